@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import soxr
 from matplotlib.figure import Figure
+from numpy.random import Generator
 from tqdm import tqdm
 
 from edge_daemon.arrays import Floats
@@ -18,14 +19,16 @@ from edge_daemon.lab.corpus import Corpus
 from edge_daemon.lab.hearing import Ear
 from edge_daemon.lab.labelled import labelled_trials
 from edge_daemon.lab.metrics import Trial
+from edge_daemon.lab.noises import rumble
 from edge_daemon.lab.scenes import Mixer, Scene
-from edge_daemon.lab.signals import at_level, gain
+from edge_daemon.lab.signals import at_level, at_speech_band_level, gain
 from edge_daemon.privacy.shredder import RATE, frames_in
 
 # (table, row) to the trials in that row.
 Results = dict[tuple[str, str], list[Trial]]
 
 _LEVEL_DB = -26
+_RUMBLE_DB = 15
 
 
 def evaluate_counter(
@@ -42,7 +45,7 @@ def evaluate_counter(
             ("taking turns", mixer.meeting(rng)),
             ("all at once", mixer.chorus(rng)),
         ):
-            for row, trial in _variations(ear, float_ear, name, f"{name} {number}", scene):
+            for row, trial in _variations(rng, ear, float_ear, name, f"{name} {number}", scene):
                 results[row].append(trial)
         others = {"empty": mixer.empty(rng)}
         if number % 2 == 0:
@@ -59,7 +62,7 @@ def evaluate_counter(
 
 
 def _variations(
-    ear: Ear, float_ear: Ear | None, kind: str, name: str, scene: Scene
+    rng: Generator, ear: Ear, float_ear: Ear | None, kind: str, name: str, scene: Scene
 ) -> list[tuple[tuple[str, str], Trial]]:
     samples, truth = at_level(scene.samples, _LEVEL_DB), scene.talkers()
     plain = _trial(name, truth, ear(samples))
@@ -75,6 +78,7 @@ def _variations(
             ("window", "5 s"),
             ("sample rate", "16 kHz"),
             ("gain", "0 dB"),
+            ("added rumble", "0: none"),
             ("precision", "int8"),
         )
     ]
@@ -87,6 +91,9 @@ def _variations(
         ("sample rate", " 8 kHz"): ear(soxr.resample(samples, RATE, 8000), 8000),
         ("sample rate", "48 kHz"): ear(soxr.resample(samples, RATE, 48_000), 48_000),
         ("gain", "-40 dB"): ear(samples * gain(-40)),
+        ("added rumble", f"1: {_RUMBLE_DB} dB over the talk"): ear(
+            at_level(at_speech_band_level(samples) + at_level(rumble(rng), _RUMBLE_DB), _LEVEL_DB)
+        ),
     }
     # Sixteen bits can round a faint room to digital silence, which is no count at all.
     with suppress(NoSignal):

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-import soxr
 from numpy.random import Generator
 
 from edge_daemon.arrays import Floats
@@ -11,11 +10,15 @@ from edge_daemon.lab.signals import (
     SCENE,
     SECONDS,
     at_level,
+    at_speech_band_level,
+    at_speed,
     colouring,
     gain,
     log_uniform,
     looped,
+    low_pass,
     spectrum,
+    wander,
     waveform,
     white,
 )
@@ -26,6 +29,25 @@ def air(rng: Generator) -> Floats:
     """Ducts, rumble and hiss."""
     shape = colouring(rng, rng.uniform(0, 5), rng.uniform(-8, 0.5))
     return at_level(waveform(spectrum(white(rng)) * shape))
+
+
+def room_tone(rng: Generator) -> Floats:
+    """A building's own sound. Its rumble may be far louder than any talk, yet mask little."""
+    tone = waveform(spectrum(white(rng)) * colouring(rng, rng.uniform(0, 4), rng.uniform(-7, 0)))
+    tone = at_speech_band_level(tone)
+    if rng.random() < 0.25:
+        source = mains_hum if rng.random() < 0.5 else motor
+        tone += at_speech_band_level(source(rng)) * gain(rng.uniform(-22, -2))
+    if rng.random() < 0.6:
+        tone += at_level(rumble(rng), rng.uniform(5, 38))
+    return at_speech_band_level(tone)
+
+
+def rumble(rng: Generator) -> Floats:
+    """Plant, traffic and draughts, mostly below the pitch of any voice."""
+    shape = low_pass(log_uniform(rng, 15, 140), rng.uniform(2, 6)) * colouring(rng, 3)
+    swell = waveform(spectrum(white(rng)) * shape)
+    return swell * np.exp(wander(rng, SCENE, log_uniform(rng, 0.15, 2), rng.uniform(0, 0.6)))
 
 
 def _harmonics(rng: Generator, pitch_hz: Floats, count: int, ripple_db: float) -> Floats:
@@ -79,6 +101,17 @@ def clatter(rng: Generator) -> Floats:
     return sound
 
 
+def thumps(rng: Generator) -> Floats:
+    """Elbows, cups and feet, carried to the microphone by a table or a floor."""
+    blows = np.zeros(SCENE, np.float32)
+    time = SECONDS[: RATE // 2]
+    for start in rng.integers(SCENE - len(time), size=int(log_uniform(rng, 1, 12))):
+        decay = np.exp(-time / log_uniform(rng, 0.01, 0.1)) * gain(rng.normal(0, 6))
+        blows[start : start + len(time)] += white(rng, len(time)) * decay
+    shape = low_pass(log_uniform(rng, 40, 400), rng.uniform(1, 3)) * colouring(rng, 6)
+    return waveform(spectrum(blows) * shape)
+
+
 def rustle(rng: Generator) -> Floats:
     """Paper, chairs, breath and gusts."""
     knots = np.exp(rng.normal(0, rng.uniform(0.3, 2), int(log_uniform(rng, 5, 150))))
@@ -106,22 +139,31 @@ def music(rng: Generator) -> Floats:
 _SYNTHESISERS: tuple[Callable[[Generator], Floats], ...] = (
     motor, motor, mains_hum, alarm, clatter, clatter, rustle, rustle, music, music,
 )  # fmt: skip
+_PEOPLE_MOVING: tuple[Callable[[Generator], Floats], ...] = (clatter, rustle, thumps)
 
 
 class Noises:
     def __init__(self, rng: Generator, recordings: list[Floats], speeds: tuple[float, ...]) -> None:
         self._recorded = [
-            np.asarray(soxr.resample(noise[: 60 * RATE], RATE * speed, RATE), np.float32)
-            for noise in recordings
-            for speed in speeds
+            at_speed(noise[: 60 * RATE], speed) for noise in recordings for speed in speeds
         ]
         made = max(len(self._recorded) // 2, 2 * len(_SYNTHESISERS))
         self._made = [_SYNTHESISERS[i % len(_SYNTHESISERS)](rng) for i in range(made)]
         self._air = [air(rng) for _ in range(made // 2)] + [white(rng) for _ in range(made // 8)]
+        self._tones = [room_tone(rng) for _ in range(2 * made)]
+        self._bustle = [_PEOPLE_MOVING[i % len(_PEOPLE_MOVING)](rng) for i in range(made)]
 
     def floor(self, rng: Generator) -> Floats:
         """Steady background, at an RMS of 1."""
         return any_part(rng, self._air[rng.integers(len(self._air))])
+
+    def room_tone(self, rng: Generator) -> Floats:
+        """Steady background, at an RMS of 1 within the speech band."""
+        return any_part(rng, self._tones[rng.integers(len(self._tones))])
+
+    def bustle(self, rng: Generator) -> Floats:
+        """What people sound like when they are not talking, at an RMS of 1."""
+        return at_level(any_part(rng, self._bustle[rng.integers(len(self._bustle))]))
 
     def event(self, rng: Generator) -> Floats:
         """Anything else, at an RMS of 1."""

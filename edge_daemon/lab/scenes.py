@@ -9,15 +9,14 @@ from edge_daemon.arrays import Floats, Spectra
 from edge_daemon.counting.count import MAX_TALKERS
 from edge_daemon.lab import signals
 from edge_daemon.lab.corpus import Corpus, Turn
+from edge_daemon.lab.delivery import deliver
 from edge_daemon.lab.noises import Noises
 from edge_daemon.lab.rooms import POSITIONS, Room, measured_room, simulated_room
 from edge_daemon.lab.signals import SCENE, STRIDE, at_level, gain, log_uniform, spectrum, waveform
 from edge_daemon.lab.turns import TALKER_S, TurnPatterns
 from edge_daemon.lab.voices import Voice, Voices
-from edge_daemon.privacy.shredder import FRAME, MAX_FRAMES, RATE, STRIDE_S
+from edge_daemon.privacy.shredder import FRAME, MAX_FRAMES, MAX_WINDOW_S, RATE, STRIDE_S
 
-_DISTANT_SHARE = 0.45
-_FADE = np.linspace(0, 1, RATE // 80, dtype=np.float32)
 _FRAME_STARTS_S = np.arange(MAX_FRAMES) * STRIDE_S
 
 
@@ -55,8 +54,14 @@ class Mixer:
         speeds = (0.7, 1.0, 1.35) if split == "train" else (1.0,)
         self.noises = Noises(rng, corpus.noises(split), speeds)
         self._patterns = TurnPatterns(corpus.meetings(split))
-        self._measured = [measured_room(rng, response) for response in corpus.rooms(split)]
-        self._simulated = [simulated_room(rng) for _ in range(len(self._measured) * 3 // 2)]
+        responses = corpus.rooms(split)
+        # Slowing a response down makes a larger room of the same shape.
+        self._measured = [
+            measured_room(rng, signals.at_speed(response, speed))
+            for response in responses
+            for speed in speeds
+        ]
+        self._simulated = [simulated_room(rng) for _ in range(len(responses) * 2)]
 
     def room(self, rng: Generator, simulated_share: float = 0.5) -> Room:
         rooms = self._simulated if rng.random() < simulated_share else self._measured
@@ -68,7 +73,7 @@ class Mixer:
         positions = rng.permutation(POSITIONS) * (rng.random() < 0.85)
         return [
             Seat(voice, -rng.uniform(0, spread_db), int(positions[i % POSITIONS]))
-            for i, voice in enumerate(self.voices.choose(rng, people, clean=True))
+            for i, voice in enumerate(self.voices.group(rng, people))
         ]
 
     def meeting(self, rng: Generator) -> Scene:
@@ -76,23 +81,17 @@ class Mixer:
         turns = self._patterns.draw(rng, 2 if rng.random() < 0.07 else 1)
         names = sorted({turn.speaker for turn in turns})
         seats = dict(zip(names, self.seats(rng, len(names)), strict=True))
-        faintest_db = min((seat.level_db for seat in seats.values()), default=0)
-        if rng.random() < _DISTANT_SHARE:
-            return self._distant(rng, turns, seats)
-        room = self.room(rng, 0.6) if rng.random() < 0.75 else None
-        snr_db = max(rng.uniform(8, 42), 4 - faintest_db)
+        room = self.room(rng, 0.6) if rng.random() < 0.83 else None
+        if room and rng.random() < 0.4:
+            # Far off and facing away.
+            dull = signals.low_pass(log_uniform(rng, 600, 4000), 1)
+            room = Room([seat * dull for seat in room.positions], room.rt60_s)
+        snr_db = rng.triangular(3, 17, 45)
+        # Nobody could count a talker who is lost in the noise.
+        seats = {
+            name: replace(s, level_db=max(s.level_db, 3 - snr_db)) for name, s in seats.items()
+        }
         return self.conversation(rng, turns, seats, Acoustics(room, snr_db))
-
-    def _distant(self, rng: Generator, turns: list[Turn], seats: dict[str, Seat]) -> Scene:
-        """Far off and facing away: dull, and little above a noise that fills the speech band."""
-        room, snr_db = self.room(rng, 0.6), rng.uniform(4, 24)
-        dull = signals.low_pass(log_uniform(rng, 600, 4000), 1)
-        room = Room([seat * dull for seat in room.positions], room.rt60_s)
-        seats = {name: replace(s, level_db=max(s.level_db, -snr_db)) for name, s in seats.items()}
-        scene = self.conversation(rng, turns, seats, Acoustics(room, snr_db + rng.uniform(0, 10)))
-        shape = signals.colouring(rng, 2, rng.uniform(-5, 0)) * signals.high_pass(120, 2)
-        noise = at_level(waveform(spectrum(signals.white(rng)) * shape), -snr_db)
-        return replace(scene, samples=scene.samples + noise, acoustics=Acoustics(room, snr_db))
 
     def conversation(
         self, rng: Generator, turns: list[Turn], seats: dict[str, Seat], acoustics: Acoustics
@@ -102,12 +101,15 @@ class Mixer:
         spoken_s = np.zeros((MAX_FRAMES, len(names)), np.float32)
         for turn in turns:
             talker = names.index(turn.speaker)
-            self._speak(rng, seats[turn.speaker].voice, turn, tracks[talker])
+            start, end = int(turn.start_s * RATE), int(turn.end_s * RATE)
+            whole = turn.start_s > 0 and turn.end_s < MAX_WINDOW_S
+            voice = seats[turn.speaker].voice
+            tracks[talker, start:end] += deliver(rng, self.voices, voice, end - start, whole)
             overlap_s = np.minimum(turn.end_s, _FRAME_STARTS_S + STRIDE_S)
             spoken_s[:, talker] += (overlap_s - np.maximum(turn.start_s, _FRAME_STARTS_S)).clip(0)
         seated = [seats[name] for name in names]
         heard = _through_room(tracks, seated, acoustics.room)
-        samples = heard + self._background(rng, acoustics, steady_share=0.6)
+        samples = heard + self._lived_in(rng, acoustics)
         return Scene(samples, acoustics, spoken_s, _frame_power(tracks), _levels_db(seated))
 
     def chorus(self, rng: Generator, talkers: int | None = None) -> Scene:
@@ -136,6 +138,8 @@ class Mixer:
     def empty(self, rng: Generator) -> Scene:
         acoustics = Acoustics(self.room(rng), 0)
         samples = self._background(rng, acoustics, steady_share=0.15)
+        if rng.random() < 0.25:
+            samples += self.noises.room_tone(rng) * gain(rng.uniform(-30, -5))
         if rng.random() < 0.25:
             samples += self.noises.event(rng) * gain(rng.uniform(-15, 0))
         return _nobody(samples, acoustics)
@@ -173,21 +177,25 @@ class Mixer:
         spoken_s = np.full((MAX_FRAMES, talkers), STRIDE_S, np.float32)
         return Scene(samples, acoustics, spoken_s, _frame_power(tracks), _levels_db(seats))
 
-    def _speak(self, rng: Generator, voice: Voice, turn: Turn, track: Floats) -> None:
-        start, end = int(turn.start_s * RATE), int(turn.end_s * RATE)
-        interjection = end - start < 0.8 * RATE and turn.start_s > 0
-        while end - start > 2 * len(_FADE):
-            length = min(int(rng.uniform(1, 4) * RATE), end - start)
-            phrase = self.voices.phrase(rng, voice, length)
-            phrase[: len(_FADE)] *= _FADE
-            phrase[-len(_FADE) :] *= _FADE[::-1]
-            track[start : start + length] += phrase * gain(rng.normal(-3 * interjection, 3))
-            start += length
+    def _lived_in(self, rng: Generator, acoustics: Acoustics) -> Floats:
+        """Room tone, and often sounds as loud as talk on top of it."""
+        if rng.random() < 0.15:
+            return self._background(rng, acoustics, steady_share=0)
+        sound = self.noises.room_tone(rng)
+        for source, share in ((self.noises.bustle, 0.5), (self.noises.event, 0.3)):
+            if rng.random() < share:
+                extra = source(rng)
+                if acoustics.room and rng.random() < 0.5:
+                    extra = at_level(waveform(spectrum(extra) * acoustics.room.positions[-1]))
+                sound = sound + extra * gain(rng.uniform(-10, min(acoustics.snr_db, 25)))
+        return sound * gain(-acoustics.snr_db)
 
     def _background(self, rng: Generator, acoustics: Acoustics, steady_share: float) -> Floats:
         floor = self.noises.floor(rng)
         level = gain(-acoustics.snr_db)
         if rng.random() < steady_share:
+            if rng.random() < 0.5:
+                return self.noises.room_tone(rng) * level
             if rng.random() < 0.5:
                 floor = floor + self.noises.event(rng) * gain(rng.uniform(-12, 4))
             return at_level(floor) * level

@@ -18,7 +18,7 @@ from edge_daemon.lab.shredding import shred
 from edge_daemon.privacy.memory import Vault
 from edge_daemon.privacy.shredder import MAX_FRAMES, Shredder, Steps
 
-KINDS = {"meeting": 0.40, "chorus": 0.42, "crowd": 0.06, "empty": 0.10, "behind_wall": 0.02}
+KINDS = {"meeting": 0.45, "chorus": 0.41, "crowd": 0.045, "empty": 0.08, "behind_wall": 0.015}
 SHARD_SCENES = 2000
 # Spectra are stored as bytes, in steps of a quarter of a decibel.
 SPECTRUM_STEP = 0.03
@@ -95,7 +95,8 @@ def _leaders(scene: Scene) -> NDArray[np.intp]:
         return np.full(MAX_FRAMES, -1)
     heard = scene.power * 10 ** (scene.levels_db / 10)
     leader = heard.argmax(axis=1)
-    noise = 10 ** (-scene.acoustics.snr_db / 10)
+    # Harmonics stand out of a noise that has as much power in all.
+    noise = 0.3 * 10 ** (-scene.acoustics.snr_db / 10)
     dominates = heard.max(axis=1) > 0.7 * (heard.sum(axis=1) + noise)
     speaks = scene.power[np.arange(MAX_FRAMES), leader] > 0.04
     return np.where(dominates & speaks, leader, -1)

@@ -2,11 +2,12 @@
 
 import numpy as np
 import scipy.fft
+import soxr
 from numpy.random import Generator
 from numpy.typing import NDArray
 
 from edge_daemon.arrays import Floats, Scalar, Spectra
-from edge_daemon.privacy.shredder import FRAME, GAP, MAX_FRAMES, RATE
+from edge_daemon.privacy.shredder import FRAME, GAP, LEVEL_BAND_HZ, MAX_FRAMES, RATE
 
 STRIDE = FRAME + GAP
 SCENE = (MAX_FRAMES + 1) * STRIDE
@@ -26,6 +27,16 @@ def at_level(samples: Floats, db: float = 0) -> Floats:
     return samples * np.float32(gain(db) / rms(samples))
 
 
+def at_speech_band_level(samples: Floats) -> Floats:
+    """An RMS of 1 between 200 and 3,800 Hz, whatever lies outside."""
+    band = spectrum(samples)[slice(*np.searchsorted(HZ, LEVEL_BAND_HZ))]
+    return samples * np.float32(SCENE / (np.sqrt(2) * np.linalg.norm(band)))
+
+
+def at_speed(samples: Floats, speed: float) -> Floats:
+    return np.asarray(soxr.resample(samples, RATE * speed, RATE), np.float32)
+
+
 def spectrum(samples: Floats) -> Spectra:
     return np.asarray(scipy.fft.rfft(samples, SCENE), np.complex64)
 
@@ -40,6 +51,13 @@ def white(rng: Generator, samples: int = SCENE) -> Floats:
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def wander(rng: Generator, samples: int, step_s: float, spread: float) -> Floats:
+    """Straight lines between random values about `step_s` apart."""
+    knots = rng.normal(0, spread, 2 + int(samples / RATE / step_s))
+    times = np.linspace(0, samples, len(knots))
+    return np.interp(np.arange(samples), times, knots).astype(np.float32)
 
 
 def colouring(rng: Generator, ripple_db: float, tilt_db_per_octave: float = 0) -> Floats:

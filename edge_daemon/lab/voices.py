@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import soxr
 from numpy.random import Generator
 
 from edge_daemon.arrays import Floats, Pcm
 from edge_daemon.errors import UsageError
 from edge_daemon.lab.corpus import Corpus, read_mono
-from edge_daemon.lab.signals import at_level, looped, rms
+from edge_daemon.lab.signals import at_level, at_speed, looped, rms
+from edge_daemon.lab.vowels import Vowels, find_vowels
 from edge_daemon.privacy.shredder import RATE
 
 TRAINING_SPEEDS = (0.88, 0.94, 1.0, 1.06, 1.13)
@@ -28,16 +28,17 @@ class Voice:
 
 class Voices:
     def __init__(self, corpus: Corpus, split: str, vary_speed: bool = True) -> None:
-        speeds: tuple[float, ...] = (1.0,)
+        self.speeds: tuple[float, ...] = (1.0,)
         if vary_speed:
-            speeds = TRAINING_SPEEDS if split == "train" else HELD_OUT_SPEEDS
-        self._speeds = len(speeds)
-        self._own_speed = None if split == "train" else speeds.index(1.0)
+            self.speeds = TRAINING_SPEEDS if split == "train" else HELD_OUT_SPEEDS
+        self._own_speed = None if split == "train" else self.speeds.index(1.0)
+        self.vowels: list[Vowels] = []
         self._speech = []
         seconds, clean = [], []
         for files in corpus.speakers(split).values():
             speech = continuous_speech(files)
-            self._speech.append([_stored(speech, speed) for speed in speeds])
+            self._speech.append([_stored(speech, speed) for speed in self.speeds])
+            self.vowels.append(find_vowels(speech[: 20 * RATE]))
             seconds.append(len(speech) / RATE)
             clean.append(np.ptp(np.percentile(_block_levels_db(speech), [3, 95])) > 30)
         self._weights = np.clip(seconds, 0, 20) ** 1.5
@@ -49,7 +50,15 @@ class Voices:
         if count > len(weights):
             raise UsageError(f"A scene needs {count} speakers; this split has {len(weights)}.")
         speakers = rng.choice(len(weights), count, replace=False, p=weights / weights.sum())
-        return [Voice(int(i), self._own_speed or int(rng.integers(self._speeds))) for i in speakers]
+        return [Voice(int(speaker), self._any_speed(rng)) for speaker in speakers]
+
+    def group(self, rng: Generator, count: int) -> list[Voice]:
+        """People who meet. One speed for all keeps their pitches as close as real ones are."""
+        speed = self._any_speed(rng)
+        return [Voice(voice.speaker, speed) for voice in self.choose(rng, count, clean=True)]
+
+    def _any_speed(self, rng: Generator) -> int:
+        return self._own_speed or int(rng.integers(len(self.speeds)))
 
     def talk(self, rng: Generator, voice: Voice, samples: int) -> Floats:
         """Running speech, pauses included, at a long-term RMS of 1."""
@@ -60,7 +69,7 @@ class Voices:
     def phrase(self, rng: Generator, voice: Voice, samples: int) -> Floats:
         """Speech that is not mostly a pause, sometimes higher or lower than usual."""
         speed = voice.speed + int(rng.choice([-1, 0, 0, 0, 0, 1]))
-        voice = Voice(voice.speaker, min(max(speed, 0), self._speeds - 1))
+        voice = Voice(voice.speaker, min(max(speed, 0), len(self.speeds) - 1))
         for _ in range(6):
             piece = self.talk(rng, voice, samples)
             if rms(piece) > 0.55:
@@ -85,5 +94,4 @@ def _block_levels_db(samples: Floats) -> Floats:
 
 
 def _stored(speech: Floats, speed: float) -> Pcm:
-    resampled = np.asarray(soxr.resample(speech, RATE * speed, RATE))
-    return np.asarray((resampled * _STORED_RMS).clip(-32767, 32767), np.int16)
+    return np.asarray((at_speed(speech, speed) * _STORED_RMS).clip(-32767, 32767), np.int16)

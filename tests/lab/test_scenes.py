@@ -5,11 +5,14 @@ pytest.importorskip("torch")
 
 from edge_daemon.errors import UsageError
 from edge_daemon.lab.corpus import Corpus, Turn, read_turns
+from edge_daemon.lab.delivery import deliver
 from edge_daemon.lab.groups import group_turns
+from edge_daemon.lab.noises import room_tone
 from edge_daemon.lab.rooms import reverberation_time_s, simulated_room
 from edge_daemon.lab.scenes import Acoustics, Mixer
-from edge_daemon.lab.signals import looped, waveform
+from edge_daemon.lab.signals import HZ, SECONDS, looped, spectrum, waveform
 from edge_daemon.lab.turns import count_talkers, excerpt
+from edge_daemon.lab.vowels import find_vowels, hum, laugh
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +42,39 @@ def test_each_kind_of_scene_has_its_label_and_a_seed_repeats_it(mixer):
             assert first.talkers() == label
             assert np.array_equal(first.samples, again.samples)
         assert mixer.chorus(np.random.default_rng(seed), seed + 1).talkers() == seed + 1
+
+
+@pytest.mark.parametrize("pitch_hz", [80, 125, 210, 320])
+def test_a_hum_keeps_its_speakers_pitch_and_a_laugh_rises_above_it(pitch_hz):
+    buzz = sum(np.sin(2 * np.pi * k * pitch_hz * SECONDS) / k for k in range(1, 12))
+    vowels = find_vowels(buzz)
+    assert vowels.pitch_hz == pytest.approx(pitch_hz, rel=0.02)
+
+    def usual_pitch_hz(sound):
+        sounds = [sound(np.random.default_rng(seed), vowels, 0.9, 9600) for seed in range(15)]
+        return np.median([find_vowels(samples).pitch_hz for samples in sounds])
+
+    assert usual_pitch_hz(hum) == pytest.approx(0.9 * pitch_hz, rel=0.12)
+    if pitch_hz < 300:  # beyond this a laugh leaves the range that is searched
+        assert usual_pitch_hz(laugh) > pitch_hz
+
+
+def test_a_turn_of_any_length_is_delivered_within_it(mixer):
+    rng = np.random.default_rng(0)
+    for samples in (0, 1, 401, *rng.integers(4000, 80_000, 100)):
+        (voice,) = mixer.voices.group(rng, 1)
+        turn = deliver(rng, mixer.voices, voice, samples, whole=rng.random() < 0.5)
+        assert len(turn) == samples
+        assert np.isfinite(turn).all()
+        assert samples < 4000 or 0.01 < turn.std() < 10
+
+
+def test_rumble_does_not_count_towards_the_level_of_room_tone():
+    tones = [room_tone(np.random.default_rng(seed)) for seed in range(20)]
+    for tone in tones:
+        in_band = waveform(spectrum(tone) * (abs(HZ - 2000) <= 1800))
+        assert in_band.std() == pytest.approx(1, rel=0.02)
+    assert max(tone.std() for tone in tones) > 10
 
 
 def test_a_simulated_room_decays_as_asked():
