@@ -13,6 +13,7 @@ from edge_daemon.privacy.shredder import MAX_FRAMES, RATE
 # (channels, kernel, stride) of each convolution along frequency.
 CONVOLUTIONS = ((64, 8, 4), (64, 3, 2), (64, 3, 1), (32, 3, 2))
 WIDTH = 112
+REFINEMENTS = 2
 VOICE = 32
 # The pitch comb reads the lowest 1.5 kHz of the 64 ms spectra.
 _PITCH_CHANNELS = slice(HOPS[0], HOPS[0] + HOPS[1])
@@ -60,11 +61,29 @@ class FrameEncoder(nn.Module):
         return encoded
 
 
+class Refinement(nn.Module):
+    """A residual layer on each frame: depth at a tenth of a convolution's cost."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(WIDTH)
+        self.expand = nn.Linear(WIDTH, 2 * WIDTH)
+        self.contract = nn.Linear(2 * WIDTH, WIDTH)
+        # It starts by changing nothing, so it can be added to a trained network.
+        nn.init.zeros_(self.contract.weight)
+        nn.init.zeros_(self.contract.bias)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        change: Tensor = self.contract(self.expand(self.norm(frames)).relu())
+        return frames + change
+
+
 class CountingNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.encode = FrameEncoder()
         self.norm = nn.LayerNorm(WIDTH)
+        self.refine = nn.Sequential(*(Refinement() for _ in range(REFINEMENTS)))
         self.frame_head = nn.Linear(WIDTH, 2 + VOICE)
         self.widen = nn.Linear(WIDTH, 2 * WIDTH)
         self.likeness = nn.Linear(4, 2 * WIDTH)
@@ -75,7 +94,7 @@ class CountingNetwork(nn.Module):
     def forward(self, spectra: Tensor, levels: Tensor) -> Outputs:
         """`spectra` is (batch, frame, channel, bin) and `levels` is (batch, frame)."""
         batch = len(levels)
-        frames = self.norm(self.encode(spectra, levels))
+        frames = self.refine(self.norm(self.encode(spectra, levels)))
         head = self.frame_head(frames).reshape(batch, -1, 2 + VOICE)
         sounding, led, voice = head.split([1, 1, VOICE], 2)
         voice = functional.normalize(voice, dim=2)

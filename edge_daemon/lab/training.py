@@ -3,7 +3,9 @@
 import copy
 import logging
 from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import asdict, dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,8 @@ from edge_daemon.lab.optimiser import muon_and_adam
 
 log = logging.getLogger(__name__)
 
+# A step learns from this many batches, each on a core of its own if there is one.
+BATCHES_PER_STEP = 2
 BATCH = 50
 WEIGHT_DECAY = 0.06
 _AVERAGED_SHARE = 0.02
@@ -53,17 +57,19 @@ def train(
     validation = _open(
         shards.build(corpus, "validation", plan.validation_scenes, plan.seed, work, jobs)
     )
-    torch.set_num_threads(jobs)
-    torch.set_flush_denormal(True)
     run = _Run(plan)
     checkpoint = work / "checkpoint.pt"
     if checkpoint.exists():
         run.resume(checkpoint)
     elif start_from:
         run.start_from(start_from)
-    with tqdm(total=plan.steps, initial=run.step, desc="training", unit="step") as progress:
+    _use_one_core()
+    with (
+        ThreadPoolExecutor(jobs, initializer=_use_one_core) as cores,
+        tqdm(total=plan.steps, initial=run.step, desc="training", unit="step") as progress,
+    ):
         while run.step < plan.steps and run.rounds_since_best < plan.patience:
-            for _ in run.train_round(training):
+            for _ in run.train_round(training, cores):
                 progress.update()
             run.validate(validation)
             run.save(checkpoint)
@@ -104,19 +110,15 @@ class _Run:
         self.best_loss = float("inf")
         self.best_weights: dict[str, Any] = {}
 
-    def train_round(self, training: list[shards.Examples]) -> Iterator[None]:
+    def train_round(self, training: list[shards.Examples], cores: Executor) -> Iterator[None]:
         plan = self._plan
         last = min(self.step + -(-plan.steps // plan.rounds), plan.steps)
-        batches = _batches(training, plan.seed, self.step)
+        batches = _batches(training, plan.seed, self.step * BATCHES_PER_STEP)
         while self.step < last:
-            batch = augmented_batch(np.random.default_rng([plan.seed, self.step]), next(batches))
-            outputs = self._network(batch.spectra, batch.levels)
             done = self.step / plan.steps
-            # The frame targets teach the encoder; later on, the count itself should decide.
-            loss = counting_loss(outputs.logits, batch.talkers)
-            loss = loss + (1 - 0.7 * done) * frame_loss(outputs, batch)
-            self._network.zero_grad()
-            torch.autograd.backward(loss)
+            gradients = cores.map(self._gradients, islice(batches, BATCHES_PER_STEP))
+            for weight, *parts in zip(self._network.parameters(), *gradients, strict=True):
+                weight.grad = torch.stack(parts).mean(0)
             torch.nn.utils.clip_grad_norm_(self._network.parameters(), 3)
             for optimiser in self._optimisers:
                 warmth = min(0.02 + done / 0.005, 1, (1 - done) / 0.8)
@@ -129,6 +131,16 @@ class _Run:
                 for mean, weight in pairs:
                     mean.lerp_(weight, 1 / (1 + memory))
             yield
+
+    def _gradients(self, examples: shards.Examples) -> tuple[Tensor, ...]:
+        # Batches of one step get windows of one length, so neither core waits for the other.
+        batch = augmented_batch(np.random.default_rng([self._plan.seed, self.step]), examples)
+        outputs = self._network(batch.spectra, batch.levels)
+        # The frame targets teach the encoder; later on, the count itself should decide.
+        frame_weight = 1 - 0.7 * self.step / self._plan.steps
+        loss = counting_loss(outputs.logits, batch.talkers)
+        loss = loss + frame_weight * frame_loss(outputs, batch)
+        return torch.autograd.grad(loss, list(self._network.parameters()))
 
     def validate(self, validation: list[shards.Examples]) -> None:
         """Turn-taking scenes weigh as much as all the others together."""
@@ -154,6 +166,11 @@ class _Run:
 
     def resume(self, path: Path) -> None:
         state = torch.load(path)
+        if state["parts"][0].keys() != self._network.state_dict().keys():
+            raise UsageError(
+                f"{path} is of a smaller network. To go on from it, pass it to --start-from, "
+                "with another --work."
+            )
         if state["plan"] != asdict(self._plan):
             raise UsageError(f"{path} belongs to another run: {state['plan']}. Use another --work.")
         self.step, self.rounds_since_best, self.best_loss, self.best_weights = state["progress"]
@@ -161,8 +178,13 @@ class _Run:
             part.load_state_dict(saved)
 
     def start_from(self, path: Path) -> None:
-        for network in (self._network, self.averaged):
-            network.load_state_dict(torch.load(path)["progress"][3])
+        """Layers that the checkpoint lacks keep their first weights."""
+        try:
+            weights = torch.load(path)["progress"][3]
+            for network in (self._network, self.averaged):
+                network.load_state_dict(weights, strict=False)
+        except Exception:  # torch's errors share no narrower base
+            raise UsageError(f"{path} can't be read as a checkpoint.pt of this network.") from None
 
     def _parts(self) -> list[Any]:
         return [self._network, self.averaged, *self._optimisers]
@@ -179,6 +201,12 @@ def predict(network: CountingNetwork, examples: list[shards.Examples]) -> list[T
             logits = network(batch.spectra, batch.levels).logits
             rows.append((logits, batch.talkers, torch.tensor(some["kind"].tolist())))
     return [torch.cat(column) for column in zip(*rows, strict=True)]
+
+
+def _use_one_core() -> None:
+    """Whole batches side by side are quicker than threads within each small layer."""
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
 
 
 def _open(paths: list[Path]) -> list[shards.Examples]:

@@ -6,14 +6,20 @@ import soundfile
 
 torch = pytest.importorskip("torch")
 
+from edge_daemon.bundled import MODEL
+from edge_daemon.counting.features import BINS, CHANNELS
+from edge_daemon.errors import UsageError
 from edge_daemon.lab import metrics, paper, training
 from edge_daemon.lab.corpus import Corpus
 from edge_daemon.lab.metrics import Trial
+from edge_daemon.lab.network import CountingNetwork
 from tests.rig.parts import room
 from tests.rig.sensor import hushcount
 
 
-def test_a_resumed_run_makes_the_same_usable_model(small_corpus, tmp_path, monkeypatch):
+def test_a_run_resumed_on_more_cores_makes_the_same_usable_model(
+    small_corpus, tmp_path, monkeypatch
+):
     corpus, plan = (
         Corpus(small_corpus),
         training.Plan(100, 50, steps=4, rounds=2, patience=5, seed=0, learning_rate=0.003),
@@ -29,12 +35,28 @@ def test_a_resumed_run_makes_the_same_usable_model(small_corpus, tmp_path, monke
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(training._Run, "save", save_and_stop)
         training.train(corpus, plan, tmp_path, tmp_path / "resumed.onnx", 1)
-    sizes = ("--scenes", 100, "--validation-scenes", 50, "--steps", 4, "--rounds", 2)
+    sizes = ("--scenes", 100, "--validation-scenes", 50, "--steps", 4, "--rounds", 2, "--jobs", 2)
     result = hushcount("train", "--corpus", small_corpus, "--work", tmp_path, *sizes)
     assert "step 2:" not in result.stdout
     assert (tmp_path / "counter.onnx").read_bytes() == (tmp_path / "whole.onnx").read_bytes()
     soundfile.write(clip := tmp_path / "clip.wav", room(1, 3), 16_000)
     assert hushcount("count", "--model", tmp_path / "counter.onnx", clip).returncode == 0
+
+
+def test_a_checkpoint_of_a_smaller_network_is_grown_without_changing_its_counts(tmp_path):
+    smaller = CountingNetwork()
+    smaller.refine = torch.nn.Sequential()
+    state = {"progress": (4, 0, 1.0, smaller.state_dict()), "parts": [smaller.state_dict()]}
+    torch.save(state, path := tmp_path / "checkpoint.pt")
+    run = training._Run(training.Plan(100, 50, 4, 2, 5, 1, 0.003))
+    with pytest.raises(UsageError, match="--start-from"):
+        run.resume(path)
+    run.start_from(path)
+    window = torch.randn(2, 20, CHANNELS, BINS), -torch.rand(2, 20)
+    assert torch.equal(run.averaged(*window).logits, smaller(*window).logits)
+    for wrong in (MODEL, tmp_path / "missing.pt"):
+        with pytest.raises(UsageError, match="can't be read as a checkpoint"):
+            run.start_from(wrong)
 
 
 def test_metrics_on_a_case_worked_by_hand():
@@ -65,7 +87,7 @@ def test_evaluate_gives_every_table_and_a_plot(small_corpus, tmp_path):
     rows = {(row["table"], row["row"]): row for row in map(json.loads, result.stdout.splitlines())}
     assert {table for table, _ in rows} == {
         *("scene", "count", "window", "signal to noise", "reverberation"),
-        *("sample rate", "gain", "precision"),
+        *("sample rate", "gain", "added rumble", "precision"),
     }
     assert rows["scene", "all at once"]["mae"] < 1.5
     assert rows["scene", "loudspeaker"]["false_presence"] > 0.5
