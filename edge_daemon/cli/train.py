@@ -8,7 +8,7 @@ from edge_daemon.cli.arguments import add_corpus_and_seed, number_between
 _SIZES = {
     "scenes": (240_000, "training scenes to mix; each takes 67 kB in --work"),
     "validation-scenes": (6000, "scenes that choose and calibrate the model"),
-    "steps": (24_000, "batches of 50 to train on"),
+    "steps": (24_000, "steps of 100 scenes to train for"),
     "rounds": (16, "times to validate and write a checkpoint"),
     "patience": (5, "stop after this many rounds without a gain"),
     "jobs": (1, "cores to use"),

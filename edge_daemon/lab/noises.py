@@ -136,8 +136,25 @@ def music(rng: Generator) -> Floats:
     return at_level(sound) + at_level(clatter(rng), rng.uniform(-40, -5))
 
 
+def solo(rng: Generator) -> Floats:
+    """A guitar, horn or synthesiser at a voice's pitch: like a hum, but it goes on and on."""
+    beat = int(RATE * log_uniform(rng, 0.12, 1.3))
+    notes = rng.choice([0, 0, 2, 3, 5, 7, 10, 12], SCENE // beat + 1).repeat(beat)[:SCENE]
+    bend = wander(rng, SCENE, log_uniform(rng, 0.03, 0.5), log_uniform(rng, 0.0005, 0.02))
+    pitch = np.asarray(log_uniform(rng, 50, 300) * 2 ** (notes / 12) * np.exp(bend), np.float32)
+    sound = _harmonics(rng, pitch, 70, 5)
+    if rng.random() < 0.4:
+        sound += _harmonics(rng, pitch * rng.choice([1.005, 1.02, 1.498, 2.004]), 70, 5)
+    sound += white(rng) * gain(rng.uniform(-45, -10))
+    sound *= np.exp(-(SECONDS % (beat / RATE)) / log_uniform(rng, 0.12, 5))
+    sound = np.tanh(sound * log_uniform(rng, 0.1, 10))
+    body = colouring(rng, 7) * low_pass(log_uniform(rng, 300, 6000), 2)
+    return at_level(waveform(spectrum(sound) * body)) + at_level(clatter(rng), rng.uniform(-50, -5))
+
+
 _SYNTHESISERS: tuple[Callable[[Generator], Floats], ...] = (
     motor, motor, mains_hum, alarm, clatter, clatter, rustle, rustle, music, music,
+    solo, solo, solo, solo,
 )  # fmt: skip
 _PEOPLE_MOVING: tuple[Callable[[Generator], Floats], ...] = (clatter, rustle, thumps)
 
@@ -167,7 +184,7 @@ class Noises:
 
     def event(self, rng: Generator) -> Floats:
         """Anything else, at an RMS of 1."""
-        if rng.random() < 0.35:
+        if rng.random() < 0.45:
             return at_level(any_part(rng, self._made[rng.integers(len(self._made))]))
         recording = self.recording(rng)
         if len(recording) < SCENE // 2 and rng.random() < 0.5:

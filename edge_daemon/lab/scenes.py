@@ -173,7 +173,7 @@ class Mixer:
         ]
         tracks = np.stack([self.voices.talk(rng, seat.voice, SCENE) for seat in seats])
         heard = at_level(_through_room(tracks, seats, acoustics.room))
-        samples = heard + self._background(rng, acoustics, steady_share=0.2)
+        samples = heard + self._background(rng, acoustics, steady_share=0.35)
         spoken_s = np.full((MAX_FRAMES, talkers), STRIDE_S, np.float32)
         return Scene(samples, acoustics, spoken_s, _frame_power(tracks), _levels_db(seats))
 
@@ -194,7 +194,7 @@ class Mixer:
         floor = self.noises.floor(rng)
         level = gain(-acoustics.snr_db)
         if rng.random() < steady_share:
-            if rng.random() < 0.5:
+            if rng.random() < 0.7:
                 return self.noises.room_tone(rng) * level
             if rng.random() < 0.5:
                 floor = floor + self.noises.event(rng) * gain(rng.uniform(-12, 4))

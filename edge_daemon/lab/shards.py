@@ -18,7 +18,7 @@ from edge_daemon.lab.shredding import shred
 from edge_daemon.privacy.memory import Vault
 from edge_daemon.privacy.shredder import MAX_FRAMES, Shredder, Steps
 
-KINDS = {"meeting": 0.45, "chorus": 0.41, "crowd": 0.045, "empty": 0.08, "behind_wall": 0.015}
+KINDS = {"meeting": 0.40, "chorus": 0.40, "crowd": 0.04, "empty": 0.145, "behind_wall": 0.015}
 SHARD_SCENES = 2000
 # Spectra are stored as bytes, in steps of a quarter of a decibel.
 SPECTRUM_STEP = 0.03

@@ -31,6 +31,9 @@ log = logging.getLogger(__name__)
 BATCHES_PER_STEP = 2
 BATCH = 50
 WEIGHT_DECAY = 0.06
+# Real rooms are empty far more often than training scenes. On validation this is the least
+# correction at which no noise keeps an empty room occupied.
+EMPTY_ODDS = 3
 _AVERAGED_SHARE = 0.02
 _RANGE_WINDOWS = 200
 _MEETING = list(shards.KINDS).index("meeting")
@@ -81,11 +84,14 @@ def train(
 
 
 def calibrate(network: CountingNetwork, validation: list[shards.Examples]) -> tuple[float, Habits]:
+    """Fits the temperature, and raises the network's own odds of an empty room."""
     logits, talkers, kinds = predict(network, validation)
     temperature = min(
         np.arange(0.6, 2, 0.02).tolist(),
         key=lambda t: functional.cross_entropy(logits / t, talkers).item(),
     )
+    for values in (logits.T, network.state_dict()["classify.2.bias"]):
+        values[0] += temperature * np.log(EMPTY_ODDS)
     posteriors = (logits / temperature).softmax(1).double().numpy()
 
     def mean_posteriors(chosen: Tensor) -> Doubles:

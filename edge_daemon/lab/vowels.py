@@ -49,7 +49,8 @@ def hum(rng: Generator, vowels: Vowels, speed: float, samples: int) -> Floats:
     jitter = rng.uniform(0.04, 0.12) if creaky else log_uniform(rng, 0.002, 0.02)
     voiced = _voiced(rng, vowels, contour, jitter, breath_db=rng.uniform(-35, -12))
     syllables = np.sin(np.linspace(0, np.pi * rng.choice([1, 1, 2]), samples, dtype=np.float32))
-    return at_level(voiced * np.abs(syllables) ** np.float32(rng.uniform(0.2, 0.8)))
+    voiced *= np.abs(syllables) ** np.float32(rng.uniform(0.2, 0.8))
+    return at_level(voiced)
 
 
 def laugh(rng: Generator, vowels: Vowels, speed: float, samples: int) -> Floats:
@@ -80,4 +81,4 @@ def _voiced(
         at_level(scipy.signal.fftconvolve(source, vowels.cycles[i], "same"))
         for i in rng.integers(len(vowels.cycles), size=2)
     )
-    return first + (last - first) * np.linspace(0, 1, samples, dtype=np.float32)
+    return np.asarray(first + (last - first) * np.linspace(0, 1, samples, dtype="f4"), np.float32)

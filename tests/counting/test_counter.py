@@ -5,11 +5,14 @@ from random import Random
 import numpy as np
 import pytest
 
+from edge_daemon.audio.held import HeldAudio
 from edge_daemon.bundled import MODEL
 from edge_daemon.counting.count import Count
 from edge_daemon.counting.counter import Counter
 from edge_daemon.counting.features import FeatureExtractor
+from edge_daemon.counting.listener import Listener
 from edge_daemon.errors import UsageError
+from edge_daemon.monitor.activity import Activity
 from edge_daemon.privacy.memory import Vault
 from edge_daemon.privacy.shredder import Shredder, Shreds
 from tests.rig.parts import need_modules, room
@@ -25,6 +28,20 @@ def test_the_order_of_shreds_does_not_matter(counter):
         counter(extract(Shreds(order))).posterior for order in (frames, frames[::-1].copy())
     ]
     assert posteriors[0] == pytest.approx(posteriors[1], abs=0.01)
+
+
+@pytest.mark.parametrize("talkers", [0, 1, 2])
+@pytest.mark.parametrize("below_hz", [30, 60, 90])
+def test_rumble_far_louder_than_talk_neither_hides_it_nor_passes_for_it(counter, talkers, below_hz):
+    listener, hz = Listener(counter, Activity()), np.fft.rfftfreq(80_000, 1 / 16_000)
+    counted = []
+    for seed in range(5):
+        noise = np.fft.rfft(np.random.default_rng(seed).normal(size=80_000))
+        rumble = np.fft.irfft(noise / (1 + (hz / below_hz) ** 2))
+        # 20 dB above one voice.
+        samples = (room(talkers, seed=seed) + 0.4 * rumble / rumble.std()).astype(np.float32) / 4
+        counted.append(listener.count(HeldAudio(samples, 16_000), 5, Random(seed)).talkers)
+    assert [count > 0 for count in counted] == [talkers > 0] * 5
 
 
 def test_the_count_is_the_posteriors_median():

@@ -9,7 +9,7 @@ torch = pytest.importorskip("torch")
 from edge_daemon.bundled import MODEL
 from edge_daemon.counting.features import BINS, CHANNELS
 from edge_daemon.errors import UsageError
-from edge_daemon.lab import metrics, paper, training
+from edge_daemon.lab import metrics, paper, shards, training
 from edge_daemon.lab.corpus import Corpus
 from edge_daemon.lab.metrics import Trial
 from edge_daemon.lab.network import CountingNetwork
@@ -57,6 +57,18 @@ def test_a_checkpoint_of_a_smaller_network_is_grown_without_changing_its_counts(
     for wrong in (MODEL, tmp_path / "missing.pt"):
         with pytest.raises(UsageError, match="can't be read as a checkpoint"):
             run.start_from(wrong)
+
+
+def test_calibration_multiplies_the_odds_of_an_empty_room_and_no_others():
+    network, examples = CountingNetwork(), [np.zeros(4, shards.EXAMPLE)]
+    before = training.predict(network, examples)[0][0]
+    temperature, habits = training.calibrate(network, examples)
+    after = training.predict(network, examples)[0][0]
+    assert ((after - before) / temperature).exp().tolist() == pytest.approx(
+        [training.EMPTY_ODDS, *[1] * 10], rel=1e-4
+    )
+    heard = (after / temperature).softmax(0)[0].item()
+    assert habits.taking_turns[0, 0] == pytest.approx((4 * heard + 1) / 5, rel=1e-4)
 
 
 def test_metrics_on_a_case_worked_by_hand():
