@@ -62,7 +62,7 @@ class FrameEncoder(nn.Module):
 
 
 class Refinement(nn.Module):
-    """A residual layer on each frame: depth at a tenth of a convolution's cost."""
+    """A residual layer on each frame: depth at a sixth of a large convolution's cost."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -172,20 +172,20 @@ class Noises:
 
     def floor(self, rng: Generator) -> Floats:
         """Steady background, at an RMS of 1."""
-        return any_part(rng, self._air[rng.integers(len(self._air))])
+        return _part_of_any(rng, self._air)
 
     def room_tone(self, rng: Generator) -> Floats:
         """Steady background, at an RMS of 1 within the speech band."""
-        return any_part(rng, self._tones[rng.integers(len(self._tones))])
+        return _part_of_any(rng, self._tones)
 
     def bustle(self, rng: Generator) -> Floats:
         """What people sound like when they are not talking, at an RMS of 1."""
-        return at_level(any_part(rng, self._bustle[rng.integers(len(self._bustle))]))
+        return at_level(_part_of_any(rng, self._bustle))
 
     def event(self, rng: Generator) -> Floats:
         """Anything else, at an RMS of 1."""
         if rng.random() < 0.45:
-            return at_level(any_part(rng, self._made[rng.integers(len(self._made))]))
+            return at_level(_part_of_any(rng, self._made))
         recording = self.recording(rng)
         if len(recording) < SCENE // 2 and rng.random() < 0.5:
             recording = np.pad(recording, (0, int(rng.integers(SCENE - len(recording)))))
@@ -193,6 +193,10 @@ class Noises:
 
     def recording(self, rng: Generator) -> Floats:
         return self._recorded[rng.integers(len(self._recorded))]
+
+
+def _part_of_any(rng: Generator, sounds: list[Floats]) -> Floats:
+    return any_part(rng, sounds[rng.integers(len(sounds))])
 
 
 def any_part(rng: Generator, sound: Floats) -> Floats:

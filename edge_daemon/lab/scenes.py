@@ -186,7 +186,7 @@ class Mixer:
             if rng.random() < share:
                 extra = source(rng)
                 if acoustics.room and rng.random() < 0.5:
-                    extra = at_level(waveform(spectrum(extra) * acoustics.room.positions[-1]))
+                    extra = _across_the_room(extra, acoustics.room)
                 sound = sound + extra * gain(rng.uniform(-10, min(acoustics.snr_db, 25)))
         return sound * gain(-acoustics.snr_db)
 
@@ -201,7 +201,7 @@ class Mixer:
             return at_level(floor) * level
         event = self.noises.event(rng)
         if acoustics.room and rng.random() < 0.3:
-            event = at_level(waveform(spectrum(event) * acoustics.room.positions[-1]))
+            event = _across_the_room(event, acoustics.room)
         return at_level(event + floor * gain(rng.uniform(-50, -3))) * level
 
 
@@ -214,6 +214,10 @@ def _through_room(tracks: Floats, seats: list[Seat], room: Room | None) -> Float
     for position in set(positions):
         heard += spectrum((gains * (positions == position)) @ tracks) * room.positions[position]
     return waveform(heard)
+
+
+def _across_the_room(noise: Floats, room: Room) -> Floats:
+    return at_level(waveform(spectrum(noise) * room.positions[-1]))
 
 
 def _frame_power(tracks: Floats) -> Floats:
