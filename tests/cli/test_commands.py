@@ -9,6 +9,13 @@ from tests.rig.broker import free_port
 from tests.rig.parts import room
 from tests.rig.sensor import hushcount, patched, write_config
 
+# Claims are machine-wide, and the microphones of tests running alongside are also named `pulse`.
+ALONE = patched(
+    "from edge_daemon import claims\n"
+    "shared = claims._address\n"
+    "claims._address = lambda kind, name: shared(kind, 'alone ' + name)"
+)
+
 
 def test_the_demo_needs_no_portaudio_or_torch_and_follows_the_room():
     absent = "import sys\nsys.modules.update(sounddevice=None, torch=None, scipy=None)"
@@ -44,7 +51,7 @@ def test_doctor_passes_a_working_sensor_and_publishes_nothing(microphone, broker
     heard = broker.subscribe()
     microphone.play(room(1, 30), 16_000)
     config = write_config(tmp_path / "room.yaml", broker.port)
-    result = hushcount("doctor", "--config", config, env=microphone.env)
+    result = hushcount("doctor", "--config", config, env=microphone.env, program=ALONE)
     assert result.returncode == 0
     level, suggested = re.search(r"level (-\d+) dBFS.*min_level_db: (-\d+)", result.stdout).groups()
     assert -40 < int(suggested) < int(level) < -20
@@ -54,7 +61,7 @@ def test_doctor_passes_a_working_sensor_and_publishes_nothing(microphone, broker
 
 def test_doctor_gives_a_fix_for_each_failure_and_config_only_stays_offline(microphone, tmp_path):
     config = write_config(tmp_path / "room.yaml", free_port(), model="absent.onnx")
-    result = hushcount("doctor", "--config", config, env=microphone.env)
+    result = hushcount("doctor", "--config", config, env=microphone.env, program=ALONE)
     assert result.returncode == 1
     failures = dict(re.findall(r"FAIL +(\w+) +(.*)", result.stdout))
     assert "shipped one" in failures["model"]

@@ -6,8 +6,8 @@ import yaml
 HUSHCOUNT = (sys.executable, "-m", "edge_daemon")
 
 
-def hushcount(*words, **options):
-    command = [*HUSHCOUNT, *map(str, words)]
+def hushcount(*words, program=HUSHCOUNT, **options):
+    command = [*program, *map(str, words)]
     options = {"input": "", "timeout": 600, **options}
     return subprocess.run(command, capture_output=True, text=True, **options)
 
