@@ -16,11 +16,12 @@ from pathlib import Path
 import numpy as np
 
 from edge_daemon.clock import Clock
-from edge_daemon.config import Config, MqttSettings
-from edge_daemon.counting.tracker import Occupancy
+from edge_daemon.config.mqtt import MqttSettings
+from edge_daemon.config.room import Config
+from edge_daemon.messages.state import Occupancy
 from edge_daemon.monitor.activity import Activity
-from edge_daemon.publish.output import LISTENING, Reading, Report
-from edge_daemon.publish.publisher import Publisher
+from edge_daemon.outputs.output import LISTENING, Reading, Report
+from edge_daemon.outputs.publisher import Publisher
 from tests.rig.broker import Mosquitto
 from tests.rig.sensor import HUSHCOUNT, write_config
 from tests.rig.waiting import wait_for

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from edge_daemon.audio.synthetic import synthetic_room
+from edge_daemon.demo.synthetic import synthetic_room
 from tests.rig.broker import Mosquitto, free_port
 from tests.rig.sensor import Sensor, write_config
 from tests.rig.waiting import wait_for

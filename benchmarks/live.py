@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from edge_daemon.audio.synthetic import synthetic_room
+from edge_daemon.demo.synthetic import synthetic_room
 from tests.rig.broker import Mosquitto
 from tests.rig.microphone import VirtualMicrophone
 from tests.rig.sensor import Sensor, write_config

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from edge_daemon.audio.synthetic import synthetic_room
+from edge_daemon.demo.synthetic import synthetic_room
 from tests.rig.sensor import patched
 
 # The process reports its own peak: what `wait` returns would include this parent's.

@@ -12,14 +12,14 @@ import numpy as np
 import soxr
 from huggingface_hub import hf_hub_download
 
-from edge_daemon.audio.held import HeldAudio
-from edge_daemon.audio.synthetic import synthetic_room
 from edge_daemon.bundled import MODEL
 from edge_daemon.cli.terminal import print_columns
-from edge_daemon.counting.counter import Counter, float_path, one_thread_session
-from edge_daemon.counting.listener import Listener
+from edge_daemon.demo.held import HeldAudio
+from edge_daemon.demo.synthetic import synthetic_room
+from edge_daemon.ear.counter import Counter, float_path, one_thread_session
+from edge_daemon.ear.hardening import harden
+from edge_daemon.ear.listener import Listener
 from edge_daemon.monitor.activity import Activity
-from edge_daemon.privacy.hardening import harden
 
 RATE, ROUNDS, RUNS = 48_000, 20, 10
 AUDIO = synthetic_room(np.random.default_rng(0), 2, 5, RATE)
@@ -27,7 +27,7 @@ AUDIO = synthetic_room(np.random.default_rng(0), 2, 5, RATE)
 
 def ours(model):
     activity = Activity()
-    listener, source = Listener(Counter(model), activity), HeldAudio(AUDIO, RATE)
+    listener, source = Listener(Counter(model)), HeldAudio(AUDIO, RATE)
     return lambda: listener.count(source, 5, SystemRandom()), activity
 
 

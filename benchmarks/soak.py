@@ -13,21 +13,22 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from edge_daemon.audio.held import HeldAudio
-from edge_daemon.audio.source import EndOfInput, NoMicrophone, Overflow
-from edge_daemon.audio.synthetic import synthetic_room
 from edge_daemon.clock import SimulatedClock
-from edge_daemon.config import Config, MqttSettings, Outputs
-from edge_daemon.counting.counter import Counter
-from edge_daemon.counting.listener import Listener
-from edge_daemon.counting.tracker import Tracker
-from edge_daemon.daemon import Daemon
+from edge_daemon.config.mqtt import MqttSettings, Outputs
+from edge_daemon.config.room import Config
+from edge_daemon.demo.held import HeldAudio
+from edge_daemon.demo.synthetic import synthetic_room
+from edge_daemon.ear.counter import Counter
+from edge_daemon.ear.hardening import harden
+from edge_daemon.ear.listener import Listener
+from edge_daemon.ear.source import EndOfInput, NoMicrophone, Overflow
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.monitor.monitor import Monitor
 from edge_daemon.monitor.recorder import MB, Recorder
-from edge_daemon.privacy.hardening import harden
-from edge_daemon.publish import connection
-from edge_daemon.publish.publisher import Publisher
+from edge_daemon.mqtt import connection
+from edge_daemon.occupancy.tracker import Tracker
+from edge_daemon.outputs.publisher import Publisher
+from edge_daemon.sensor.loop import Daemon
 from tests.rig.broker import Mosquitto
 from tests.rig.waiting import wait_for
 
@@ -120,7 +121,7 @@ def soak(windows, broker):
     tracker = Tracker(config.occupancy, config.sampling, counter.habits)
     # Kept in a name, so that its buffers are still there for the last measurement.
     daemon = Daemon(
-        config.sampling, microphone, Listener(counter, activity), tracker, publish, clock, activity
+        config.sampling, microphone, Listener(counter), tracker, publish, clock, activity
     )
     daemon.run()
     wait_for(lambda: publisher.connected)

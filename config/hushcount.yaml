@@ -19,6 +19,7 @@ mqtt:
 microphone:                       # with neither key, the system's default
   # device: USB PnP               # part of its name
   # usb_port: 1-1.2               # tells identical microphones apart; `hushcount init` lists them
+  # channels: [2, 3, 4, 5]        # from 1; default: those that carry the room, chosen unaided
 
 sampling:
   window_s: 5                     # 2 to 5; longer is more accurate

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from edge_daemon.counting.counter import Counter
+from edge_daemon.ear.counter import Counter
 from tests.rig.broker import Mosquitto
 from tests.rig.microphone import VirtualMicrophone
 from tests.rig.parts import need_programs

@@ -18,22 +18,22 @@ from typing import Any
 import numpy as np
 
 from edge_daemon import __version__
-from edge_daemon.audio.held import HeldAudio
-from edge_daemon.audio.synthetic import synthetic_room
 from edge_daemon.bundled import SYNTHETIC_VOICES
 from edge_daemon.cli.arguments import number_between
 from edge_daemon.cli.terminal import print_columns
-from edge_daemon.config import Config, load_config
-from edge_daemon.counting.counter import Counter
-from edge_daemon.counting.listener import Listener
-from edge_daemon.counting.tracker import Tracker
+from edge_daemon.config.room import Config, load_config
+from edge_daemon.demo.held import HeldAudio
+from edge_daemon.demo.synthetic import synthetic_room
+from edge_daemon.ear.counter import Counter
+from edge_daemon.ear.hardening import harden
+from edge_daemon.ear.listener import Listener
 from edge_daemon.errors import HushcountError
 from edge_daemon.monitor.activity import STAGES, Activity
 from edge_daemon.monitor.recorder import Record, Recorder
 from edge_daemon.monitor.usage import Usage
-from edge_daemon.privacy.hardening import harden
-from edge_daemon.publish.output import LISTENING, Reading, Report
-from edge_daemon.publish.standard import State
+from edge_daemon.occupancy.tracker import Tracker
+from edge_daemon.outputs.output import LISTENING, Reading, Report
+from edge_daemon.outputs.standard import State
 
 _RATE = 48_000
 _IDLE_S = 3
@@ -100,7 +100,7 @@ class _Bench:
     def __init__(self, config: Config) -> None:
         counter, self._activity = Counter(config.model), Activity()
         self._audio = HeldAudio(synthetic_room(np.random.default_rng(0), 2, 5, _RATE), _RATE)
-        self._listener = Listener(counter, self._activity)
+        self._listener = Listener(counter)
         self._tracker = Tracker(config.occupancy, config.sampling, counter.habits)
         self._state = State(config)
         self._interval_s = config.sampling.interval_s

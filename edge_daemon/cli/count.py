@@ -8,18 +8,16 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from edge_daemon.audio.recording import Recording
-from edge_daemon.audio.source import EndOfInput, NoSignal
 from edge_daemon.cli.arguments import add_model, number_between
 from edge_daemon.cli.main import complain
 from edge_daemon.cli.terminal import printable, silence_c_libraries
-from edge_daemon.counting.count import MAX_TALKERS
-from edge_daemon.counting.counter import Counter
-from edge_daemon.counting.listener import Listener
+from edge_daemon.ear.counter import Counter
+from edge_daemon.ear.hardening import harden
+from edge_daemon.ear.listener import Listener
+from edge_daemon.ear.recording import Recording
+from edge_daemon.ear.source import EndOfInput, NoSignal
 from edge_daemon.errors import HushcountError
-from edge_daemon.monitor.activity import Activity
-from edge_daemon.privacy.hardening import harden
-from edge_daemon.privacy.shredder import MAX_WINDOW_S, MIN_WINDOW_S
+from edge_daemon.limits import MAX_TALKERS, MAX_WINDOW_S, MIN_WINDOW_S
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -37,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(arguments: Namespace) -> int:
     harden()
     silence_c_libraries()
-    listener = Listener(Counter(arguments.model), Activity())
+    listener = Listener(Counter(arguments.model))
     status = 0
     for file in arguments.files:
         try:

@@ -11,22 +11,24 @@ from typing import Any
 
 import numpy as np
 
-from edge_daemon.audio.held import HeldAudio
-from edge_daemon.audio.source import EndOfInput, Format
-from edge_daemon.audio.synthetic import synthetic_room
 from edge_daemon.clock import SimulatedClock
-from edge_daemon.config import Config, MqttSettings, OccupancySettings
-from edge_daemon.counting.counter import Counter
-from edge_daemon.counting.listener import Listener
-from edge_daemon.counting.tracker import Tracker
-from edge_daemon.daemon import Daemon
+from edge_daemon.config.mqtt import MqttSettings
+from edge_daemon.config.occupancy import OccupancySettings
+from edge_daemon.config.room import Config
+from edge_daemon.demo.held import HeldAudio
+from edge_daemon.demo.synthetic import synthetic_room
+from edge_daemon.ear.counter import Counter
+from edge_daemon.ear.listener import Listener
+from edge_daemon.ear.shredder import RATE
+from edge_daemon.ear.source import EndOfInput, Format
 from edge_daemon.errors import HushcountError
+from edge_daemon.messages.topics import room_topic
 from edge_daemon.monitor.activity import Activity
-from edge_daemon.privacy.shredder import RATE
-from edge_daemon.publish.link import Link
-from edge_daemon.publish.output import Report
-from edge_daemon.publish.publisher import Publisher
-from edge_daemon.publish.topics import room_topic
+from edge_daemon.mqtt.link import Link
+from edge_daemon.occupancy.tracker import Tracker
+from edge_daemon.outputs.output import Report
+from edge_daemon.outputs.publisher import Publisher
+from edge_daemon.sensor.loop import Daemon
 
 TALKERS_BY_WINDOW = [0] * 5 + [1] * 4 + [2] * 4 + [3] * 5 + [2] * 3 + [1] * 3 + [0] * 6
 _HOLD_MINUTES = 1
@@ -75,7 +77,7 @@ def main(arguments: Namespace) -> int:
     )
     print(_ROW.format("time", "true talkers", "talkers", "participants", "occupied"))
     tracker = Tracker(config.occupancy, config.sampling, counter.habits)
-    listener = Listener(counter, activity)
+    listener = Listener(counter)
     Daemon(config.sampling, room, listener, tracker, publish_and_receive, clock, activity).run()
     publisher.close()
     subscriber.pump_until(lambda: received.count("availability") > 1, 2)

@@ -8,25 +8,24 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from random import SystemRandom
 
-from edge_daemon.audio.devices import Device
-from edge_daemon.audio.microphone import Microphone
-from edge_daemon.audio.source import Deaf, Overflow
 from edge_daemon.claims import is_claimed
 from edge_daemon.cli.terminal import printable, silence_c_libraries
 from edge_daemon.clock import Clock
-from edge_daemon.config import Config, load_config
-from edge_daemon.counting.counter import Counter
-from edge_daemon.counting.listener import Listener
-from edge_daemon.daemon import WINDOW_GRACE_S
+from edge_daemon.config.room import Config, load_config
+from edge_daemon.ear.counter import Counter
+from edge_daemon.ear.devices import Device
+from edge_daemon.ear.hardening import harden, refuse_if_swappable, swap_is_on
+from edge_daemon.ear.listener import Listener
+from edge_daemon.ear.memory import Vault
+from edge_daemon.ear.microphone import Microphone
+from edge_daemon.ear.source import Deaf, Overflow
 from edge_daemon.errors import HushcountError
-from edge_daemon.monitor.activity import Activity
+from edge_daemon.messages.topics import identifier, room_at_broker
 from edge_daemon.monitor.power import MeterUnavailable, find_meter
-from edge_daemon.privacy.hardening import harden, refuse_if_swappable, swap_is_on
-from edge_daemon.privacy.memory import Vault
-from edge_daemon.publish.broker import Broker
-from edge_daemon.publish.output import LISTENING, QUIET_HOURS
-from edge_daemon.publish.probe import live_sensor_reason
-from edge_daemon.publish.topics import identifier, room_at_broker
+from edge_daemon.mqtt.broker import Broker
+from edge_daemon.mqtt.probe import live_sensor_reason
+from edge_daemon.outputs.output import LISTENING, QUIET_HOURS
+from edge_daemon.sensor.loop import WINDOW_GRACE_S
 
 _LEVEL_MARGIN_DB = 6
 _TYPICAL_LOCKED_BYTES = 3 * 2**20
@@ -113,7 +112,7 @@ class _Doctor:
             raise Advice("Not opened: these are quiet hours.")
         window_s = self._config.sampling.window_s
         microphone = Microphone(self._config.microphone, clock, before_first_use=_leave_if_claimed)
-        listener = Listener(self._counter or Counter(), Activity(), must_lock=True)
+        listener = Listener(self._counter or Counter(), must_lock=True)
         hearing = ThreadPoolExecutor().submit(listener.count, microphone, window_s, SystemRandom())
         try:
             count = hearing.result(window_s + WINDOW_GRACE_S)

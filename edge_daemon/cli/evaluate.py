@@ -53,10 +53,11 @@ def main(arguments: Namespace) -> int:
 
 
 def _counter(arguments: Namespace) -> None:
-    from edge_daemon.lab import evaluation, metrics
     from edge_daemon.lab.corpus import Corpus
+    from edge_daemon.lab.evaluation import conditions as evaluation
+    from edge_daemon.lab.evaluation import metrics
+    from edge_daemon.lab.evaluation.labelled import labelled_trials
     from edge_daemon.lab.hearing import Ear
-    from edge_daemon.lab.labelled import labelled_trials
 
     if arguments.recordings:
         results = {
@@ -106,8 +107,8 @@ def _print_tables(rows: list[dict[str, Any]]) -> None:
 
 
 def _tracker(arguments: Namespace) -> None:
-    from edge_daemon.lab import tracking
     from edge_daemon.lab.corpus import Corpus
+    from edge_daemon.lab.evaluation import tracking
 
     corpus, visits = Corpus.find(arguments.corpus), arguments.size or 60
     heard = tracking.simulate(corpus, arguments.split, arguments.model, visits, arguments.seed)
@@ -122,8 +123,8 @@ def _tracker(arguments: Namespace) -> None:
 def _paper(arguments: Namespace) -> None:
     from tqdm import tqdm
 
-    from edge_daemon.lab import paper
     from edge_daemon.lab.corpus import Corpus
+    from edge_daemon.lab.evaluation import paper
 
     made = paper.paper_table(
         Corpus.find(arguments.corpus), arguments.size or 2000, 40, arguments.seed

@@ -13,13 +13,15 @@ from typing import Any
 
 import yaml
 
-from edge_daemon.audio.devices import Device, choose, input_devices
-from edge_daemon.audio.source import NoMicrophone
 from edge_daemon.bundled import EXAMPLE_CONFIG, UNIT
 from edge_daemon.cli.arguments import number_between
 from edge_daemon.cli.terminal import printable, silence_c_libraries
-from edge_daemon.config import Config, MicrophoneSettings, MqttSettings
-from edge_daemon.config_file import InvalidSetting
+from edge_daemon.config.microphone import MicrophoneSettings
+from edge_daemon.config.mqtt import MqttSettings
+from edge_daemon.config.reader import InvalidSetting
+from edge_daemon.config.room import Config
+from edge_daemon.ear.devices import Device, choose, input_devices
+from edge_daemon.ear.source import NoMicrophone
 from edge_daemon.errors import HushcountError, UsageError
 
 _CONFIG_DIR = Path("/etc/hushcount")

@@ -16,18 +16,23 @@ COMMANDS = {
     "demo": "show the whole path on bundled audio and an embedded broker",
     "run": "the daemon: listen, count and publish",
     "count": "count the talkers in recordings",
+    "replay": "put a recording through the ear and the tracker, at full speed",
     "init": "write a config and a systemd unit",
+    "provision": "write every room's config, password and ACL from a spreadsheet",
+    "commission": "test one room, guided, and say whether it passes",
     "doctor": "check the microphone, model, broker, hardening and power meter",
     "watch": "a live table of the site's rooms",
+    "hub": "the site's history, web page and BACnet/IP device (hub)",
     "benchmark": "measure what counting costs on this machine",
     "report": "summarise and plot a resource log",
+    "corpus": "fetch the public corpus and lay it out (lab)",
     "train": "train a counter (lab)",
     "evaluate": "score a counter or the tracker (lab)",
     "audit": "attack the shredder and report what leaks (lab)",
 }
 _EXTRAS = {
     "matplotlib": "plots",
-    **dict.fromkeys(("torch", "scipy", "soxr", "onnx", "tqdm"), "lab"),
+    **dict.fromkeys(("torch", "scipy", "soxr", "onnx", "tqdm", "pyroomacoustics"), "lab"),
     **dict.fromkeys(("sklearn", "transformers", "jiwer", "resemblyzer"), "audit"),
 }
 

@@ -27,11 +27,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(arguments: Namespace) -> int:
     # Blocked before any library starts a thread, so that only the supervisor receives them.
     signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-    from edge_daemon.config import load_config
+    from edge_daemon.config.room import load_config
 
     config = load_config(arguments.config)
-    from edge_daemon.sensor import run_sensor
-    from edge_daemon.supervisor import Ending
+    from edge_daemon.sensor.service import run_sensor
+    from edge_daemon.sensor.supervisor import Ending
 
     silence_c_libraries()
     status = 0

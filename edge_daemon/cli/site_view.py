@@ -5,8 +5,8 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
-from edge_daemon.counting.count import MAX_TALKERS
-from edge_daemon.publish.output import LISTENING
+from edge_daemon.limits import MAX_TALKERS
+from edge_daemon.outputs.output import LISTENING
 
 MAX_ROOMS = 10_000
 MAX_PAYLOAD_BYTES = 4096

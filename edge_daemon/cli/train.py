@@ -46,8 +46,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> int:
     from edge_daemon.lab.corpus import Corpus
-    from edge_daemon.lab.groups import fit_turn_taking
-    from edge_daemon.lab.training import Plan, train
+    from edge_daemon.lab.scenes.groups import fit_turn_taking
+    from edge_daemon.lab.training.run import Plan, train
 
     corpus = Corpus.find(arguments.corpus)
     if arguments.turn_taking:

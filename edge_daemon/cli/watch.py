@@ -10,9 +10,9 @@ from pathlib import Path
 
 from edge_daemon.cli.site_view import SiteView
 from edge_daemon.cli.terminal import columns, printable
-from edge_daemon.config import load_config
-from edge_daemon.publish.broker import Broker
-from edge_daemon.publish.link import Link, LinkFailed
+from edge_daemon.config.room import load_config
+from edge_daemon.mqtt.broker import Broker
+from edge_daemon.mqtt.link import Link, LinkFailed
 
 _REDRAW_S = 1.0
 _HOME, _CLEAR_LINE, _CLEAR_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"

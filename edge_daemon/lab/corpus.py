@@ -9,8 +9,8 @@ import soundfile
 import soxr
 
 from edge_daemon.arrays import Floats
+from edge_daemon.ear.shredder import RATE
 from edge_daemon.errors import UsageError
-from edge_daemon.privacy.shredder import RATE
 
 AUDIO_SUFFIXES = {".flac", ".mp3", ".ogg", ".opus", ".wav"}
 _FOLDERS = ("speech", "noise", "rooms", "turns")

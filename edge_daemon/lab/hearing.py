@@ -4,18 +4,18 @@ from pathlib import Path
 from random import Random
 
 from edge_daemon.arrays import Floats
-from edge_daemon.audio.held import HeldAudio
-from edge_daemon.counting.count import Count
-from edge_daemon.counting.counter import Counter
-from edge_daemon.counting.listener import Listener
-from edge_daemon.monitor.activity import Activity
-from edge_daemon.privacy.shredder import MAX_WINDOW_S, RATE
+from edge_daemon.count import Count
+from edge_daemon.demo.held import HeldAudio
+from edge_daemon.ear.counter import Counter
+from edge_daemon.ear.listener import Listener
+from edge_daemon.ear.shredder import RATE
+from edge_daemon.limits import MAX_WINDOW_S
 
 
 class Ear:
     def __init__(self, model: Path | None) -> None:
         self.counter = Counter(model)
-        self._listener = Listener(self.counter, Activity())
+        self._listener = Listener(self.counter)
 
     def __call__(self, samples: Floats, rate: int = RATE, window_s: float = MAX_WINDOW_S) -> Count:
         """Every call reverses the same frames, so two conditions differ in nothing else."""

@@ -3,8 +3,8 @@
 from random import Random
 
 from edge_daemon.arrays import Floats
-from edge_daemon.privacy.memory import Vault
-from edge_daemon.privacy.shredder import BLOCK_FRAMES, FRAME, GAP, RATE, Shredder, Shreds, Steps
+from edge_daemon.ear.memory import Vault
+from edge_daemon.ear.shredder import BLOCK_FRAMES, FRAME, GAP, RATE, Shredder, Shreds, Steps
 
 CONDITIONS = {
     "clear": Steps(discard=False, flatten=False, shuffle=False, reverse=False),

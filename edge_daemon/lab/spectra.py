@@ -7,7 +7,7 @@ import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
 from edge_daemon.arrays import Floats
-from edge_daemon.privacy.shredder import RATE
+from edge_daemon.ear.shredder import RATE
 
 
 def power_spectra(samples: Floats, size: int = 512, hop: int = 256) -> Floats:

@@ -5,14 +5,14 @@ pytest.importorskip("torch")
 
 from edge_daemon.errors import UsageError
 from edge_daemon.lab.corpus import Corpus, Turn, read_turns
-from edge_daemon.lab.delivery import deliver
-from edge_daemon.lab.groups import group_turns
-from edge_daemon.lab.noises import room_tone
-from edge_daemon.lab.rooms import reverberation_time_s, simulated_room
-from edge_daemon.lab.scenes import Acoustics, Mixer
-from edge_daemon.lab.signals import HZ, SECONDS, looped, spectrum, waveform
-from edge_daemon.lab.turns import count_talkers, excerpt
-from edge_daemon.lab.vowels import find_vowels, hum, laugh
+from edge_daemon.lab.scenes.delivery import deliver
+from edge_daemon.lab.scenes.groups import group_turns
+from edge_daemon.lab.scenes.mixer import Acoustics, Mixer
+from edge_daemon.lab.scenes.noises import room_tone
+from edge_daemon.lab.scenes.rooms import reverberation_time_s, simulated_room
+from edge_daemon.lab.scenes.signals import HZ, SECONDS, looped, spectrum, waveform
+from edge_daemon.lab.scenes.turns import count_talkers, excerpt
+from edge_daemon.lab.scenes.vowels import find_vowels, hum, laugh
 
 
 @pytest.fixture(scope="module")

@@ -7,12 +7,14 @@ import soundfile
 torch = pytest.importorskip("torch")
 
 from edge_daemon.bundled import MODEL
-from edge_daemon.counting.features import BINS, CHANNELS
+from edge_daemon.ear.features import BINS, CHANNELS
 from edge_daemon.errors import UsageError
-from edge_daemon.lab import metrics, paper, shards, training
 from edge_daemon.lab.corpus import Corpus
-from edge_daemon.lab.metrics import Trial
-from edge_daemon.lab.network import CountingNetwork
+from edge_daemon.lab.evaluation import metrics, paper
+from edge_daemon.lab.evaluation.metrics import Trial
+from edge_daemon.lab.training import run as training
+from edge_daemon.lab.training import shards
+from edge_daemon.lab.training.network import CountingNetwork
 from tests.rig.parts import room
 from tests.rig.sensor import hushcount
 
@@ -119,7 +121,7 @@ def test_evaluate_scores_a_users_own_recordings(tmp_path):
 
 
 def test_the_tracker_is_scored_on_rendered_visits(small_corpus, monkeypatch):
-    from edge_daemon.lab import tracking
+    from edge_daemon.lab.evaluation import tracking
 
     monkeypatch.setattr(tracking, "_DAY", 60)
     figures = tracking.score(tracking.simulate(Corpus(small_corpus), "test", None, 4, 0))

@@ -8,10 +8,10 @@ import jsonschema
 import numpy as np
 import pytest
 
-from edge_daemon.audio.synthetic import synthetic_room
-from edge_daemon.counting.count import Count
-from edge_daemon.counting.tracker import Occupancy
-from edge_daemon.publish.output import LISTENING, Reading, Report
+from edge_daemon.count import Count
+from edge_daemon.demo.synthetic import synthetic_room
+from edge_daemon.messages.state import Occupancy
+from edge_daemon.outputs.output import LISTENING, Reading, Report
 from tests.rig.broker import SEARCH_PATH
 
 ROOT = Path(__file__).parents[2]

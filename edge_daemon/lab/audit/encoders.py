@@ -11,14 +11,14 @@ from transformers.audio_utils import mel_filter_bank
 
 from edge_daemon.arrays import Doubles, Floats
 from edge_daemon.bundled import MODEL
-from edge_daemon.counting.counter import Counter, one_thread_session
-from edge_daemon.counting.features import FeatureExtractor
+from edge_daemon.ear.counter import Counter, one_thread_session
+from edge_daemon.ear.features import FeatureExtractor
+from edge_daemon.ear.memory import Vault
+from edge_daemon.ear.shredder import MAX_FRAMES, RATE, Shreds
 from edge_daemon.errors import UsageError
 from edge_daemon.lab.audit.verifier import LdaPlda, TrainingSet, unit_length
-from edge_daemon.lab.signals import at_level
+from edge_daemon.lab.scenes.signals import at_level
 from edge_daemon.lab.spectra import log_bands, power_spectra
-from edge_daemon.privacy.memory import Vault
-from edge_daemon.privacy.shredder import MAX_FRAMES, RATE, Shreds
 
 
 class _ByCosine:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from edge_daemon.lab.optimiser import muon_and_adam
+from edge_daemon.lab.training.optimiser import muon_and_adam
 
 _LEARNING_RATE = 4e-3
 

@@ -9,9 +9,9 @@ from scipy.special import softmax
 from sklearn.mixture import GaussianMixture
 
 from edge_daemon.arrays import Doubles, Floats
+from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.audit.verifier import TrainingSet
 from edge_daemon.lab.spectra import cepstra, power_spectra
-from edge_daemon.privacy.shredder import RATE
 
 RELEVANCE = 8.0
 _COHORT = 200

@@ -6,12 +6,13 @@ from random import SystemRandom
 
 import soundfile
 
-from edge_daemon.audio.intake import Intake
-from edge_daemon.audio.recording import Recording
-from edge_daemon.audio.source import EndOfInput, NoSignal
+from edge_daemon.ear.intake import Intake
+from edge_daemon.ear.recording import Recording
+from edge_daemon.ear.shredder import RATE
+from edge_daemon.ear.source import EndOfInput, NoSignal
 from edge_daemon.errors import HushcountError, UsageError
+from edge_daemon.limits import MAX_WINDOW_S
 from edge_daemon.monitor.activity import Activity
-from edge_daemon.privacy.shredder import MAX_WINDOW_S, RATE
 
 
 def write_shreds(source: Path, target: Path) -> None:

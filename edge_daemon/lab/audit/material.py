@@ -10,12 +10,13 @@ from numpy.random import Generator
 from scipy.signal import fftconvolve
 
 from edge_daemon.arrays import Floats
+from edge_daemon.ear.shredder import RATE
 from edge_daemon.errors import UsageError
 from edge_daemon.lab.corpus import Corpus, read_mono
+from edge_daemon.lab.scenes.signals import at_level, looped
+from edge_daemon.lab.scenes.voices import continuous_speech
 from edge_daemon.lab.shredding import CONDITIONS, shred_whole
-from edge_daemon.lab.signals import at_level, looped
-from edge_daemon.lab.voices import continuous_speech
-from edge_daemon.privacy.shredder import MAX_WINDOW_S, RATE
+from edge_daemon.limits import MAX_WINDOW_S
 
 WINDOW = int(MAX_WINDOW_S * RATE)
 LEVEL_DB = -26

@@ -8,8 +8,8 @@ import torch
 import transformers
 
 from edge_daemon.arrays import Floats
+from edge_daemon.ear.shredder import RATE
 from edge_daemon.errors import HushcountError
-from edge_daemon.privacy.shredder import RATE
 
 WAV2VEC2 = "facebook/wav2vec2-base-960h"
 # Five seconds hold fewer; past this a recogniser is only repeating itself.

@@ -20,8 +20,8 @@ from torch.nn import functional
 from edge_daemon.arrays import Doubles, Floats
 from edge_daemon.lab.audit.fitting import fit
 from edge_daemon.lab.audit.material import LEVEL_DB, WINDOW, any_crop
+from edge_daemon.lab.scenes.signals import at_level
 from edge_daemon.lab.shredding import CONDITIONS, shred_whole
-from edge_daemon.lab.signals import at_level
 from edge_daemon.lab.spectra import log_bands, power_spectra
 
 _ORDER = 32

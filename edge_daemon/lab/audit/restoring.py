@@ -7,12 +7,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edge_daemon.arrays import Floats
+from edge_daemon.ear.shredder import GAP
 from edge_daemon.lab.audit.fitting import fit
 from edge_daemon.lab.audit.material import LEVEL_DB, WINDOW, any_crop
 from edge_daemon.lab.audit.rejoining import in_order
-from edge_daemon.lab.signals import at_level
+from edge_daemon.lab.scenes.signals import at_level
 from edge_daemon.lab.spectra import triangular_filters
-from edge_daemon.privacy.shredder import GAP
 
 _SIZE, _HOP, _BANDS, _WIDTH = 512, 256, 32, 128
 _BINS = _SIZE // 2 + 1

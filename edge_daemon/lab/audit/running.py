@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from edge_daemon.counting.counter import Counter
+from edge_daemon.ear.counter import Counter
 from edge_daemon.lab.audit.encoders import OnnxEncoder
 from edge_daemon.lab.audit.material import Material
 from edge_daemon.lab.audit.plan import Size

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.random import Generator
 
 from edge_daemon.arrays import Flags, Floats
+from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.audit.material import Material, any_crop, stolen
 from edge_daemon.lab.audit.verifier import TrainingSet
-from edge_daemon.lab.signals import at_level
-from edge_daemon.privacy.shredder import RATE
+from edge_daemon.lab.scenes.signals import at_level
 
 ENROLMENT_S = 15
 _LONGEST_ENROLMENT_S = 30

@@ -15,8 +15,8 @@ from edge_daemon.lab.audit.material import LEVEL_DB, Material, Utterance, stolen
 from edge_daemon.lab.audit.plan import Finding, Size
 from edge_daemon.lab.audit.recognisers import Wav2Vec2, Whisper, match_error_rate
 from edge_daemon.lab.audit.restoring import EnvelopeRestorer, with_gaps
+from edge_daemon.lab.scenes.signals import at_level
 from edge_daemon.lab.shredding import CONDITIONS
-from edge_daemon.lab.signals import at_level
 
 _ORDER_GIVEN = "true_order"
 

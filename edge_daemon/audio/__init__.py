@@ -1,1 +1,0 @@
-"""Microphone and file sources, and the health of their signal."""

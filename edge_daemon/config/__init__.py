@@ -1,0 +1,1 @@
+"""The config files: their reader, and a module for each section."""

@@ -1,0 +1,12 @@
+"""How counts become occupancy."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from edge_daemon.config.reader import Between
+
+
+@dataclass(frozen=True)
+class OccupancySettings:
+    hold_minutes: Annotated[float, Between(0.1, 1440)] = 15
+    min_level_db: Annotated[float | None, Between(-120, 0)] = None

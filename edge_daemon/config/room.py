@@ -1,0 +1,38 @@
+"""One room's config file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from edge_daemon.config.microphone import MicrophoneSettings
+from edge_daemon.config.monitor import MonitorSettings
+from edge_daemon.config.mqtt import MqttSettings, Outputs
+from edge_daemon.config.names import check_topic_level
+from edge_daemon.config.occupancy import OccupancySettings
+from edge_daemon.config.reader import InvalidSetting, Verbatim, read_settings
+from edge_daemon.config.schedule import QuietHours, Sampling
+
+
+@dataclass(frozen=True)
+class Config:
+    site: Annotated[str, Verbatim]
+    room: Annotated[str, Verbatim]
+    name: Annotated[str | None, Verbatim] = None
+    model: Path | None = None
+    microphone: MicrophoneSettings = MicrophoneSettings()
+    sampling: Sampling = Sampling()
+    occupancy: OccupancySettings = OccupancySettings()
+    quiet_hours: QuietHours | None = None
+    mqtt: MqttSettings = MqttSettings()
+    outputs: Outputs = Outputs()
+    monitor: MonitorSettings = MonitorSettings()
+
+    def __post_init__(self) -> None:
+        check_topic_level("site", self.site)
+        check_topic_level("room", self.room)
+        if self.outputs.sparkplug and self.site == "STATE":
+            raise InvalidSetting("site", "can't be 'STATE', which Sparkplug B reserves")
+
+
+def load_config(path: Path) -> Config:
+    return read_settings(path, Config)

@@ -1,1 +1,0 @@
-"""From shreds to a count, and from counts to occupancy."""

@@ -1,0 +1,1 @@
+"""Synthetic rooms, for the demo and the benchmark."""

@@ -1,0 +1,1 @@
+"""Scores for the counter and the tracker."""

@@ -1,0 +1,1 @@
+"""Rooms whose talkers are known, mixed from the corpus."""

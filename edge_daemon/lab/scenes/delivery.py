@@ -1,0 +1,58 @@
+"""Deliver a turn as people do in conversation, out of speech that was read aloud."""
+
+import numpy as np
+import scipy.signal
+from numpy.random import Generator
+
+from edge_daemon.arrays import Floats
+from edge_daemon.ear.shredder import RATE
+from edge_daemon.lab.scenes.signals import at_level, gain, log_uniform, rms, wander
+from edge_daemon.lab.scenes.voices import Voice, Voices
+from edge_daemon.lab.scenes.vowels import hum, laugh
+
+_FADE = np.linspace(0, 1, RATE // 80, dtype=np.float32)
+_INTERJECTION = int(0.9 * RATE)
+
+
+def deliver(rng: Generator, voices: Voices, voice: Voice, samples: int, whole: bool) -> Floats:
+    """`whole` says that the window cuts off neither end of the turn."""
+    turn = np.zeros(samples, np.float32)
+    interjection = whole and samples < _INTERJECTION
+    start, end = 0, samples
+    if whole and rng.random() < 0.4:
+        # People who mark turns leave some silence round a short one.
+        slack = int(min(rng.uniform(0, 0.45) * samples, 0.5 * RATE))
+        start = int(rng.integers(slack + 1))
+        end -= slack - start
+    while end - start > 2 * len(_FADE):
+        phrase = _phrase(rng, voices, voice, end - start, interjection)
+        phrase[: len(_FADE)] *= _FADE
+        phrase[-len(_FADE) :] *= _FADE[::-1]
+        level_db = rng.normal(-3.5 * interjection, 3)
+        if rng.random() < (0.4 if interjection else 0.15):
+            phrase = _mumbled(rng, phrase)
+            level_db -= 2
+        turn[start : start + len(phrase)] = phrase * gain(level_db)
+        start += len(phrase) + int(rng.choice([0, 0, rng.uniform(0, 0.4)]) * RATE)
+    return turn
+
+
+def _phrase(rng: Generator, voices: Voices, voice: Voice, most: int, interjection: bool) -> Floats:
+    def length(shortest_s: float, longest_s: float) -> int:
+        return most if interjection else min(int(rng.uniform(shortest_s, longest_s) * RATE), most)
+
+    vowels, speed = voices.vowels[voice.speaker], voices.speeds[voice.speed]
+    draw = rng.random()
+    if draw < 0.025:
+        return laugh(rng, vowels, speed, length(0.4, 1.2))
+    if draw < (0.33 if interjection else 0.2):
+        return hum(rng, vowels, speed, length(0.25, 0.7))
+    words = voices.phrase(rng, voice, length(0.8, 3.5))
+    return words * np.exp(wander(rng, len(words), 0.6, rng.uniform(0, 0.5)))
+
+
+def _mumbled(rng: Generator, phrase: Floats) -> Floats:
+    """A soft or closed-mouthed voice has little but its first harmonics."""
+    muffle = scipy.signal.butter(rng.integers(1, 3), log_uniform(rng, 300, 1200), fs=RATE)
+    soft = np.asarray(scipy.signal.lfilter(*muffle, phrase), np.float32)
+    return at_level(soft) * rms(phrase)

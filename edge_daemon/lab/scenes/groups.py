@@ -1,0 +1,78 @@
+"""Simulated groups of 1 to 10, made by reassigning and overlaying real meetings' turns."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from numpy.random import Generator
+
+from edge_daemon.lab.corpus import Corpus, Turn
+from edge_daemon.lab.scenes.turns import TALKER_S, excerpt
+from edge_daemon.limits import MAX_TALKERS
+
+PACES = 3
+_PACE_STRETCH_S = 120
+_GROUPS_FITTED = 60
+_GROUP_S = 600
+_TICK_S = 0.05
+
+
+def group_turns(
+    rng: Generator, meetings: list[list[Turn]], people: int, length_s: float
+) -> list[Turn]:
+    """Speakers are named "0" upwards. Beyond four to six people, the talk splits up."""
+    conversations = -(-people // rng.choice([4, 4, 5, 6]))
+    turns = []
+    for members in np.array_split(np.arange(people), conversations):
+        long_enough = [m for m in meetings if m[-1].end_s - m[0].start_s > length_s] or meetings
+        meeting = long_enough[rng.integers(len(long_enough))]
+        spare_s = max(meeting[-1].end_s - meeting[0].start_s - length_s, 0)
+        real = excerpt(meeting, meeting[0].start_s + rng.uniform(0, spare_s), length_s)
+        turns += _reassigned(rng, real, members.tolist())
+    return sorted(turns, key=lambda turn: turn.start_s)
+
+
+def _reassigned(rng: Generator, turns: list[Turn], members: list[int]) -> list[Turn]:
+    """A small group's members each play several speakers; a large one's share a speaker's part."""
+    speakers = rng.permutation(sorted({turn.speaker for turn in turns})).tolist()
+    players = {
+        speaker: members[i % len(members) :: len(speakers)] if len(members) > len(speakers)
+        else [members[i % len(members)]]
+        for i, speaker in enumerate(speakers)
+    }  # fmt: skip
+    playing: dict[str, int] = {}
+    paused_at: dict[str, float] = {}
+    free_at = dict.fromkeys(members, 0.0)
+    reassigned = []
+    for turn in turns:
+        if turn.start_s - paused_at.get(turn.speaker, -np.inf) > 2:
+            playing[turn.speaker] = int(rng.choice(players[turn.speaker]))
+        person, paused_at[turn.speaker] = playing[turn.speaker], turn.end_s
+        if turn.end_s > free_at[person]:  # nobody talks over themselves
+            reassigned.append(Turn(str(person), max(turn.start_s, free_at[person]), turn.end_s))
+            free_at[person] = turn.end_s
+    return reassigned
+
+
+def fit_turn_taking(corpus: Corpus, seed: int, path: Path) -> None:
+    """Write P(talkers in a window | size of the group, pace), for each window length.
+
+    A pace is a third of a group's two-minute stretches, ranked by how many talk.
+    """
+    rng, meetings = np.random.default_rng(seed), corpus.meetings("train")
+    tables: dict[int, list[list[list[float]]]] = {seconds: [] for seconds in (2, 3, 4, 5)}
+    for people in range(1, MAX_TALKERS + 1):
+        talking = np.zeros((people, _GROUPS_FITTED, round(_GROUP_S / _TICK_S)), bool)
+        for group in range(_GROUPS_FITTED):
+            for turn in group_turns(rng, meetings, people, _GROUP_S):
+                ticks = slice(round(turn.start_s / _TICK_S), round(turn.end_s / _TICK_S))
+                talking[int(turn.speaker), group, ticks] = True
+        for seconds, table in tables.items():
+            windows = talking.reshape(
+                people, -1, _PACE_STRETCH_S // seconds, round(seconds / _TICK_S)
+            )
+            talkers = (windows.sum(axis=3) * _TICK_S >= TALKER_S).sum(axis=0)
+            paces = np.array_split(talkers[talkers.mean(axis=1).argsort(kind="stable")], PACES)
+            counts = [np.bincount(pace.ravel(), minlength=MAX_TALKERS + 1) for pace in paces]
+            table.append([(count / count.sum()).round(4).tolist() for count in counts])
+    path.write_text(json.dumps({"talkers": tables}, separators=(",", ":")) + "\n")

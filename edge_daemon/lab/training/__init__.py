@@ -1,0 +1,1 @@
+"""From scenes to an int8 model."""

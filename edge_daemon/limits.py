@@ -1,0 +1,8 @@
+"""The bounds that the ear, the config and the payloads agree on."""
+
+MIN_WINDOW_S = 2.0
+MAX_WINDOW_S = 5.0
+MAX_INTERVAL_S = 300
+MAX_CHANNELS = 64
+# The last class means "this many or more".
+MAX_TALKERS = 10

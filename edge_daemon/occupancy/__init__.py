@@ -1,0 +1,1 @@
+"""From each window's count to presence and participants."""

@@ -1,1 +1,0 @@
-"""The shredder, and the locked, wiped memory that it works in."""

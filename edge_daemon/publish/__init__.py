@@ -1,1 +1,0 @@
-"""The MQTT connection, and one module for each payload convention."""

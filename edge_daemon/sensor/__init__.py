@@ -1,0 +1,1 @@
+"""The loop, the supervision of the ears, and the wiring."""

@@ -1,0 +1,140 @@
+import os
+import re
+import resource
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+import soundfile
+
+from tests.rig.parts import need_programs, need_root, room
+from tests.rig.sensor import HUSHCOUNT, patched
+
+# An ordinary user who may still read the checkout, wherever it lies.
+NOBODY = (
+    *("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"),
+    *("--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"),
+)
+UNPRIVILEGED = () if os.geteuid() else NOBODY
+
+
+@pytest.fixture
+def talk(tmp_path):
+    soundfile.write(path := tmp_path / "talk.wav", room(1, 30), 16_000)
+    return path
+
+
+def test_a_default_run_writes_no_file_and_connects_only_to_its_broker(
+    microphone, broker, start_sensor, tmp_path
+):
+    need_programs("strace")
+    need_root("to trace a non-dumpable process")
+    heard = broker.subscribe()
+    microphone.play(room(1, 40), 16_000)
+    calls = "open,openat,openat2,creat,connect,sendto,sendmsg,sendmmsg"
+    strace = ("strace", "-f", "--seccomp-bpf", "-o", tmp_path / "trace", "-e", f"trace={calls}")
+    tracer = start_sensor(
+        interval_s=3, options={"env": microphone.env, "program": (*strace, *HUSHCOUNT)}
+    )
+    try:
+        heard.wait_count("state", 2, 60)
+    finally:
+        psutil.Process(tracer.pid).children()[0].terminate()
+    tracer.wait(20)
+
+    trace = (tmp_path / "trace").read_text()
+    written = set(re.findall(r'"([^"]*)", [^)]*O_(?:WRONLY|RDWR|CREAT)', trace))
+    assert "/dev/null" in written
+    assert {path for path in written if not path.startswith(("/dev/", "/proc/"))} == set()
+    addresses = set(re.findall(r"sa_family=AF_INET6?, ([^}]*)", trace))
+    assert addresses == {f'sin_port=htons({broker.port}), sin_addr=inet_addr("127.0.0.1")'}
+
+
+@pytest.mark.parametrize("crash", [signal.SIGSEGV, signal.SIGABRT])
+def test_a_crash_dumps_no_core(broker, start_sensor, tmp_path, talk, crash):
+    (folder := tmp_path / "cores").mkdir()
+    folder.chmod(0o777)
+    ceiling = resource.getrlimit(resource.RLIMIT_CORE)[1]
+    options = {
+        "cwd": folder,
+        "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_CORE, (ceiling, ceiling)),
+    }
+
+    def is_dumpable_and_dumps(process):
+        dumpable = Path(f"/proc/{process.pid}/mem").stat().st_uid != 0
+        process.send_signal(crash)
+        return dumpable, os.WCOREDUMP(os.waitpid(process.pid, 0)[1])
+
+    idle = [*UNPRIVILEGED, sys.executable, "-c", "print(flush=True); input()"]
+    control = subprocess.Popen(idle, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
+    control.stdout.readline()
+    if is_dumpable_and_dumps(control) != (True, True):
+        pytest.skip("needs a system on which an ordinary process dumps core")
+    for core in folder.iterdir():
+        core.unlink()
+
+    heard = broker.subscribe()
+    sensor = start_sensor(
+        "--input", talk, options={"program": (*UNPRIVILEGED, *HUSHCOUNT), **options}
+    )
+    heard.wait_count("state", 1)
+    assert is_dumpable_and_dumps(sensor) == (False, False)
+    assert not list(folder.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("swap", "may_lock", "listens"),
+    [(True, False, False), (False, False, True), (True, True, True)],
+)
+def test_it_refuses_to_listen_when_audio_could_be_swapped_out(
+    broker, start_sensor, tmp_path, talk, swap, may_lock, listens
+):
+    (swaps := tmp_path / "swaps").write_text(
+        "Filename Type Size\n" + "/var/swap file 102396\n" * swap
+    )
+    code = f"from edge_daemon.ear import hardening as h\nh.SWAPS = h.Path({str(swaps)!r})"
+    limit = () if may_lock else ("prlimit", "--memlock=0")
+    heard = broker.subscribe()
+    sensor = start_sensor(
+        "--input", talk, options={"program": (*limit, *UNPRIVILEGED, *patched(code))}
+    )
+    if listens:
+        heard.wait_count("state", 1)
+    else:
+        assert sensor.wait(30) == 2
+        assert "Refusing to listen" in sensor.log
+        assert "LimitMEMLOCK" in sensor.log
+        assert not heard.payloads("state")
+
+
+def test_no_sample_reaches_a_traceback(broker, start_sensor, talk):
+    leak = """
+from edge_daemon.ear.shredder import Shredder
+def fail(self, block, random):
+    raise ValueError(block[:9].tolist())
+Shredder.add = fail
+"""
+    heard = broker.subscribe()
+    sensor = start_sensor("--input", talk, options={"program": patched(leak)})
+    assert sensor.wait(30) == 1
+    assert "unexpected ValueError" in sensor.log
+    assert not re.search(r"0\.\d{5}", sensor.log)
+    assert b"online" not in heard.payloads("availability")
+
+
+def test_with_no_lock_limit_all_memory_is_locked(microphone, broker, start_sensor):
+    need_root("to lock without a limit")
+    as_under_the_unit = (
+        "import resource\nresource.getrlimit = lambda _: (resource.RLIM_INFINITY,) * 2"
+    )
+    heard = broker.subscribe()
+    microphone.play(room(1, 30), 16_000)
+    sensor = start_sensor(options={"env": microphone.env, "program": patched(as_under_the_unit)})
+    heard.wait_count("state", 2)
+    heap = re.search(
+        r"\[heap\].*?VmFlags:([^\n]*)", Path(f"/proc/{sensor.pid}/smaps").read_text(), re.S
+    )
+    assert "lo" in heap[1].split()

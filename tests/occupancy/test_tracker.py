@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edge_daemon.config.occupancy import OccupancySettings
+from edge_daemon.config.schedule import Sampling
+from edge_daemon.count import Count
+from edge_daemon.messages.state import Occupancy
+from edge_daemon.occupancy.tracker import Tracker
+from tests.rig.parts import sure_of
+
+INTERVALS = pytest.mark.parametrize("interval_s", [5, 10, 20, 30])
+
+
+class Room:
+    def __init__(self, habits, interval_s=20, **settings):
+        self.tracker = Tracker(OccupancySettings(**settings), Sampling(5, interval_s), habits)
+        self.now, self._interval_s = 0, interval_s
+
+    def hear(self, talkers, seconds=None):
+        """`talkers` is one count, or a pattern to repeat."""
+        states = []
+        for count in np.resize(talkers, round((seconds or self._interval_s) / self._interval_s)):
+            self.now += self._interval_s
+            states.append(self.tracker.update(sure_of(count), self.now))
+        return states
+
+
+@INTERVALS
+def test_unknown_until_the_hold_has_passed_then_vacant(counter, interval_s):
+    room = Room(counter.habits, interval_s)
+    assert {state.occupied for state in room.hear(0, 14.5 * 60)} == {None}
+    assert room.hear(0)[0] == Occupancy(None, None, None, None, 14)
+    assert room.hear(0, 90)[-1] == Occupancy(0, 0, 0, False, 16)
+
+
+@pytest.mark.parametrize("interval_s", [5, 20, 60, 300])
+def test_one_stray_window_does_not_occupy_an_empty_room(counter, interval_s):
+    room = Room(counter.habits, interval_s)
+    room.hear(0, 1200)
+    states = room.hear(3) + room.hear(0, 600) + room.hear(1) + room.hear(0, 600)
+    assert {state.occupied for state in states} == {False}
+
+
+@INTERVALS
+def test_steady_talk_occupies_within_a_minute_and_a_pause_does_not_vacate(counter, interval_s):
+    room = Room(counter.habits, interval_s)
+    room.hear(0, 1200)
+    assert room.hear(1, 60)[-1].occupied is True
+    assert all(state.occupied and state.participants for state in room.hear(0, 14.5 * 60))
+    assert room.hear(0, 90)[-1].occupied is False
+
+
+def test_the_hold_is_configurable(counter):
+    room = Room(counter.habits, hold_minutes=2)
+    room.hear(2, 60)
+    assert [state.occupied for state in room.hear(0, 160)] == [True] * 6 + [False] * 2
+
+
+def test_time_without_hearing_is_not_silence(counter):
+    room = Room(counter.habits)
+    room.hear(2, 120)
+    room.hear(0, 600)
+    room.now += 600
+    state = room.hear(0)[0]
+    assert (state.occupied, state.silent_minutes) == (True, 10)
+
+
+@pytest.mark.parametrize("talkers", [0, 2])
+def test_a_long_deafness_makes_the_room_unknown(counter, talkers):
+    room = Room(counter.habits)
+    room.hear(talkers, 1200)
+    room.now += 3600
+    assert room.hear(0)[0].occupied is None
+    assert room.hear(2, 60)[-1].occupied is True
+
+
+def test_people_taking_turns_outnumber_the_talkers_in_any_window(counter):
+    discussion = Room(counter.habits).hear([1, 2, 1, 3, 2, 1, 0, 2], 1200)[-1]
+    monologue = Room(counter.habits).hear([1, 1, 1, 0], 1200)[-1]
+    assert monologue.participants == 1
+    assert 3 <= discussion.participants <= 5
+
+
+@pytest.mark.parametrize("talkers", range(1, 11))
+def test_people_all_talking_at_once_are_taken_at_their_number(counter, talkers):
+    state = Room(counter.habits).hear(talkers, 600)[-1]
+    assert state.participants == talkers
+    assert talkers < 10 or state.participants_high is None
+
+
+def test_the_estimate_follows_elapsed_time_not_the_number_of_windows(counter):
+    def minutes_to_notice(interval_s):
+        room = Room(counter.habits, interval_s)
+        room.hear(4, 600)
+        return [s.participants for s in room.hear(1, 1800)].index(1) * interval_s / 60
+
+    assert minutes_to_notice(5) == pytest.approx(minutes_to_notice(20), abs=0.7)
+
+
+def test_talk_below_min_level_is_ignored(counter):
+    tracker = Room(counter.habits, min_level_db=-50).tracker
+    assert [tracker.audible(sure_of(2, db)).talkers for db in (-51, -49)] == [0, 2]
+
+
+@settings(derandomize=True, max_examples=40, deadline=None, database=None)
+@given(st.integers(0, 2**32 - 1))
+def test_any_counts_give_a_consistent_state(counter, seed):
+    rng, room = np.random.default_rng(seed), Room(counter.habits, hold_minutes=1)
+    for _ in range(100):
+        room.now += rng.choice([0, 20, 20, 20, 1e4])
+        posterior = rng.dirichlet([0.05] * 11) if rng.random() < 0.5 else np.eye(11)[0]
+        state = room.tracker.update(count := Count(posterior, -30), room.now)
+        numbers = [state.participants_low, state.participants, state.participants_high]
+        if state.occupied:
+            assert 1 <= numbers[0] <= numbers[1] <= (numbers[2] or 10)
+        else:
+            assert numbers == [None if state.occupied is None else 0] * 3
+        assert not (count.talkers and state.silent_minutes)
