@@ -12,7 +12,7 @@ from edge_daemon.ear.shredder import RATE
 from edge_daemon.ear.source import EndOfInput, NoSignal
 from edge_daemon.errors import HushcountError, UsageError
 from edge_daemon.limits import MAX_WINDOW_S
-from edge_daemon.monitor.activity import Activity
+from edge_daemon.stopwatch import Stopwatch
 
 
 def write_shreds(source: Path, target: Path) -> None:
@@ -24,7 +24,7 @@ def write_shreds(source: Path, target: Path) -> None:
         soundfile.SoundFile(file, "w", RATE, 1, "PCM_24", format="WAV") as out,
         suppress(EndOfInput),
     ):
-        intake = Intake(recording.format, Activity())
+        intake = Intake(recording.format, Stopwatch())
         while True:
             try:
                 window = intake.window(recording, MAX_WINDOW_S, SystemRandom())
