@@ -1,0 +1,103 @@
+"""The hub's config file."""
+
+import ipaddress
+import os
+from dataclasses import dataclass, field, replace
+from datetime import time
+from pathlib import Path
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from edge_daemon.config.mqtt import MqttSettings, is_loopback
+from edge_daemon.config.names import check_topic_level
+from edge_daemon.config.reader import Between, InvalidSetting, Verbatim, read_settings
+
+BACNET_PORT = 47808
+
+
+@dataclass(frozen=True)
+class HistorySettings:
+    # A PostgreSQL URL, which may hold a password, or the path of an SQLite file.
+    database: str = field(default="history.sqlite", repr=False)
+    password_file: Path | None = None
+    keep_days: Annotated[int, Between(1, 3660)] = 400
+
+    def __post_init__(self) -> None:
+        if "://" in self.database and not self.is_postgresql:
+            raise InvalidSetting("database", "must be a file's path or a postgresql:// URL")
+
+    @property
+    def is_postgresql(self) -> bool:
+        return self.database.startswith(("postgresql://", "postgres://"))
+
+
+@dataclass(frozen=True)
+class WebSettings:
+    host: str = "127.0.0.1"
+    port: Annotated[int, Between(1, 65535)] = 8080
+    users_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        if not is_loopback(self.host) and not self.users_file:
+            raise InvalidSetting(
+                "host",
+                "is not loopback, so the page needs a login: set web.users_file, "
+                "then run `hushcount hub --config FILE --set-password NAME`",
+            )
+        if self.key_file and not self.cert_file:
+            raise InvalidSetting("key_file", "needs a cert_file")
+
+
+@dataclass(frozen=True)
+class BacnetSettings:
+    address: str
+    device_id: Annotated[int, Between(0, 4_194_302)]
+    port: Annotated[int, Between(1, 65535)] = BACNET_PORT
+
+    def __post_init__(self) -> None:
+        try:
+            usable = not ipaddress.IPv4Interface(self.address).ip.is_unspecified
+        except ValueError:
+            usable = False
+        if not usable or "/" not in self.address:
+            raise InvalidSetting(
+                "address", "must be this machine's IPv4 address and prefix, such as 192.0.2.10/24"
+            )
+
+
+@dataclass(frozen=True)
+class WorkingHours:
+    start: time = time(8)
+    end: time = time(18)
+
+    def __post_init__(self) -> None:
+        for key in ("start", "end"):
+            if getattr(self, key).minute % 15:
+                raise InvalidSetting(key, "must be on a quarter of an hour")
+
+
+@dataclass(frozen=True)
+class HubConfig:
+    site: Annotated[str, Verbatim]
+    mqtt: MqttSettings = MqttSettings()
+    rooms: Path | None = None
+    time_zone: ZoneInfo | None = None
+    working_hours: WorkingHours = WorkingHours()
+    history: HistorySettings = HistorySettings()
+    web: WebSettings = WebSettings()
+    bacnet: BacnetSettings | None = None
+
+    def __post_init__(self) -> None:
+        check_topic_level("site", self.site)
+
+
+def load_hub_config(path: Path) -> HubConfig:
+    config = read_settings(path, HubConfig)
+    if config.history.is_postgresql:
+        return config
+    # Under systemd the config's folder is read-only, and the unit grants a folder for state.
+    folder = Path(os.environ.get("STATE_DIRECTORY") or path.parent)
+    database = str(folder / os.path.expanduser(config.history.database))  # noqa: PTH111
+    return replace(config, history=replace(config.history, database=database))
