@@ -1,12 +1,71 @@
-"""The `state` payload."""
+"""The `state` payload: one window's count, and what the sensor makes of the room."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from edge_daemon.clock import iso_time
+from edge_daemon.messages.payload import (
+    as_json,
+    read_count,
+    read_flag,
+    read_object,
+    read_time,
+    required,
+)
+
+MAX_SILENT_MINUTES = 99_999_999
+# More than the longest state.
+PADDED_BYTES = 192
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Occupancy:
     participants: int | None
     participants_low: int | None
     participants_high: int | None
     occupied: bool | None
     silent_minutes: int
+
+
+_OCCUPANCY_FIELDS = tuple(field.name for field in fields(Occupancy))
+# What every state says of the room.
+FIELDS = ("talkers", *_OCCUPANCY_FIELDS)
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    time: float
+    talkers: int
+    occupancy: Occupancy
+    # Whether anybody moved in the last minute. None in a room without a motion sensor.
+    motion: bool | None = None
+
+    @property
+    def in_use(self) -> bool | None:
+        """Occupied without the hold: somebody talked or moved in the last minute."""
+        occupancy = self.occupancy
+        return occupancy.occupied and (occupancy.silent_minutes == 0 or bool(self.motion))
+
+    def values(self) -> dict[str, Any]:
+        """By the names in FIELDS."""
+        occupancy = {name: getattr(self.occupancy, name) for name in _OCCUPANCY_FIELDS}
+        return {"talkers": self.talkers, **occupancy}
+
+    def encode(self) -> bytes:
+        motion = {} if self.motion is None else {"motion": self.motion}
+        return as_json({"time": iso_time(self.time), **self.values(), **motion}, PADDED_BYTES)
+
+    @classmethod
+    def decode(cls, payload: bytes) -> Self:
+        found = read_object(payload)
+        occupancy = Occupancy(
+            read_count(found, "participants"),
+            read_count(found, "participants_low"),
+            read_count(found, "participants_high"),
+            read_flag(found, "occupied"),
+            required(read_count(found, "silent_minutes", MAX_SILENT_MINUTES), "silent_minutes"),
+        )
+        if occupancy.occupied is not None:
+            required(occupancy.participants, "participants")
+        talkers = required(read_count(found, "talkers"), "talkers")
+        return cls(read_time(found, "time"), talkers, occupancy, read_flag(found, "motion"))

@@ -1,0 +1,77 @@
+"""What a sensor says of itself: `status`, `availability` and `heartbeat`."""
+
+from dataclasses import asdict, dataclass
+from typing import Self
+
+from edge_daemon.limits import MAX_INTERVAL_S
+from edge_daemon.messages.payload import (
+    END_OF_TIME,
+    Unreadable,
+    as_json,
+    read_number,
+    read_object,
+    read_text,
+    required,
+)
+
+LISTENING = "listening"
+NO_MICROPHONE = "no_microphone"
+NO_SIGNAL = "no_signal"
+QUIET_HOURS = "quiet_hours"
+PAUSED = "paused"
+STOPPED = "stopped"
+# A later release may add more. Every reason but LISTENING means that the room is unknown.
+REASONS = (LISTENING, NO_MICROPHONE, NO_SIGNAL, QUIET_HOURS, PAUSED, STOPPED)
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    reason: str
+    name: str | None
+    version: str | None
+    model: str | None
+    interval_s: float | None
+
+    def encode(self) -> bytes:
+        return as_json(asdict(self)) + b" " * (max(map(len, REASONS)) - len(self.reason))
+
+    @classmethod
+    def decode(cls, payload: bytes) -> Self:
+        found = read_object(payload)
+        return cls(
+            required(read_text(found, "reason"), "reason"),
+            read_text(found, "name"),
+            read_text(found, "version"),
+            read_text(found, "model"),
+            read_number(found, "interval_s", MAX_INTERVAL_S),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Availability:
+    online: bool
+
+    def encode(self) -> bytes:
+        return b"online" if self.online else b"offline"
+
+    @classmethod
+    def decode(cls, payload: bytes) -> Self:
+        if payload not in (b"online", b"offline"):
+            raise Unreadable("neither online nor offline")
+        return cls(payload == b"online")
+
+
+@dataclass(frozen=True, slots=True)
+class Heartbeat:
+    """The sensor's clock in Unix seconds: a bare number, for controllers that parse no JSON."""
+
+    time: float
+
+    def encode(self) -> bytes:
+        return b"%d" % self.time
+
+    @classmethod
+    def decode(cls, payload: bytes) -> Self:
+        if not (len(payload) <= 10 and payload.isdigit() and int(payload) < END_OF_TIME):
+            raise Unreadable("not a time in seconds")
+        return cls(int(payload))

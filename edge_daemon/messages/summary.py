@@ -1,0 +1,58 @@
+"""The `summary` payload: a quarter of an hour, or a part of one."""
+
+from dataclasses import asdict, dataclass
+from typing import Self
+
+from edge_daemon.clock import iso_time
+from edge_daemon.limits import MAX_TALKERS
+from edge_daemon.messages.payload import (
+    Unreadable,
+    as_json,
+    read_count,
+    read_number,
+    read_object,
+    read_time,
+    required,
+)
+
+PERIOD_S = 900
+# More than the longest summary.
+PADDED_BYTES = 192
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """The optional figures are None if the room was never known. 0.2.0 sends no minutes_in_use."""
+
+    start: float
+    end: float
+    mean: float | None
+    peak: int | None
+    minutes_occupied: float | None
+    minutes_heard: float
+    minutes_in_use: float | None = None
+
+    def encode(self) -> bytes:
+        times = {"start": iso_time(self.start), "end": iso_time(self.end)}
+        return as_json(asdict(self) | times, PADDED_BYTES)
+
+    @classmethod
+    def decode(cls, payload: bytes) -> Self:
+        found = read_object(payload)
+        start, end = read_time(found, "start"), read_time(found, "end")
+        if not start < end <= quarter_end(start):
+            raise Unreadable("start and end are not within one quarter of an hour")
+        minutes = PERIOD_S / 60
+        return cls(
+            start,
+            end,
+            read_number(found, "mean", MAX_TALKERS),
+            read_count(found, "peak"),
+            read_number(found, "minutes_occupied", minutes),
+            required(read_number(found, "minutes_heard", minutes), "minutes_heard"),
+            read_number(found, "minutes_in_use", minutes),
+        )
+
+
+def quarter_end(time: float) -> float:
+    return (time // PERIOD_S + 1) * PERIOD_S

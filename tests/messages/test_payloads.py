@@ -1,0 +1,120 @@
+import json
+from contextlib import suppress
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edge_daemon.messages.diagnostics import Diagnostics
+from edge_daemon.messages.payload import Unreadable
+from edge_daemon.messages.state import MAX_SILENT_MINUTES, Occupancy, State
+from edge_daemon.messages.status import REASONS, Availability, Heartbeat, Status
+from edge_daemon.messages.summary import Summary
+from edge_daemon.messages.topics import PAYLOADS, Topics, room_and_kind
+
+NOON = 1_798_718_400
+STATE = State(NOON, 3, Occupancy(4, 3, 6, True, 0))
+STATUS = Status("listening", "会議室", "0.3.0", "counter.onnx", 20)
+SUMMARY = Summary(NOON, NOON + 900, 2.25, 4, 15, 15, 2.3)
+RECORD = Diagnostics({"record": "resources", "time": "2026-12-31T12:00:00Z", "rss_mb": 48.5})
+EXAMPLES = (STATE, STATUS, SUMMARY, RECORD, Availability(False), Heartbeat(NOON))
+seeded = settings(derandomize=True, max_examples=100, database=None, deadline=None)
+
+
+def altered(example, **changes):
+    return json.dumps(json.loads(example.encode()) | changes).encode()
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_a_payload_comes_back_as_it_was_sent(example):
+    room, kind = room_and_kind(Topics("acme/floor 1", "hq", "lab").of(type(example)))
+    assert (room, kind.decode(example.encode())) == ("lab", example)
+
+
+def test_the_payloads_of_0_2_0_are_read():
+    state = (
+        b'{"time": "2026-12-31T12:00:00Z", "talkers": 3, "participants": 4, "participants_low": 3,'
+        b' "participants_high": 6, "occupied": true, "silent_minutes": 0}'
+    )
+    summary = (
+        b'{"start": "2026-12-31T12:00:00Z", "end": "2026-12-31T12:15:00Z", "mean": 2.25,'
+        b' "peak": 4, "minutes_occupied": 15.0, "minutes_heard": 15.0}'
+    )
+    assert State.decode(state) == STATE
+    assert Summary.decode(summary) == replace(SUMMARY, minutes_in_use=None)
+
+
+def test_unknown_fields_and_reasons_are_accepted():
+    for example in (STATE, STATUS, SUMMARY):
+        assert example.decode(altered(example, later={"a": [1]})) == example
+    assert Status.decode(altered(STATUS, reason="on_fire")).reason == "on_fire"
+
+
+@pytest.mark.parametrize(
+    ("example", "changes"),
+    [
+        *((STATE, {"participants": bad}) for bad in (11, -1, True, 2.5, "3", None)),
+        *((STATE, {"time": bad}) for bad in (NOON, "2026-12-31T12:00:00", "9999-01-01T00:00Z")),
+        (STATE, {"occupied": 0}),
+        (STATE, {"talkers": None}),
+        (STATUS, {"reason": ["listening"]}),
+        (STATUS, {"interval_s": float("inf")}),
+        (STATUS, {"name": "x" * 5000}),
+        (SUMMARY, {"mean": float("nan")}),
+        (SUMMARY, {"minutes_heard": 16}),
+        (SUMMARY, {"end": "2026-12-31T12:15:01Z"}),
+        (SUMMARY, {"end": "2026-12-31T12:00:00Z"}),
+    ],
+)
+def test_an_impossible_value_is_unreadable(example, changes):
+    with pytest.raises(Unreadable):
+        example.decode(altered(example, **changes))
+
+
+@pytest.mark.parametrize("kind", PAYLOADS.values())
+@pytest.mark.parametrize("payload", [b"", b"[" * 4000, b"\xff", b"null", b"{}", b"9" * 4000])
+def test_rubbish_is_unreadable(kind, payload):
+    with pytest.raises(Unreadable):
+        kind.decode(payload)
+
+
+@seeded
+@given(st.none() | st.integers() | st.floats() | st.text() | st.lists(st.none(), max_size=1))
+def test_no_value_in_any_field_raises_anything_else(value):
+    for example in (STATE, STATUS, SUMMARY, RECORD):
+        for key in json.loads(example.encode()):
+            with suppress(Unreadable):
+                example.decode(altered(example, **{key: value})).encode()
+
+
+def test_text_is_made_fit_to_store_and_print():
+    assert Status.decode(altered(STATUS, name="a\0\x1b\ud800b")).name == "a\ufffd\ufffd\ufffdb"
+
+
+def test_a_diagnostic_figure_is_a_number_or_nothing():
+    record = Diagnostics.decode(altered(RECORD, watts="<b>", cpu_s=float("nan")))
+    assert [*map(record.figure, ("rss_mb", "watts", "cpu_s", "absent"))] == [48.5, *[None] * 3]
+
+
+def test_a_payloads_size_says_nothing_of_its_content():
+    longest = State(NOON, 10, Occupancy(None, None, None, False, MAX_SILENT_MINUTES), False)
+    assert len(longest.encode()) == len(STATE.encode())
+    for summary in (Summary(0, 1, None, None, None, 0), Summary(0, 1, 9.99, 10, 14.9, 14.9, 14.9)):
+        assert len(summary.encode()) == len(SUMMARY.encode())
+    assert len({len(replace(STATUS, reason=reason).encode()) for reason in REASONS}) == 1
+
+
+@pytest.mark.parametrize(
+    ("occupied", "silent_minutes", "motion", "in_use"),
+    [
+        (True, 0, None, True),
+        (True, 1, None, False),
+        (True, 30, True, True),
+        (True, 30, False, False),
+        (False, 0, None, False),
+        (None, 0, None, None),
+    ],
+)
+def test_in_use_is_occupied_without_the_hold(occupied, silent_minutes, motion, in_use):
+    assert State(NOON, 0, Occupancy(1, 1, 1, occupied, silent_minutes), motion).in_use is in_use
