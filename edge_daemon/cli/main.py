@@ -32,6 +32,7 @@ COMMANDS = {
 }
 _EXTRAS = {
     "matplotlib": "plots",
+    **dict.fromkeys(("aiohttp", "argon2", "bacpypes3", "psycopg", "sqlalchemy", "tzlocal"), "hub"),
     **dict.fromkeys(("torch", "scipy", "soxr", "onnx", "tqdm", "pyroomacoustics"), "lab"),
     **dict.fromkeys(("sklearn", "transformers", "jiwer", "resemblyzer"), "audit"),
 }
