@@ -6,7 +6,7 @@ import io
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -28,7 +28,6 @@ _COLUMNS = {
         ("floor", "level", "storey"),
         ("capacity", "seats"),
         ("host", "hostname", "host name"),
-        ("microphone", "mic"),
     )
     for heading in headings
 }
@@ -43,12 +42,13 @@ class ListedRoom:
     floor: str | None = None
     capacity: int | None = None
     host: str | None = None
-    microphone: str | None = None
+    # The filled cells of every other column, by heading in lower case.
+    others: Mapping[str, str] = field(default_factory=dict, hash=False)
     line: int = field(default=0, compare=False)
 
 
 def read_rooms(path: Path) -> list[ListedRoom]:
-    """In the file's order. Columns that are not fields of `ListedRoom` are ignored."""
+    """In the file's order."""
     text = _text(path)
     delimiter, header_line, header = _find_header(path, text)
     rooms: dict[str, ListedRoom] = {}
@@ -184,9 +184,12 @@ def _room(cells: list[str], header: list[str], columns: dict[str, int], line: in
     if capacity and not (capacity.isdecimal() and int(capacity) <= MAX_CAPACITY):
         raise ValueError(f"the capacity {capacity!r} must be a whole number of people, or empty")
     seats = int(capacity or 0) or None
-    return ListedRoom(
-        room, known.get("name"), floor, seats, known.get("host"), known.get("microphone"), line
-    )
+    others = {
+        heading.lower(): cell
+        for at, (heading, cell) in enumerate(zip(header, cells, strict=False))
+        if heading and cell and at not in columns.values()
+    }
+    return ListedRoom(room, known.get("name"), floor, seats, known.get("host"), others, line)
 
 
 def _without_decimals(text: str | None) -> str | None:
