@@ -7,17 +7,17 @@ import hashlib
 import socket
 from contextlib import suppress
 
-_held: dict[str, socket.socket] = {}
+_held: dict[tuple[str, str], socket.socket] = {}
 
 
-def claim(kind: str, name: str) -> None:
-    """Replaces this process's earlier claim of the same kind."""
-    if kind in _held:
-        _held[kind].close()
-    _held[kind] = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+def claim(kind: str, name: str, holder: str = "") -> None:
+    """Replaces this holder's earlier claim of the same kind."""
+    if earlier := _held.pop((kind, holder), None):
+        earlier.close()
+    held = _held[kind, holder] = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
     # A claim only informs, so a second holder carries on without one.
     with suppress(OSError):
-        _held[kind].bind(_address(kind, name))
+        held.bind(_address(kind, name))
 
 
 def is_claimed(kind: str, name: str) -> bool:

@@ -9,21 +9,29 @@ class Clock:
     """Schedules use `monotonic`, since a Pi's wall clock jumps when NTP first answers."""
 
     def __init__(self) -> None:
-        self._stopping = threading.Event()
+        self._stopped = False
+        self._woken = threading.Event()
 
     def monotonic(self) -> float:
-        return time.monotonic()
+        """It runs on while the machine is suspended."""
+        return time.clock_gettime(time.CLOCK_BOOTTIME)
 
     def wall(self) -> float:
         return time.time()
 
     def sleep(self, seconds: float) -> None:
-        """Raises Stopped, at once, after `stop`."""
-        if self._stopping.wait(max(seconds, 0)):
+        """Returns early after `wake`. Raises Stopped, at once, after `stop`."""
+        if not self._stopped and self._woken.wait(max(seconds, 0)):
+            self._woken.clear()
+        if self._stopped:
             raise Stopped
 
+    def wake(self) -> None:
+        self._woken.set()
+
     def stop(self) -> None:
-        self._stopping.set()
+        self._stopped = True
+        self.wake()
 
 
 class SimulatedClock(Clock):
@@ -39,7 +47,7 @@ class SimulatedClock(Clock):
         return self.wall_offset + self._elapsed
 
     def sleep(self, seconds: float) -> None:
-        if self._stopping.is_set():
+        if self._stopped:
             raise Stopped
         self._elapsed += max(seconds, 0)
 

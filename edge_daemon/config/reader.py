@@ -57,6 +57,11 @@ def read_settings(path: Path, schema: type[Settings]) -> Settings:
         ) from None
     if len(content) > MAX_FILE_BYTES:
         raise UsageError(f"{path} is over 1 MB, so it is not a config. Check the path.")
+    return parse_settings(content, path, schema)
+
+
+def parse_settings(content: bytes | str, path: Path, schema: type[Settings]) -> Settings:
+    """`path` is for messages, and for the paths in the content to start from."""
     try:
         return _Reader(path, yaml.parse(content, yaml.SafeLoader)).document(schema)
     except yaml.reader.ReaderError:
