@@ -1,24 +1,41 @@
 """The result of hearing one window."""
 
 import struct
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
 from edge_daemon.arrays import Doubles
-from edge_daemon.limits import MAX_TALKERS
+from edge_daemon.limits import MAX_CHANNELS, MAX_TALKERS
 
 # Whole numbers, no finer than the tracker needs, leave little room to carry anything else.
-_PACKED = struct.Struct(f"<{MAX_TALKERS + 1}Hh")
+_PACKED = struct.Struct(f"<{MAX_TALKERS + 1}Hh hb?? Q")
 _CERTAIN = 65_535
 _STEPS_PER_DB = 4
 PACKED_BYTES = _PACKED.size
 
 
 @dataclass(frozen=True)
+class Background:
+    """A window's quietest moment, without its hum."""
+
+    treble_db: int = 0  # dBFS between 1.6 and 3.2 kHz
+    tilt_db: int = 0  # how far the bass stands above that: 0 for white noise, 9 for pink
+    steady: bool = False  # nothing rose above it
+    room_tone: bool = True  # it falls more steeply than the noise of any circuit
+
+    @property
+    def bare_hiss(self) -> bool:
+        """A dead microphone could have sent this window, so it proves no hearing."""
+        return self.steady and not self.room_tone
+
+
+@dataclass(frozen=True)
 class Count:
     posterior: Doubles  # the probability of 0 to MAX_TALKERS talkers
     level_db: float
+    background: Background = Background()
+    channels: tuple[int, ...] = (1,)  # those that were counted, from 1
 
     @property
     def talkers(self) -> int:
@@ -32,16 +49,26 @@ class Count:
 
     def pack(self) -> bytes:
         """As it leaves the ear."""
-        shares = (round(_CERTAIN * share) for share in self.posterior.tolist())
-        return _PACKED.pack(*shares, round(_STEPS_PER_DB * self.level_db))
+        return _PACKED.pack(
+            *(round(_CERTAIN * share) for share in self.posterior.tolist()),
+            round(_STEPS_PER_DB * self.level_db),
+            *astuple(self.background),
+            sum(1 << channel - 1 for channel in self.channels),
+        )
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Count":
         """Raises ValueError for anything that `pack` could not have made."""
-        *shares, level = _PACKED.unpack(packed)
-        if abs(sum(shares) - _CERTAIN) > len(shares):
-            raise ValueError("not a posterior")
-        return cls(np.array(shares) / sum(shares), level / _STEPS_PER_DB)
+        fields = _PACKED.unpack(packed)
+        *shares, level, treble_db, tilt_db, steady, room_tone, mask = fields
+        if abs(sum(shares) - _CERTAIN) > len(shares) or _PACKED.pack(*fields) != packed:
+            raise ValueError("not a count")
+        return cls(
+            np.array(shares) / sum(shares),
+            level / _STEPS_PER_DB,
+            Background(treble_db, tilt_db, steady, room_tone),
+            tuple(index + 1 for index in range(MAX_CHANNELS) if mask >> index & 1),
+        )
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,9 @@ from edge_daemon.limits import MAX_TALKERS, MAX_WINDOW_S, MIN_WINDOW_S
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="WAV, FLAC, Ogg or MP3")
+    parser.add_argument(
+        "files", nargs="+", metavar="FILE", help="WAV, FLAC, Ogg, MP3 or M4A; - is standard input"
+    )
     parser.add_argument("--json", action="store_true", help="one JSON line a window")
     parser.add_argument(
         "--window-s",
@@ -52,16 +54,13 @@ def _count_file(listener: Listener, file: str, window_s: float) -> Iterator[dict
     random = Random(0)
     with closing(Recording(Path(file))) as recording:
         while True:
-            start_s = recording.samples_read / recording.format.rate
-            row = {"file": file, "start_s": round(start_s, 3)}
+            row = {"file": file, "start_s": round(recording.played_s, 3)}
             try:
                 count = listener.count(recording, window_s, random)
             except NoSignal as deaf:
                 yield row | {"talkers": None, "confidence": None, "reason": deaf.reason}
             except EndOfInput:
-                if start_s:
-                    return
-                raise HushcountError(f"{file} is cut short of 2 s. Export it again.") from None
+                return
             else:
                 yield row | {"talkers": count.talkers, "confidence": round(count.confidence, 3)}
 

@@ -13,7 +13,7 @@ def synthetic_room(rng: Generator, talkers: int, seconds: float, rate: int = RAT
     """Up to three voices, all talking throughout."""
     length = round(seconds * RATE)
     hz = np.fft.rfftfreq(length, 1 / RATE)
-    spectrum = np.fft.rfft(rng.normal(0, 0.02, length)) / np.sqrt(1 + hz / 20)
+    spectrum = np.fft.rfft(rng.normal(0, 0.02, length)) * (0.6 / (1 + (hz / 120) ** 1.5) + 0.003)
     for path in SYNTHETIC_VOICES[:talkers]:
         voice, _ = soundfile.read(path)
         talk = np.resize(np.roll(voice, rng.integers(len(voice))), length)

@@ -1,98 +1,119 @@
-"""One window from a source to shreds: mix the channels, check the signal, shred each block."""
+"""One window from a source to shreds, block by block and channel by channel."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
 
 import numpy as np
 
 from edge_daemon.arrays import Floats
+from edge_daemon.config.microphone import MicrophoneSettings
+from edge_daemon.ear.channels import Likeness
+from edge_daemon.ear.health import Health
 from edge_daemon.ear.memory import Vault, wipe
-from edge_daemon.ear.shredder import BLOCK_FRAMES, Shredder, Shreds
+from edge_daemon.ear.shredder import BLOCK_FRAMES, Shredder, Shreds, stride_samples
 from edge_daemon.ear.source import EndOfInput, Format, NoSignal, Source
 from edge_daemon.limits import MIN_WINDOW_S
 from edge_daemon.stopwatch import Stopwatch
 
-# Float files are sometimes scaled like integers; anything larger is not sound.
-_MAX_AMPLITUDE = 2.0**32
-# Less than one step of a 24-bit converter: the quietest real room moves further.
-_MIN_SWING = 2.0**-25
+# Float files are sometimes scaled like integers; anything much larger is not sound.
+_MAX_ENERGY = 2.0**80
+# Of a card with more channels, the loudest are heard.
+_MOST_HEARD = 8
 
 
 @dataclass(frozen=True, repr=False)
-class Window:
+class Heard:
+    channel: int  # from 0
     shreds: Shreds
-    live_share: float  # of its frames; the rest held one constant value
+    health: Health
 
 
 class Intake:
-    def __init__(self, audio_format: Format, stopwatch: Stopwatch) -> None:
+    likeness: Likeness | None = None
+
+    def __init__(
+        self,
+        audio_format: Format,
+        stopwatch: Stopwatch,
+        microphone: MicrophoneSettings = MicrophoneSettings(),
+        check_vault: Callable[[Vault], None] = lambda _: None,
+    ) -> None:
         self.format = audio_format
         self.vault = Vault()
-        self._stopwatch = stopwatch
-        self._shredder = Shredder(audio_format.rate, self.vault)
-        samples = BLOCK_FRAMES * self._shredder.stride
-        self._block = self.vault.floats(samples, audio_format.channels)
-        self._mixed = self.vault.floats(2, samples)
+        self._stopwatch, self._check_vault = stopwatch, check_vault
+        self._stride = stride_samples(audio_format.rate)
+        self._block = self.vault.floats(BLOCK_FRAMES * self._stride, audio_format.channels)
+        self._candidates = microphone.candidates(audio_format.channels)
+        self._channels: list[int] = []
+        self._lanes: list[tuple[Shredder, Health]] = []
 
-    def window(self, source: Source, window_s: float, random: Random) -> Window:
+    def window(self, source: Source, window_s: float, random: Random) -> list[Heard]:
         """The caller wipes `vault` when it is done with the shreds."""
+        self._check_vault(self.vault)
         wanted = round(window_s * self.format.rate)
-        heard = live_frames = 0
-        broken = None
+        heard, finite, self._channels = 0, True, []
         try:
             while heard < wanted:
                 block = self._block[: wanted - heard]
                 with self._stopwatch.stage("capture"):
                     arrived = source.read(block)
-                try:
-                    with self._stopwatch.stage("shred"):
-                        live_frames += self._shred(block[:arrived], random)
-                except NoSignal as error:
-                    # Read on, so that the next window starts where it should.
-                    broken = str(error)
                 heard += arrived
+                if arrived < len(block) and heard < MIN_WINDOW_S * self.format.rate:
+                    raise EndOfInput
+                with self._stopwatch.stage("shred"):
+                    # Read on after a broken block, so that the next window starts where it should.
+                    strides = block[: arrived - arrived % self._stride]
+                    finite = finite and _is_finite(strides)
+                    if finite and len(strides):
+                        self._shred(strides, random)
+                    wipe(block)
                 if arrived < len(block):
                     break
         finally:
             with self._stopwatch.stage("shred"):
-                shreds = self._shredder.take()
-        if heard < MIN_WINDOW_S * self.format.rate:
-            raise EndOfInput
-        if broken:
-            raise NoSignal(broken)
-        return Window(shreds, live_frames / len(shreds))
-
-    def _shred(self, block: Floats, random: Random) -> int:
-        """Returns the number of frames that hold a signal."""
-        stride = self._shredder.stride
-        frames = len(block) // stride
-        if not frames:
-            return 0
-        block = block[: frames * stride]
-        mono = block[:, 0] if self.format.channels == 1 else self._in_phase(block)
-        strides = mono.reshape(frames, stride)
-        highs, lows = strides.max(axis=1).tolist(), strides.min(axis=1).tolist()
-        if not all(abs(value) < _MAX_AMPLITUDE for value in highs + lows):
+                lanes = [
+                    Heard(channel, shredder.take(), health)
+                    for channel, (shredder, health) in zip(
+                        self._channels, self._lanes, strict=False
+                    )
+                ]
+        if not finite:
             raise NoSignal("The samples are not finite numbers. Check the device's sample format.")
-        self._shredder.add(mono, random)
-        wipe(block, mono)
-        return sum(high - low > _MIN_SWING for high, low in zip(highs, lows, strict=True))
+        return lanes
 
-    @np.errstate(all="ignore")
-    def _in_phase(self, block: Floats) -> Floats:
-        """Add the channels so that a dead or inverted one changes nothing."""
-        # Every seventh sample is plenty to compare the channels by.
-        glimpse = block[::7].T.astype(np.float64, order="C")
-        glimpse -= glimpse.mean(axis=1, keepdims=True)
-        spreads = np.sqrt(np.vecdot(glimpse, glimpse))
-        weights = np.copysign(1, np.vecdot(glimpse, glimpse[spreads.argmax()]))
-        wipe(glimpse)
-        if spreads.any():
-            weights *= spreads.max() / spreads.sum()
-        mono, weighted = self._mixed[:, : len(block)]
-        first, *others = weights.tolist()
-        np.multiply(block[:, 0], first, out=mono)
-        for channel, weight in enumerate(others, 1):
-            mono += np.multiply(block[:, channel], weight, out=weighted)
-        wipe(weighted)
-        return np.asarray(mono)
+    def _shred(self, block: Floats, random: Random) -> None:
+        if not self._channels:
+            self._open_lanes(block)
+        if len(self._channels) < min(len(self._candidates), 2):
+            self._channels = self._loudest(block, 1)  # copies may part, as when a gate opens
+        channels = [block[:, channel] for channel in self._channels]
+        for mono, (shredder, health) in zip(channels, self._lanes, strict=False):
+            health.add(mono)
+            shredder.add(mono, random)
+        if self.likeness and len(channels) > 1 and len(block) == len(self._block):
+            self.likeness.add(channels)
+
+    def _open_lanes(self, block: Floats) -> None:
+        """One for each channel, or one in all for a sound server's copies."""
+        first, *others = (block[::7, channel] for channel in self._candidates)
+        copies = all(np.array_equal(first, other) for other in others)
+        channels, rate = self._loudest(block, 1 if copies else _MOST_HEARD), self.format.rate
+        while len(self._lanes) < len(channels):
+            self._lanes.append((Shredder(rate, self.vault), Health(rate, self.vault)))
+        if len(channels) > 1 and not self.likeness:
+            self.likeness = Likeness(rate, len(channels), self.vault)
+        self._check_vault(self.vault)
+        for _, health in self._lanes:
+            health.reset()
+        self._channels = channels
+
+    def _loudest(self, block: Floats, most: int) -> list[int]:
+        if len(self._candidates) <= most:
+            return self._candidates
+        return sorted(self._candidates, key=lambda channel: -np.ptp(block[::97, channel]))[:most]
+
+
+@np.errstate(all="ignore")
+def _is_finite(block: Floats) -> bool:
+    return bool(np.vdot(block, block) < _MAX_ENERGY)

@@ -6,12 +6,15 @@ from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.count import Count
 from edge_daemon.ear.counter import Counter
 from edge_daemon.ear.hardening import refuse_if_swappable
-from edge_daemon.ear.intake import Intake
+from edge_daemon.ear.intake import Heard, Intake
 from edge_daemon.ear.memory import Vault, unbuffered_arithmetic
 from edge_daemon.ear.source import Format, NoSignal, Source
 from edge_daemon.stopwatch import Stopwatch
 
-_NO_SIGNAL = "The input is digital silence. Check that the microphone is not muted or broken."
+_NO_SIGNAL = (
+    "The input is digital silence, or only ticks, hum or stuck bits. "
+    "Check that the microphone is not muted or broken."
+)
 
 
 class Listener:
@@ -24,7 +27,7 @@ class Listener:
         self._counter = counter
         self._microphone = microphone
         self.stopwatch = Stopwatch()
-        self._must_lock = must_lock
+        self._check_locked = refuse_if_swappable if must_lock else lambda vault: None
         self._vault = Vault()
         self._extract = counter.extractor(self._vault)
         self._intake: Intake | None = None
@@ -38,37 +41,41 @@ class Listener:
             try:
                 with stage("capture"):
                     intake = self._intake_for(source.begin_window())
-                window = intake.window(source, window_s, random)
+                lanes = intake.window(source, window_s, random)
             finally:
                 with stage("capture"):
                     source.end_window()
-            if not window.live_share:
-                raise NoSignal(_NO_SIGNAL)
-            with stage("features"):
-                features = self._extract(window.shreds)
-            with stage("network"):
-                count = self._counter(features)
+            return self._count_lanes(intake, lanes)
         finally:
             with stage("wipe"):
                 self.wipe()
-        # A noise gate lets talk through between silences; clicks on a dead line prove nothing.
-        if window.live_share < 0.5 and not count.talkers:
-            raise NoSignal(_NO_SIGNAL)
-        return count
 
     def wipe(self) -> None:
         self._vault.wipe()
         if self._intake:
             self._intake.vault.wipe()
 
+    def _count_lanes(self, intake: Intake, lanes: list[Heard]) -> Count:
+        """Dead lanes are counted too: CPU time is logged, and must not show when a gate opens."""
+        stage, counts = self.stopwatch.stage, {}
+        for place, lane in enumerate(lanes):
+            with stage("features"):
+                features = self._extract(lane.shreds)
+            with stage("network"):
+                count = self._counter(features)
+                if background := lane.health.judge(talk=count.talkers > 0):
+                    channels = (lane.channel + 1,)
+                    counts[place] = Count(count.posterior, count.level_db, background, channels)
+        if not counts:
+            raise NoSignal(_NO_SIGNAL)
+        with stage("network"):
+            return intake.likeness.choose(counts) if intake.likeness and lanes[1:] else counts[0]
+
     def _intake_for(self, audio_format: Format) -> Intake:
+        self._check_locked(self._vault)
         if self._intake is None or self._intake.format != audio_format:
             self._intake = None  # give back the old one's share of the lock limit first
-            self._intake = Intake(audio_format, self.stopwatch)
-        self._check_locked(self._vault)
-        self._check_locked(self._intake.vault)
+            self._intake = Intake(
+                audio_format, self.stopwatch, self._microphone, self._check_locked
+            )
         return self._intake
-
-    def _check_locked(self, vault: Vault) -> None:
-        if self._must_lock:
-            refuse_if_swappable(vault)

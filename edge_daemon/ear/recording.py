@@ -1,61 +1,99 @@
-"""Audio files as a source: as fast as they can be read, or in real time like a microphone."""
+"""An audio file as a source, read to its real end whatever its header says."""
 
+import io
 import os
+import re
+import struct
+from collections.abc import Iterator
 from pathlib import Path
 
-import soundfile
+import av
+import numpy as np
 
 from edge_daemon.arrays import Floats
-from edge_daemon.clock import Clock
-from edge_daemon.ear.memory import Vault
 from edge_daemon.ear.source import MAX_RATE, MIN_RATE, Format
 from edge_daemon.errors import HushcountError
 from edge_daemon.limits import MAX_CHANNELS, MIN_WINDOW_S
 
+# No playlist is among these, and with no protocol allowed nothing else can be opened.
+_OPTIONS = {
+    "format_whitelist": "wav,w64,flac,ogg,mp3,mov,aac,aiff,caf,au,matroska,asf,amr,wv,nistsphere",
+    "protocol_whitelist": "none",
+    "max_probe_packets": "1",  # or opening a WAV takes longer than counting it
+}
+# Recorders that can't go back to fill in a WAV's length write 2 GB or more.
+_UNKNOWN_BYTES = 0x7FFF_0000
+_HEAD_BYTES = _OGG_PAGE_BYTES = 65_536
+_PADDING_S = 0.25
+
 
 class Recording:
     def __init__(self, path: Path) -> None:
+        """`-` is standard input."""
         self.path = path
-        self.samples_read = 0
+        self.samples_read = self._window_start = 0
+        self._damage: HushcountError | None = None
         try:
             # By descriptor, so that the content decides the format and the name does not.
-            with path.open("rb") as file:
-                self._file = soundfile.SoundFile(os.dup(file.fileno()))
+            self._file = io.BufferedReader(io.FileIO(0 if str(path) == "-" else path), _HEAD_BYTES)
+            self._file.raw.name = ""  # type: ignore[attr-defined]
         except OSError as error:
             raise HushcountError(f"{path}: {error.strerror}. Check the path.") from None
-        except soundfile.LibsndfileError:
-            raise HushcountError(
-                f"{path} is not audio that can be read. Convert it to WAV, FLAC, Ogg or MP3."
-            ) from None
-        self.format = Format(self._file.samplerate, self._file.channels)
-        if problem := self._problem():
+        try:
+            self._open()
+        except HushcountError:
             self.close()
-            raise HushcountError(f"{path} {problem}.")
+            raise
 
-    def _problem(self) -> str | None:
-        rate, channels = self.format.rate, self.format.channels
-        if not MIN_RATE <= rate <= MAX_RATE:
-            return f"is sampled at {rate} Hz. Resample it to between {MIN_RATE} and {MAX_RATE} Hz"
-        if channels > MAX_CHANNELS:
-            return f"has {channels} channels. Keep at most {MAX_CHANNELS}"
-        if self._file.frames < MIN_WINDOW_S * rate:
-            seconds = self._file.frames * 100 // rate / 100
-            return f"is too short: {seconds:g} s. Counting needs at least {MIN_WINDOW_S:g} s"
-        return None
+    def _open(self) -> None:
+        try:
+            promised_s, unsure_length = _wav_length(self._file)
+            options = _OPTIONS | {"ignore_length": str(int(unsure_length))}
+            ends_abruptly = _ogg_is_unfinished(self._file)
+            container = av.open(
+                self._file, "r", container_options=options, metadata_errors="ignore"
+            )
+            stream = container.streams.audio[0]
+            self.format = Format(stream.rate, stream.channels)
+        except (av.FFmpegError, AttributeError, IndexError, OSError):
+            raise HushcountError(
+                f"{self.path} is not audio that can be read, or is cut off. "
+                "Export it again as WAV, FLAC, Ogg or MP3."
+            ) from None
+        if not MIN_RATE <= stream.rate <= MAX_RATE:
+            raise HushcountError(
+                f"{self.path} is sampled at {stream.rate} Hz. "
+                f"Resample it to between {MIN_RATE} and {MAX_RATE} Hz."
+            )
+        if not 0 < stream.channels <= MAX_CHANNELS:
+            raise HushcountError(
+                f"{self.path} has {stream.channels} channels. Keep at most {MAX_CHANNELS}."
+            )
+        if container.format.name != "wav":
+            promised_s = _stated_length_s(container, stream)
+        self._frames = self._decode(container, stream, np.inf if ends_abruptly else promised_s)
+        self._pending: Floats = np.empty((0, stream.channels), np.float32)
+
+    @property
+    def played_s(self) -> float:
+        return self.samples_read / self.format.rate
 
     def begin_window(self) -> Format:
+        self._window_start = self.samples_read
         return self.format
 
     def read(self, into: Floats) -> int:
-        try:
-            arrived = len(self._file.read(out=into))
-        except soundfile.LibsndfileError as error:
-            raise HushcountError(
-                f"{self.path} is damaged after {self.samples_read / self.format.rate:.0f} s "
-                f"({error.error_string}) Export it again."
-            ) from None
-        self.samples_read += arrived
-        return arrived
+        filled = 0
+        for piece in self._pieces(len(into)):
+            into[filled : filled + len(piece)] = piece
+            filled += len(piece)
+        # What lies before the damage is counted first.
+        if (
+            self._damage
+            and self.samples_read - self._window_start < MIN_WINDOW_S * self.format.rate
+        ):
+            raise self._damage
+        return filled
 
     def end_window(self) -> None:
         pass
@@ -66,37 +104,97 @@ class Recording:
     def close(self) -> None:
         self._file.close()
 
+    def _pieces(self, wanted: int) -> Iterator[Floats]:
+        while wanted > 0:
+            if not len(self._pending):
+                if (frame := next(self._frames, None)) is None:
+                    return
+                samples = np.frombuffer(frame.planes[0], "f4", frame.samples * self.format.channels)
+                self._pending = samples.reshape(frame.samples, -1)
+            piece, self._pending = self._pending[:wanted], self._pending[wanted:]
+            self.samples_read += len(piece)
+            wanted -= len(piece)
+            yield piece
 
-class Replay:
-    """A recording that plays on between windows, as a room would."""
+    def _decode(
+        self, container: av.container.InputContainer, stream: av.AudioStream, promised_s: float
+    ) -> Iterator[av.AudioFrame]:
+        layout, rate, kind, broken = stream.layout, self.format.rate, None, False
+        stream.codec_context.thread_count = 1
+        try:
+            for packet in container.demux(stream):
+                try:
+                    frames = stream.decode(packet)
+                except av.InvalidDataError:
+                    # In MP3, this is the tag between two joined files.
+                    frames, broken = [], broken or container.format.name != "mp3"
+                for frame in frames:
+                    # Joined files may differ in their rates and channels.
+                    if kind != (kind := (frame.format.name, frame.layout.name, frame.rate)):
+                        converter = av.AudioResampler("flt", layout, rate)
+                    yield from converter.resample(frame)
+        except (av.FFmpegError, OSError):
+            broken = True
+        seconds = self.samples_read * 100 // rate / 100
+        if not seconds and not self._file.seekable() and "m4a" in container.format.name:
+            self._damage = HushcountError("This M4A can't be read from a pipe. Name its file.")
+        elif broken or seconds < promised_s - _PADDING_S:
+            self._damage = HushcountError(
+                f"{self.path} is cut off or damaged: {seconds:g} s could be read. Export it again."
+            )
+        elif seconds < MIN_WINDOW_S:
+            self._damage = HushcountError(
+                f"{self.path} is too short: {seconds:g} s. "
+                f"Counting needs at least {MIN_WINDOW_S:g} s."
+            )
 
-    def __init__(self, recording: Recording, interval_s: float, clock: Clock) -> None:
-        self._recording = recording
-        self._clock = clock
-        self._rate = recording.format.rate
-        self._interval_s = interval_s
-        self._windows = 0
-        self._started = clock.monotonic()
-        self._vault = Vault()
-        self._unheard = self._vault.floats(self._rate // 2, recording.format.channels)
+
+class SampledRecording(Recording):
+    """Plays on between windows, as a room would."""
+
+    def __init__(self, path: Path, interval_s: float, first_window: int = 0) -> None:
+        super().__init__(path)
+        self._interval_s, self._window = interval_s, first_window
 
     def begin_window(self) -> Format:
-        start = round(self._windows * self._interval_s * self._rate)
-        self._windows += 1
-        with self._vault:
-            while (gap := start - self._recording.samples_read) > 0:
-                if not self.read(self._unheard[:gap]):
-                    break
-        return self._recording.format
+        start = round(self._window * self._interval_s * self.format.rate)
+        self._window += 1
+        for _ in self._pieces(start - self.samples_read):
+            pass
+        return super().begin_window()
 
-    def read(self, into: Floats) -> int:
-        arrived = self._recording.read(into)
-        due = self._started + self._recording.samples_read / self._rate
-        self._clock.sleep(due - self._clock.monotonic())
-        return arrived
 
-    def end_window(self) -> None:
-        pass
+def _stated_length_s(container: av.container.InputContainer, stream: av.AudioStream) -> float:
+    seconds = float((stream.duration or 0) * (stream.time_base or 0))
+    if len(container.streams) == 1:
+        seconds = seconds or (container.duration or 0) / av.time_base
+    # Without a header, these formats' lengths are guessed from the size and the first bit rate.
+    guessed = container.format.name in ("mp3", "aac") and (
+        seconds * (stream.bit_rate or 0) / 8 < 1.01 * (container.size or np.inf)
+    )
+    return 0 if guessed else seconds
 
-    def release(self) -> None:
-        pass
+
+def _wav_length(file: io.BufferedReader) -> tuple[float, bool]:
+    """The seconds that a WAV's header promises, and whether more sound may follow them."""
+    head, at, bytes_per_s = file.peek(), 12, 0
+    while head.startswith(b"RIFF") and at + 20 <= len(head):
+        name, size, rate = struct.unpack_from("<4sI8xI", head, at)
+        at += 8 + size + size % 2
+        if name == b"fmt ":
+            bytes_per_s = rate
+        elif name == b"data" and bytes_per_s:
+            # A header that was never brought up to date is followed by samples, not by a tag.
+            after = os.pread(file.fileno(), 8, at) if file.seekable() else b""
+            tagged = re.match(rb"(?s)[\w ]{4}...\0|ID3|TAG", after)
+            return size / bytes_per_s * (size < _UNKNOWN_BYTES), not tagged
+    return 0, True
+
+
+def _ogg_is_unfinished(file: io.BufferedReader) -> bool:
+    """Whether its last page is incomplete."""
+    if not (file.seekable() and file.peek().startswith(b"OggS")):
+        return False
+    start = max(os.fstat(file.fileno()).st_size - _OGG_PAGE_BYTES, 0)
+    page = os.pread(file.fileno(), _OGG_PAGE_BYTES, start).rpartition(b"OggS\0")[2]
+    return len(page) < 22 or len(page) < 22 + page[21] + sum(page[22 : 22 + page[21]])

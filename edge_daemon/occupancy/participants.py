@@ -46,6 +46,7 @@ class ParticipantFilter:
 
     def reset(self) -> None:
         self._belief = self._prior.copy()
+        self._heard_any = False
 
     def let_pass(self, seconds: float) -> None:
         belief = self._belief
@@ -57,12 +58,13 @@ class ParticipantFilter:
     def heard(self, posterior: Doubles, seconds: float) -> None:
         self._belief *= np.exp(self._log_chances @ posterior * min(seconds / _INDEPENDENT_S, 1))
         self._belief /= self._belief.sum()
+        self._heard_any = True
 
     def estimate(self) -> tuple[int, int, int]:
         """The low end of the 80% range, the median, and the high end."""
         at_most = np.cumsum(self._belief.sum(axis=1))
         low, median, high = _SIZES[np.searchsorted(at_most, (_RANGE[0], 0.5, _RANGE[1]))]
-        return int(low), int(median), int(high)
+        return int(low), int(median) if self._heard_any else 1, int(high)
 
 
 def _chance(seconds: float, mean_wait_s: float) -> float:

@@ -25,14 +25,16 @@ class Presence:
 
     def __init__(self, hold_s: float) -> None:
         self._hold_s = hold_s
+        self._deaf_s = 0.0
         self._forget()
 
     @property
     def suspects_talk(self) -> bool:
         return self._evidence > 0
 
-    def deaf_for(self, seconds: float) -> None:
-        if seconds >= (
+    def missed(self, seconds: float) -> None:
+        self._deaf_s += seconds
+        if self._deaf_s >= (
             self._hold_s if self.occupied else min(self._hold_s, _VACANT_TRUSTED_DEAF_S)
         ):
             self._forget()
@@ -49,7 +51,7 @@ class Presence:
             self._evidence = max(self._evidence - _SILENCE_DRAIN_PER_S * seconds, 0)
         if not self._heard_any and sureness <= 0:
             self._evidence = 0
-        self._heard_any = True
+        self._heard_any, self._deaf_s = True, 0.0
 
         renewed = self.occupied and talk_probability >= _RENEWS_HOLD
         if renewed or (sureness > 0 and self._evidence >= _CONFIRMED):
@@ -58,6 +60,9 @@ class Presence:
             self._quiet_s += seconds
             if self._quiet_s > self._hold_s:
                 self.occupied = False
+
+    def saw_motion(self) -> None:
+        self.occupied, self._quiet_s, self._deaf_s = True, 0.0, 0.0
 
     def _forget(self) -> None:
         self.occupied = None

@@ -1,5 +1,7 @@
 """From each window's count to a steady answer. It keeps numbers only, never a voice."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from edge_daemon.config.occupancy import OccupancySettings
@@ -9,6 +11,7 @@ from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.messages.state import Occupancy
 from edge_daemon.occupancy.participants import ParticipantFilter
 from edge_daemon.occupancy.presence import Presence
+from edge_daemon.occupancy.proof import ProofOfHearing
 
 _NOBODY = np.eye(MAX_TALKERS + 1)[0]
 
@@ -19,34 +22,47 @@ class Tracker:
         self._interval_s = sampling.interval_s
         self._presence = Presence(60 * settings.hold_minutes)
         self._participants = ParticipantFilter(sampling.window_s, habits)
+        self._proof = ProofOfHearing()
         self._last_s: float | None = None
         self._silent_s = 0.0
 
     def audible(self, count: Count) -> Count:
         """Talk fainter than `min_level_db` is somebody else's."""
         if self._min_level_db is not None and count.level_db < self._min_level_db:
-            return Count(_NOBODY, count.level_db)
+            return replace(count, posterior=_NOBODY)
         return count
 
-    def update(self, count: Count, monotonic_s: float) -> Occupancy:
+    def update(
+        self, count: Count, monotonic_s: float, motion: bool = False, loudspeaker: bool = False
+    ) -> Occupancy:
+        """`motion` was seen since the last window; `loudspeaker` may have spoken in this one."""
         first = self._last_s is None
         elapsed_s = self._interval_s if self._last_s is None else monotonic_s - self._last_s
         self._last_s = monotonic_s
         # Time without hearing is not silence: a window stands for one interval at most.
         heard_s = elapsed_s if elapsed_s < 1.2 * self._interval_s else self._interval_s
-        self._presence.deaf_for(elapsed_s - heard_s)
-        self._presence.heard(1 - count.posterior[0], heard_s)
-        self._silent_s = 0 if count.talkers or first else self._silent_s + heard_s
+        hearing = self._proof.holds_after(count)
+        if hearing:
+            self._presence.missed(elapsed_s - heard_s)
+            self._presence.heard(1 - count.posterior[0], heard_s)
+            self._silent_s = 0 if count.talkers or first else self._silent_s + heard_s
+        else:
+            self._presence.missed(elapsed_s)
+        if motion:
+            self._presence.saw_motion()
         silent_minutes = int(self._silent_s / 60 + 1e-6)
 
         occupied = self._presence.occupied
         if not occupied and not self._presence.suspects_talk:
             self._participants.reset()
-        else:
+        elif count.talkers and not loudspeaker:
             self._participants.let_pass(elapsed_s)
             self._participants.heard(count.posterior, heard_s)
-        if not occupied:
-            nobody = None if occupied is None else 0
-            return Occupancy(nobody, nobody, nobody, occupied, silent_minutes)
-        low, median, high = self._participants.estimate()
-        return Occupancy(median, low, high if high < MAX_TALKERS else None, True, silent_minutes)
+        if occupied:
+            low, median, high = self._participants.estimate()
+            return Occupancy(
+                median, low, high if high < MAX_TALKERS else None, True, silent_minutes
+            )
+        if hearing and occupied is False:
+            return Occupancy(0, 0, 0, False, silent_minutes)
+        return Occupancy(None, None, None, None, silent_minutes)

@@ -18,12 +18,12 @@ class Room:
         self.tracker = Tracker(OccupancySettings(**settings), Sampling(5, interval_s), habits)
         self.now, self._interval_s = 0, interval_s
 
-    def hear(self, talkers, seconds=None):
+    def hear(self, talkers, seconds=None, **inputs):
         """`talkers` is one count, or a pattern to repeat."""
         states = []
         for count in np.resize(talkers, round((seconds or self._interval_s) / self._interval_s)):
             self.now += self._interval_s
-            states.append(self.tracker.update(sure_of(count), self.now))
+            states.append(self.tracker.update(sure_of(count), self.now, **inputs))
         return states
 
 
@@ -97,6 +97,27 @@ def test_the_estimate_follows_elapsed_time_not_the_number_of_windows(counter):
         return [s.participants for s in room.hear(1, 1800)].index(1) * interval_s / 60
 
     assert minutes_to_notice(5) == pytest.approx(minutes_to_notice(20), abs=0.7)
+
+
+def test_an_hour_of_silent_motion_stays_occupied_and_then_the_hold_runs(counter):
+    room = Room(counter.habits)
+    room.hear(0, 1200)
+    states = room.hear(0, 3600, motion=True)
+    assert {(state.occupied, state.participants, state.participants_low) for state in states} == {
+        (True, 1, 1)
+    }
+    assert states[-1].silent_minutes == 79
+    assert [state.occupied for state in room.hear(0, 920)] == [True] * 45 + [False]
+
+
+def test_talk_does_not_raise_participants_while_a_loudspeaker_is_in_use(counter):
+    room = Room(counter.habits)
+    before = room.hear([1, 1, 1, 0], 600)[-1]
+    during = room.hear([3, 2, 4], 3600, loudspeaker=True)
+    assert {(state.occupied, state.participants) for state in during} == {
+        (True, before.participants)
+    }
+    assert Room(counter.habits).hear(4, 600, loudspeaker=True)[-1].participants == 1
 
 
 def test_talk_below_min_level_is_ignored(counter):

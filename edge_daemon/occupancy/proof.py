@@ -1,0 +1,36 @@
+"""Whether the microphone is known to hear. Bare hiss may be a quiet room or a dead circuit."""
+
+from collections import deque
+
+from edge_daemon.count import Background, Count
+
+_SAME_LEVEL_DB, _SAME_TILT_DB = 4, 6
+# Pink noise is as likely a fan as a circuit, so it stays the room's own at any level.
+_COLOURED_DB = 5
+
+
+class ProofOfHearing:
+    """Hiss is the room's own background only if real sound has been heard over it."""
+
+    def __init__(self) -> None:
+        self._own: Background | None = None
+        self._under_sound: deque[Background] = deque(maxlen=100)
+
+    def holds_after(self, count: Count) -> bool:
+        background = count.background
+        if not background.steady or (count.talkers and background.room_tone):
+            self._under_sound.append(background)
+            return True
+        known = [*filter(None, [self._own]), *self._under_sound]
+        if self._under_sound and len(known) > 1:
+            known.pop()  # the microphone may have died in the course of that window
+        proven = background.room_tone or any(_same(background, other) for other in known)
+        self._own = background if proven else None
+        self._under_sound.clear()
+        return proven
+
+
+def _same(now: Background, before: Background) -> bool:
+    return abs(now.tilt_db - before.tilt_db) <= _SAME_TILT_DB and (
+        abs(now.treble_db - before.treble_db) <= _SAME_LEVEL_DB or now.tilt_db >= _COLOURED_DB
+    )

@@ -1,0 +1,98 @@
+from random import Random
+
+import numpy as np
+import pytest
+
+from edge_daemon.config.occupancy import OccupancySettings
+from edge_daemon.config.schedule import Sampling
+from edge_daemon.demo.held import HeldAudio
+from edge_daemon.ear.listener import Listener
+from edge_daemon.occupancy.tracker import Tracker
+from tests.rig.parts import room
+
+SAMPLES = 80_000
+EMPTY = 8  # windows: longer than the hold
+
+
+def noise(rng, db, tilt=0):
+    spectrum = np.fft.rfft(rng.normal(size=SAMPLES)) / np.arange(1, SAMPLES // 2 + 2) ** (tilt / 2)
+    return np.fft.irfft(spectrum) * 10 ** (db / 20) / np.fft.irfft(spectrum).std()
+
+
+def knock(rng):
+    return np.roll(noise(rng, -30) * np.exp(-np.arange(SAMPLES) / 2000), 20_000)
+
+
+def talk(rng):
+    seed = rng.integers(1000)
+    return room(1, seed=seed) - room(0, seed=seed)
+
+
+def hiss(rng):
+    return noise(rng, -70)
+
+
+def tone(rng):
+    return room(0, seed=rng.integers(1000))
+
+
+def pink(rng):
+    return noise(rng, -50, 1)
+
+
+def quieter(sound):
+    return lambda rng: sound(rng) * 10 ** (-15 / 20)
+
+
+def over(sound, background):
+    return lambda rng: sound(rng) + background(rng)
+
+
+def dying(rng):
+    return over(talk, tone)(rng) * (np.arange(SAMPLES) < 40_000) + hiss(rng)
+
+
+@pytest.fixture
+def occupied(counter):
+    def after(*script):
+        """Each step is a sound and its number of windows. Returns the last step's states."""
+        listener, rng, now = Listener(counter), np.random.default_rng(0), 0
+        tracker = Tracker(OccupancySettings(hold_minutes=2), Sampling(), counter.habits)
+        for sound, windows in script:
+            states = []
+            for _ in range(windows):
+                count = listener.count(HeldAudio(sound(rng), 16_000), 5, Random(0))
+                states.append(tracker.update(count, now := now + 20).occupied)
+        return states
+
+    return after
+
+
+@pytest.mark.parametrize("dead", [hiss, pink])
+def test_hiss_from_the_start_is_never_vacant(occupied, dead):
+    assert set(occupied((dead, 3 * EMPTY))) == {None}
+
+
+@pytest.mark.parametrize("sound", [knock, talk])
+@pytest.mark.parametrize("background", [hiss, pink])
+def test_a_quiet_room_becomes_vacant_once_real_sound_is_heard(occupied, sound, background):
+    script = (background, 2), (over(sound, background), 1 if sound is knock else 4)
+    assert occupied(*script, (background, EMPTY))[-1] is False
+
+
+@pytest.mark.parametrize("background", [tone, pink])
+def test_a_microphone_that_dies_in_a_meeting_never_reads_vacant(occupied, background):
+    states = occupied((over(talk, background), 5), (dying, 1), (hiss, 2 * EMPTY))
+    assert (states[0], states[-1]) == (True, None)
+    assert False not in states
+
+
+def test_a_vacant_room_is_unknown_as_soon_as_its_tone_gives_way_to_hiss(occupied):
+    assert occupied((tone, EMPTY))[-1] is False
+    assert set(occupied((tone, EMPTY), (hiss, EMPTY))) == {None}
+
+
+@pytest.mark.parametrize("background", [tone, pink])
+def test_the_same_tone_15_db_quieter_still_becomes_vacant(occupied, background):
+    script = (over(talk, background), 4), (background, 2), (quieter(background), EMPTY)
+    assert occupied(*script)[-1] is False
