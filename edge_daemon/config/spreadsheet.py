@@ -187,7 +187,7 @@ def _room(cells: list[str], header: list[str], columns: dict[str, int], line: in
     others = {
         heading.lower(): cell
         for at, (heading, cell) in enumerate(zip(header, cells, strict=False))
-        if heading and cell and at not in columns.values()
+        if heading and cell.lower() not in _NOTHING and at not in columns.values()
     }
     return ListedRoom(room, known.get("name"), floor, seats, known.get("host"), others, line)
 
