@@ -2,14 +2,17 @@
 
 import struct
 from dataclasses import astuple, dataclass
+from enum import IntEnum
 
 import numpy as np
 
 from edge_daemon.arrays import Doubles
 from edge_daemon.limits import MAX_CHANNELS, MAX_TALKERS
 
+MAX_DIRECTIONS = 6
 # Whole numbers, no finer than the tracker needs, leave little room to carry anything else.
-_PACKED = struct.Struct(f"<{MAX_TALKERS + 1}Hh hb?? Q")
+_DIRECTION = struct.Struct("<HbB")
+_PACKED = struct.Struct(f"<{MAX_TALKERS + 1}Hh hb?? Q B{MAX_DIRECTIONS * _DIRECTION.size}s")
 _CERTAIN = 65_535
 _STEPS_PER_DB = 4
 PACKED_BYTES = _PACKED.size
@@ -30,12 +33,45 @@ class Background:
         return self.steady and not self.room_tone
 
 
+@dataclass(frozen=True, repr=False)
+class Direction:
+    """Where sounds began. A flat array can't tell its two sides apart, and gives either."""
+
+    azimuth_deg: int  # anticlockwise from x
+    elevation_deg: int
+    strength: int  # 1 to 255; a second of talk gives about 20
+
+
+class ArrayFault(IntEnum):
+    NONE = 0
+    MISSING = 1
+    COPIES = 2
+    DEAD = 3
+    GEOMETRY = 4
+
+    @property
+    def advice(self) -> str:
+        return (
+            "",
+            "The input lacks some of the array's channels. Load the firmware that gives the raw "
+            "microphones, and name the card itself in microphone.device.",
+            "Some of the array's channels are copies of one another. Name the card itself in "
+            "microphone.device, and check microphone.channels.",
+            "One of the array's channels does not hear what the others do. Check that microphone, "
+            "and microphone.channels.",
+            "The delays between the channels don't fit the array's geometry. Check "
+            "microphone.positions_mm, and the order of microphone.channels.",
+        )[self]
+
+
 @dataclass(frozen=True)
 class Count:
     posterior: Doubles  # the probability of 0 to MAX_TALKERS talkers
     level_db: float
     background: Background = Background()
     channels: tuple[int, ...] = (1,)  # those that were counted, from 1
+    array_fault: ArrayFault = ArrayFault.NONE
+    directions: tuple[Direction, ...] = ()  # the strongest first
 
     @property
     def talkers(self) -> int:
@@ -54,20 +90,29 @@ class Count:
             round(_STEPS_PER_DB * self.level_db),
             *astuple(self.background),
             sum(1 << channel - 1 for channel in self.channels),
+            self.array_fault,
+            b"".join(_DIRECTION.pack(*astuple(direction)) for direction in self.directions),
         )
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Count":
         """Raises ValueError for anything that `pack` could not have made."""
         fields = _PACKED.unpack(packed)
-        *shares, level, treble_db, tilt_db, steady, room_tone, mask = fields
-        if abs(sum(shares) - _CERTAIN) > len(shares) or _PACKED.pack(*fields) != packed:
+        *shares, level, treble_db, tilt_db, steady, room_tone, mask, fault, slots = fields
+        directions = tuple(Direction(*slot) for slot in _DIRECTION.iter_unpack(slots) if any(slot))
+        if (
+            abs(sum(shares) - _CERTAIN) > len(shares)
+            or _PACKED.pack(*fields) != packed
+            or not all(d.azimuth_deg < 360 and abs(d.elevation_deg) <= 90 for d in directions)
+        ):
             raise ValueError("not a count")
         return cls(
             np.array(shares) / sum(shares),
             level / _STEPS_PER_DB,
             Background(treble_db, tilt_db, steady, room_tone),
             tuple(index + 1 for index in range(MAX_CHANNELS) if mask >> index & 1),
+            ArrayFault(fault),
+            directions,
         )
 
 

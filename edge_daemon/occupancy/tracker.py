@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.occupancy import OccupancySettings
 from edge_daemon.config.schedule import Sampling
 from edge_daemon.count import Count, Habits
@@ -17,7 +18,13 @@ _NOBODY = np.eye(MAX_TALKERS + 1)[0]
 
 
 class Tracker:
-    def __init__(self, settings: OccupancySettings, sampling: Sampling, habits: Habits) -> None:
+    def __init__(
+        self,
+        settings: OccupancySettings,
+        sampling: Sampling,
+        habits: Habits,
+        microphone: MicrophoneSettings = MicrophoneSettings(),
+    ) -> None:
         self._min_level_db = settings.min_level_db
         self._interval_s = sampling.interval_s
         self._presence = Presence(60 * settings.hold_minutes)
