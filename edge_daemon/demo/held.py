@@ -11,12 +11,12 @@ class HeldAudio:
 
     def __init__(self, samples: Floats, rate: int) -> None:
         self._samples = np.asarray(samples, np.float32).reshape(len(samples), -1)
-        self._format = Format(rate, self._samples.shape[1])
+        self.format = Format(rate, self._samples.shape[1])
         self._position = 0
 
     def begin_window(self) -> Format:
         self._position = 0
-        return self._format
+        return self.format
 
     def read(self, into: Floats) -> int:
         block = self._samples[self._position : self._position + len(into)]

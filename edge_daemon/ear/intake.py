@@ -79,7 +79,7 @@ class Intake:
                     )
                 ]
         if not finite:
-            raise NoSignal("The samples are not finite numbers. Check the device's sample format.")
+            raise NoSignal
         return lanes
 
     def _shred(self, block: Floats, random: Random) -> None:

@@ -11,11 +11,6 @@ from edge_daemon.ear.memory import Vault, unbuffered_arithmetic
 from edge_daemon.ear.source import Format, NoSignal, Source
 from edge_daemon.stopwatch import Stopwatch
 
-_NO_SIGNAL = (
-    "The input is digital silence, or only ticks, hum or stuck bits. "
-    "Check that the microphone is not muted or broken."
-)
-
 
 class Listener:
     def __init__(
@@ -67,7 +62,7 @@ class Listener:
                     channels = (lane.channel + 1,)
                     counts[place] = Count(count.posterior, count.level_db, background, channels)
         if not counts:
-            raise NoSignal(_NO_SIGNAL)
+            raise NoSignal
         with stage("network"):
             return intake.likeness.choose(counts) if intake.likeness and lanes[1:] else counts[0]
 

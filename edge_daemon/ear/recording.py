@@ -28,6 +28,8 @@ _PADDING_S = 0.25
 
 
 class Recording:
+    format: Format
+
     def __init__(self, path: Path) -> None:
         """`-` is standard input."""
         self.path = path

@@ -16,6 +16,8 @@ class Format:
 
 
 class Source(Protocol):
+    format: Format
+
     def begin_window(self) -> Format: ...
 
     def read(self, into: Floats) -> int:
@@ -38,6 +40,12 @@ class NoMicrophone(Deaf):
 
 class NoSignal(Deaf):
     reason = "no_signal"
+
+    def __str__(self) -> str:
+        return (
+            "The input is digital silence, or only ticks, hum, stuck bits or broken samples. "
+            "Check that the microphone is not muted or broken."
+        )
 
 
 class Overflow(Exception):
