@@ -11,7 +11,6 @@ from edge_daemon.config.names import check_topic_level
 from edge_daemon.config.occupancy import OccupancySettings
 from edge_daemon.config.reader import InvalidSetting, Verbatim, read_settings
 from edge_daemon.config.schedule import QuietHours, Sampling
-from edge_daemon.messages.topics import Topics
 
 
 @dataclass(frozen=True)
@@ -33,10 +32,6 @@ class Config:
         check_topic_level("room", self.room)
         if self.outputs.sparkplug and self.site == "STATE":
             raise InvalidSetting("site", "can't be 'STATE', which Sparkplug B reserves")
-
-    @property
-    def topics(self) -> Topics:
-        return Topics(self.mqtt.topic_prefix, self.site, self.room)
 
 
 def load_config(path: Path) -> Config:
