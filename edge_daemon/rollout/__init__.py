@@ -1,0 +1,1 @@
+"""Putting sensors in rooms: init, provisioning and commissioning."""

@@ -1,0 +1,78 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edge_daemon.bundled import EXAMPLE_CONFIG
+from edge_daemon.config.reader import parse_settings
+from edge_daemon.config.room import Config, load_config
+from edge_daemon.errors import UsageError
+from edge_daemon.rollout.editing import change_config, change_settings, settings_in, typed_value
+
+LAYOUTS = [
+    EXAMPLE_CONFIG.read_text(),
+    "site: hq\nroom: 012",
+    "---\r\n  site: hq\r\n  room: '012'\r\n  mqtt:\r\n        host: b   # ours\r\n...\r\n",
+    '{"site": "hq", "room": "012", "mqtt": {"host": "b"}, "microphone": {}}\n',
+    "site: hq\nroom: 012\nmqtt: ~  # later\noccupancy:\nmicrophone: {device, usb_port: 1-1}\n",
+    "site: hq\nroom: 012\nname: >\n  Two\n  lines\n\nmicrophone:\n  channels:\n  - 2 # b\n# c\n",
+]
+names = st.text(st.characters(exclude_categories=["Cs"]), min_size=1, max_size=8).map("x{}".format)
+changes = st.fixed_dictionaries(
+    {},
+    optional={
+        "name": st.none() | names | st.sampled_from(["no", "null", "012", "a: b", "# c", "[d"]),
+        "mqtt.host": st.none() | st.just("broker.example.org"),
+        "microphone.device": st.none() | names,
+        "microphone.channels": st.none() | st.just([3, 4]),
+        "occupancy.min_level_db": st.none() | st.integers(-90, -20),
+    },
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(changes)
+@pytest.mark.parametrize("text", LAYOUTS, ids=range(len(LAYOUTS)))
+def test_a_change_alters_its_setting_and_no_other_in_any_layout(text, changes):
+    changed = change_settings(text, changes)
+    expected = {k: v for k, v in (settings_in(text) | changes).items() if v is not None}
+    assert settings_in(changed) == expected
+    assert parse_settings(changed, EXAMPLE_CONFIG, Config).name == expected.get("name")
+
+
+def test_comments_mode_and_links_survive(tmp_path):
+    before = "# ours\nsite: hq\nroom: 012  # id\noccupancy:\n  hold_minutes: 5  # short\n# end\n"
+    (real := tmp_path / "real").write_text(before)
+    real.chmod(0o640)
+    (link := tmp_path / "a.yaml").symlink_to(real)
+    change_config(link, {"occupancy.hold_minutes": 9, "occupancy.min_level_db": -52.5})
+    assert real.read_text() == before.replace("5  # short", "9  # short\n  min_level_db: -52.5")
+    assert real.stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_that_windows_saved_can_be_changed(tmp_path, encoding):
+    (path := tmp_path / "a.yaml").write_bytes("site: hq\r\nroom: é\r\n".encode(encoding))
+    change_config(path, {"site": "annex"})
+    assert (load_config(path).site, load_config(path).room) == ("annex", "é")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"occupancy.min_level_db": 5}, "from -120 to 0"),
+        ({"occupancy.hold": 5}, "hold_minutes"),
+        ({"a: b\nc": 5}, "not a setting's name"),
+        ({"site.a": 5}, "takes one value"),
+    ],
+)
+def test_a_bad_change_writes_nothing(tmp_path, change, cause):
+    (path := tmp_path / "a.yaml").write_text("site: hq\nroom: a\n")
+    with pytest.raises(UsageError, match=cause):
+        change_config(path, change)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["site: hq\nroom: a\n"]
+
+
+def test_typed_values_keep_their_spelling():
+    typed = ["012", "1.10", "-55", "true", "[[80, 110]]", "[draft", "[&a [*a]]", ""]
+    meant = ["012", "1.10", -55, True, [[80, 110]], "[draft", "[&a [*a]]", None]
+    assert list(map(typed_value, typed)) == meant
