@@ -21,6 +21,9 @@ class MqttSettings:
     cert_file: Path | None = None
     key_file: Path | None = None
     topic_prefix: str = "hushcount"
+    client_id: Annotated[str | None, Verbatim] = None
+    retain: bool = True
+    qos: Annotated[int, Between(0, 1)] = 1
 
     def __post_init__(self) -> None:
         if not _is_host(self.host):
@@ -37,6 +40,8 @@ class MqttSettings:
             raise InvalidSetting("topic_prefix", "can't start with '$', which brokers reserve")
         for level in self.topic_prefix.split("/"):
             check_topic_level("topic_prefix", level)
+        if self.client_id and not (self.client_id.isprintable() and len(self.client_id) <= 128):
+            raise InvalidSetting("client_id", "must be at most 128 printable characters")
 
     @property
     def uses_tls(self) -> bool:

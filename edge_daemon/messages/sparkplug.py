@@ -7,6 +7,8 @@ from enum import IntEnum
 _VARINT, _FIXED_64, _BYTES, _FIXED_32 = 0, 1, 2, 5
 _TIMESTAMP, _METRICS, _SEQ = 1, 2, 3
 _NAME, _METRIC_TIMESTAMP, _DATATYPE, _IS_NULL = 1, 3, 4, 7
+# Protobuf allows leading zeros, so a number's length need not show its value through TLS.
+_INT32_BYTES = 4
 
 
 class DataType(IntEnum):
@@ -32,10 +34,11 @@ def encode(time_s: float, metrics: list[Metric], seq: int | None) -> bytes:
     for metric in metrics:
         body = _field(_NAME, metric.name) + _field(_METRIC_TIMESTAMP, time_ms)
         body += _field(_DATATYPE, metric.datatype)
+        width = _INT32_BYTES if metric.datatype == DataType.INT32 else 1
         if metric.value is None:
-            body += _field(_IS_NULL, True)
+            body += _field(_IS_NULL, True, width)
         else:
-            body += _field(_VALUE_FIELD[metric.datatype], metric.value)
+            body += _field(_VALUE_FIELD[metric.datatype], metric.value, width)
         payload += _field(_METRICS, body)
     return payload if seq is None else payload + _field(_SEQ, seq)
 
@@ -54,15 +57,17 @@ def is_set(payload: bytes, name: str) -> bool:
     return any(metric.get(_NAME) == name.encode() and metric.get(flag) == 1 for metric in metrics)
 
 
-def _field(number: int, value: int | str | bytes) -> bytes:
+def _field(number: int, value: int | str | bytes, width: int = 1) -> bytes:
     if isinstance(value, int):
-        return _varint(number << 3 | _VARINT) + _varint(value)
+        return _varint(number << 3 | _VARINT) + _varint(value, width)
     content = value.encode() if isinstance(value, str) else value
     return _varint(number << 3 | _BYTES) + _varint(len(content)) + content
 
 
-def _varint(value: int) -> bytes:
-    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + _varint(value >> 7)
+def _varint(value: int, width: int = 1) -> bytes:
+    if value < 128 and width <= 1:
+        return bytes([value])
+    return bytes([value & 127 | 128]) + _varint(value >> 7, width - 1)
 
 
 def _fields(message: bytes) -> Iterator[tuple[int, int | bytes]]:

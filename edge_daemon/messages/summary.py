@@ -17,12 +17,12 @@ from edge_daemon.messages.payload import (
 
 PERIOD_S = 900
 # More than the longest summary.
-PADDED_BYTES = 192
+PADDED_BYTES = 240
 
 
 @dataclass(frozen=True, slots=True)
 class Summary:
-    """The optional figures are None if the room was never known. 0.2.0 sends no minutes_in_use."""
+    """A figure is None if the room was never known. 0.2.0 sends none of the last three."""
 
     start: float
     end: float
@@ -31,6 +31,9 @@ class Summary:
     minutes_occupied: float | None
     minutes_heard: float
     minutes_in_use: float | None = None
+    minutes_known: float | None = None
+    # The highest `participants_high` while in use. An open-ended range counts as MAX_TALKERS.
+    peak_high: int | None = None
 
     def encode(self) -> bytes:
         times = {"start": iso_time(self.start), "end": iso_time(self.end)}
@@ -51,6 +54,8 @@ class Summary:
             read_number(found, "minutes_occupied", minutes),
             required(read_number(found, "minutes_heard", minutes), "minutes_heard"),
             read_number(found, "minutes_in_use", minutes),
+            read_number(found, "minutes_known", minutes),
+            read_count(found, "peak_high"),
         )
 
 

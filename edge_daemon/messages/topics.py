@@ -3,7 +3,6 @@
 import hashlib
 from dataclasses import dataclass
 
-from edge_daemon.config.room import Config
 from edge_daemon.messages.diagnostics import Diagnostics
 from edge_daemon.messages.state import State
 from edge_daemon.messages.status import Availability, Heartbeat, Status
@@ -40,6 +39,15 @@ class Topics:
     def plain(self, name: str) -> str:
         return f"{self}/plain/{name}"
 
+    @property
+    def padding(self) -> str:
+        return f"{self}/padding"
+
+    @property
+    def check(self) -> str:
+        """Nobody acts on this topic, so writing to it tests the ACL and disturbs nothing."""
+        return f"{self}/check"
+
     def sparkplug(self, kind: str) -> str:
         return f"spBv1.0/{self.site}/{kind}/{self.room}"
 
@@ -57,16 +65,3 @@ def room_and_kind(topic: str) -> tuple[str, type[Payload]]:
     """Of a topic that matched one of `Topics.of`."""
     _, room, leaf = topic.rsplit("/", 2)
     return room, PAYLOADS[leaf]
-
-
-def room_topic(config: Config) -> str:
-    return str(Topics(config.mqtt.topic_prefix, config.site, config.room))
-
-
-def identifier(config: Config, role: str = "") -> str:
-    return Topics(config.mqtt.topic_prefix, config.site, config.room).identifier(role)
-
-
-def room_at_broker(config: Config) -> str:
-    host, port = config.mqtt.address
-    return f"{host}:{port}/{room_topic(config)}"

@@ -3,10 +3,12 @@
 from math import ceil
 from typing import Any
 
-from edge_daemon import __version__
-from edge_daemon.config.room import Config
-from edge_daemon.messages.topics import identifier, room_topic
-from edge_daemon.outputs.output import Message, Output, as_json, retained
+from edge_daemon.messages.freshness import lifetime_s
+from edge_daemon.messages.payload import as_json
+from edge_daemon.messages.state import State
+from edge_daemon.messages.status import Availability, Status
+from edge_daemon.messages.topics import HOME_ASSISTANT_STATUS, Topics
+from edge_daemon.outputs.output import Message, Output, retained
 
 _NUMBERS = {
     "participants": "Participants",
@@ -18,21 +20,23 @@ _NUMBERS = {
 
 
 class HomeAssistant(Output):
-    subscriptions = ("homeassistant/status",)
+    subscriptions = (HOME_ASSISTANT_STATUS,)
 
-    def __init__(self, config: Config) -> None:
-        topic = f"homeassistant/device/{identifier(config)}/config"
-        self._discovery = retained(topic, as_json(_discovery(config)))
+    def __init__(self, topics: Topics, about: Status) -> None:
+        self._discovery = retained(topics.discovery, as_json(_discovery(topics, about)))
+
+    def trial(self) -> Message:
+        return self._discovery
 
     def on_connect(self) -> list[Message]:
         return [self._discovery]
 
-    def on_message(self, topic: str, payload: bytes) -> list[Message]:
+    def on_message(self, topic: str, payload: bytes, retained: bool) -> list[Message]:
         return [self._discovery] if payload == b"online" else []
 
 
-def _discovery(config: Config) -> dict[str, Any]:
-    device, topic = identifier(config), room_topic(config)
+def _discovery(topics: Topics, about: Status) -> dict[str, Any]:
+    device = topics.identifier()
 
     def component(platform: str, field: str, name: str, **more: Any) -> dict[str, Any]:
         return {
@@ -41,7 +45,7 @@ def _discovery(config: Config) -> dict[str, Any]:
             "unique_id": f"{device}_{field}",
             # A JSON null renders as None, which Home Assistant shows as unknown.
             "value_template": f"{{{{ value_json.{field} }}}}",
-            "expire_after": ceil(3 * config.sampling.interval_s) + 10,
+            "expire_after": ceil(lifetime_s(about.interval_s)),
             **more,
         }
 
@@ -61,12 +65,12 @@ def _discovery(config: Config) -> dict[str, Any]:
     return {
         "device": {
             "identifiers": [device],
-            "name": config.name or config.room,
+            "name": about.name or topics.room,
             "model": "hushcount",
-            "sw_version": __version__,
+            "sw_version": about.version,
         },
-        "origin": {"name": "hushcount", "sw_version": __version__},
-        "state_topic": f"{topic}/state",
-        "availability_topic": f"{topic}/availability",
+        "origin": {"name": "hushcount", "sw_version": about.version},
+        "state_topic": topics.of(State),
+        "availability_topic": topics.of(Availability),
         "components": components,
     }

@@ -1,24 +1,16 @@
 """What a payload convention is: events from the daemon in, MQTT messages out."""
 
-import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
-from edge_daemon.clock import iso_time
-from edge_daemon.messages.state import Occupancy
-
-LISTENING = "listening"
-QUIET_HOURS = "quiet_hours"
-STOPPED = "stopped"
+from edge_daemon.messages.state import Occupancy, State
+from edge_daemon.messages.status import LISTENING, QUIET_HOURS, STOPPED  # noqa: F401
 
 
 @dataclass(frozen=True)
 class Reading:
     talkers: int
     occupancy: Occupancy
-
-    def fields(self) -> dict[str, Any]:
-        return {"talkers": self.talkers, **asdict(self.occupancy)}
 
 
 @dataclass(frozen=True)
@@ -28,28 +20,27 @@ class Report:
     time: float
     reason: str
     reading: Reading | None = None
+    motion: bool | None = None  # the publisher adds it
 
-    def state(self) -> dict[str, Any]:
-        assert self.reading is not None
-        return {"time": iso_time(self.time), **self.reading.fields()}
+    @property
+    def state(self) -> State | None:
+        if self.reading is None:
+            return None
+        return State(self.time, self.reading.talkers, self.reading.occupancy, self.motion)
 
 
 @dataclass(frozen=True)
 class Message:
     topic: str
-    payload: str | bytes
+    payload: bytes
     qos: int = 0
     retain: bool = False
     # Waits out a broker outage. Everything else is dropped, so it can't arrive stale.
     queued: bool = False
 
 
-def retained(topic: str, payload: str) -> Message:
+def retained(topic: str, payload: bytes) -> Message:
     return Message(topic, payload, qos=1, retain=True)
-
-
-def as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
 
 
 class Output:
@@ -57,9 +48,13 @@ class Output:
 
     subscriptions: tuple[str, ...] = ()
 
-    def will(self) -> Message | None:
-        """Called once for each attempt to connect. One output on a connection may have a will."""
+    def will(self, logins_sent: int) -> Message | None:
+        """Asked before each attempt to connect. One output on a connection may have a will."""
         return None
+
+    def trial(self) -> Message | None:
+        """What `doctor` may send to test the ACL, while no sensor holds the room."""
+        return self.will(0)
 
     def on_connect(self) -> list[Message]:
         return []
@@ -67,7 +62,11 @@ class Output:
     def on_report(self, report: Report) -> list[Message]:
         return []
 
-    def on_message(self, topic: str, payload: bytes) -> list[Message]:
+    def on_tick(self) -> list[Message]:
+        """Once an interval, on a timer that nothing heard in the room can shift."""
+        return []
+
+    def on_message(self, topic: str, payload: bytes, retained: bool) -> list[Message]:
         return []
 
     def on_diagnostics(self, record: dict[str, Any]) -> list[Message]:

@@ -4,50 +4,73 @@ A crash must set both `valid` to 0 and `occupied` to 1. A connection has one wil
 these two outputs gets a connection of its own.
 """
 
-from edge_daemon.config.room import Config
 from edge_daemon.limits import MAX_TALKERS
-from edge_daemon.messages.topics import room_topic
-from edge_daemon.outputs.output import Message, Output, Report, retained
+from edge_daemon.messages.state import FIELDS, MAX_SILENT_MINUTES
+from edge_daemon.messages.topics import Topics
+from edge_daemon.outputs.output import Message, Output, Report
+
+_NUMBERS = tuple(name for name in FIELDS if name != "occupied")
+# A packet's header grows by a byte at this length.
+_LONG_PACKET = 128
 
 
 class _FailSafeFlag(Output):
+    """Only the safe value is retained: after a power cut a broker restores it, and sends no will.
+
+    Each window sends the flag again, for late subscribers, and so that a change doesn't show.
+    """
+
     def __init__(self, topic: str, safe: bool) -> None:
         self._topic = topic
-        self._safe = self._value = safe
+        self._safe = safe
 
-    def will(self) -> Message:
-        return retained(self._topic, str(int(self._safe)))
+    def will(self, logins_sent: int) -> Message:
+        return self._flag(self._safe)
 
     def on_connect(self) -> list[Message]:
         # Whatever the controller kept through the outage is stale until the next window.
-        self._value = self._safe
-        return [self.will()]
+        return [self._flag(self._safe)]
 
-    def _set(self, value: bool) -> list[Message]:
-        changed, self._value = value != self._value, value
-        return [retained(self._topic, str(int(value)))] if changed else []
+    def _flag(self, value: bool) -> Message:
+        return Message(self._topic, b"%d" % value, qos=1, retain=value == self._safe)
 
 
 class PlainNumbers(_FailSafeFlag):
-    def __init__(self, config: Config) -> None:
-        self._folder = f"{room_topic(config)}/plain"
-        super().__init__(f"{self._folder}/valid", safe=False)
+    def __init__(self, topics: Topics, padded: bool) -> None:
+        """A bare number can't be padded, so another message can make up the window's length."""
+        super().__init__(topics.plain("valid"), safe=False)
+        self._topics = topics
+        longest = self._numbers(dict.fromkeys(_NUMBERS, MAX_SILENT_MINUTES))
+        self._padded_bytes = _packet_bytes(longest) + _LONG_PACKET if padded else 0
 
     def on_report(self, report: Report) -> list[Message]:
-        if report.reading is None or report.reading.occupancy.occupied is None:
-            return self._set(False)
+        state, numbers = report.state, []
+        if state and state.occupancy.occupied is not None:
+            numbers = self._numbers(state.values())
+        messages = [*numbers, self._flag(bool(numbers))]
+        if self._padded_bytes:
+            spaces = b" " * (self._padded_bytes - _packet_bytes(numbers))
+            messages.append(Message(self._topics.padding, spaces))
+        return messages
+
+    def _numbers(self, values: dict[str, int | None]) -> list[Message]:
         # An open-ended range has no upper number, and leaving it out would keep an old one.
-        numbers = [
-            Message(f"{self._folder}/{name}", str(MAX_TALKERS if value is None else value))
-            for name, value in report.reading.fields().items()
-            if name != "occupied"
+        return [
+            Message(self._topics.plain(name), b"%d" % (MAX_TALKERS if value is None else value))
+            for name, value in values.items()
+            if name in _NUMBERS
         ]
-        return numbers + self._set(True)
 
 
 class PlainOccupied(_FailSafeFlag):
-    def __init__(self, config: Config) -> None:
-        super().__init__(f"{room_topic(config)}/plain/occupied", safe=True)
+    def __init__(self, topics: Topics) -> None:
+        super().__init__(topics.plain("occupied"), safe=True)
 
     def on_report(self, report: Report) -> list[Message]:
-        return self._set(report.reading is None or report.reading.occupancy.occupied is not False)
+        vacant = report.reading is not None and report.reading.occupancy.occupied is False
+        return [self._flag(not vacant)]
+
+
+def _packet_bytes(messages: list[Message]) -> int:
+    bodies = (2 + len(message.topic.encode()) + len(message.payload) for message in messages)
+    return sum(2 + (body >= _LONG_PACKET) + body for body in bodies)

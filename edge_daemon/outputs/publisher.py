@@ -1,78 +1,115 @@
-"""Every output that the config turns on, over the connections they need."""
+"""One room's voice on the broker, and its ear for other sensors."""
 
 import threading
 import time
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+from edge_daemon import __version__
 from edge_daemon.clock import Clock
-from edge_daemon.config.room import Config
-from edge_daemon.messages.topics import identifier
-from edge_daemon.monitor.activity import Activity
-from edge_daemon.mqtt.broker import Broker
-from edge_daemon.mqtt.connection import FLUSH_S, Connection
-from edge_daemon.outputs.home_assistant import HomeAssistant
-from edge_daemon.outputs.output import STOPPED, Output, Report
-from edge_daemon.outputs.plain import PlainNumbers, PlainOccupied
-from edge_daemon.outputs.sparkplug import Sparkplug
-from edge_daemon.outputs.standard import Availability, Diagnostics, State
-from edge_daemon.outputs.summaries import Summaries
+from edge_daemon.config.mqtt import MqttSettings, Outputs
+from edge_daemon.messages.status import STOPPED, Status
+from edge_daemon.messages.topics import Topics
+from edge_daemon.mqtt.broker import Broker, BrokerState
+from edge_daemon.mqtt.connection import Connection
+from edge_daemon.mqtt.health import Health, Log
+from edge_daemon.occupancy.inputs import Inputs
+from edge_daemon.outputs.output import Message, Output, Report
+from edge_daemon.outputs.routes import routes
+from edge_daemon.outputs.summaries import QuarterlyHearing
+
+FLUSH_S = 1.5
+_RECENT_MOTION_S = 60
 
 
 class Publisher:
-    def __init__(self, config: Config, model: str, clock: Clock, activity: Activity) -> None:
-        self.broker = Broker(config.mqtt)
+    def __init__(
+        self,
+        topics: Topics,
+        mqtt: MqttSettings,
+        outputs: Outputs,
+        *,
+        name: str | None,
+        model: str,
+        interval_s: float,
+        clock: Clock,
+        log: Log,
+        inputs: Inputs | None = None,
+    ) -> None:
+        self.broker = Broker(mqtt)
+        # As it is shown, which is what the log and the metrics may say too.
+        self.reason: str | None = None
         self._clock = clock
+        self._inputs = inputs
+        self._recent_s = max(_RECENT_MOTION_S, interval_s)
+        self._hearing = QuarterlyHearing() if outputs.summaries_only else None
         self._lock = threading.Lock()
-        self._closed = False
-        self._connections = [
-            Connection(self.broker, identifier(config, role), outputs, activity, not role)
-            for role, outputs in _outputs_by_connection(config, model, clock).items()
-        ]
+        about = Status(STOPPED, name, __version__, model, interval_s)
+        planned = routes(topics, mqtt, outputs, about, clock)
+        if inputs:
+            planned[0].outputs.append(_Subscription(inputs))
+        self._health = Health(self.broker, topics, (route.client_id for route in planned), log)
+        self._connections = [Connection(self.broker, route, self._health) for route in planned]
 
     @property
     def connected(self) -> bool:
+        """Logged in. `broker_state` also says whether messages get through."""
         return all(connection.connected for connection in self._connections)
 
+    @property
+    def broker_state(self) -> BrokerState:
+        return self._health.state
+
+    @property
+    def reconnects(self) -> int:
+        return max(self._connections[0].logins - 1, 0)
+
     def start(self) -> None:
+        self._health.share(running=True)
         for connection in self._connections:
             connection.start()
 
-    def report(self, report: Report) -> None:
-        # A window that ends while the daemon is stopping must not say `online` after `offline`.
+    def report(self, report: Report) -> str:
+        """Call it every interval, whatever the reason. Returns the reason as it is shown."""
         with self._lock:
-            if not self._closed:
-                self._closed = report.reason == STOPPED
+            # A window that ends while the daemon is stopping must not say `online` after `offline`.
+            if self.reason != STOPPED:
+                reason = self._hearing.shown(report) if self._hearing else report.reason
+                if reason != self.reason:
+                    self.reason = reason
+                    self._health.share(reason=reason)
+                motion = self._inputs.moved_within(self._recent_s) if self._inputs else None
+                shown = replace(report, reason=reason, motion=motion)
                 for connection in self._connections:
-                    connection.send(lambda output: output.on_report(report))
+                    connection.send(lambda output: output.on_report(shown))
+            return self.reason
 
     def diagnostics(self, record: dict[str, Any]) -> None:
         self._connections[0].send(lambda output: output.on_diagnostics(record))
 
     def close(self) -> None:
-        """Say `offline` and flush, taking little over a second at most."""
-        self.report(Report(self._clock.wall(), STOPPED))
-        for connection in self._connections:
+        close_all([self])
+
+
+def close_all(publishers: Sequence[Publisher]) -> None:
+    """Say `offline` and flush, all at once, taking FLUSH_S at most."""
+    for publisher in publishers:
+        publisher.report(Report(publisher._clock.wall(), STOPPED))
+        for connection in publisher._connections:
             connection.close()
-        deadline = time.monotonic() + FLUSH_S + 0.2
-        for connection in self._connections:
+    deadline = time.monotonic() + FLUSH_S
+    for publisher in publishers:
+        for connection in publisher._connections:
             connection.wait_closed(deadline)
+        publisher._health.share(running=False)
 
 
-def _outputs_by_connection(config: Config, model: str, clock: Clock) -> dict[str, list[Output]]:
-    enabled = config.outputs
-    main: list[Output] = [Availability(config, model)]
-    connections = {"": main}
-    if not enabled.summaries_only:
-        main.append(State(config))
-    if enabled.summaries or enabled.summaries_only:
-        main.append(Summaries(config, clock))
-    if enabled.home_assistant:
-        main.append(HomeAssistant(config))
-    if enabled.diagnostics:
-        main.append(Diagnostics(config))
-    if enabled.plain:
-        connections["plain"] = [PlainNumbers(config)]
-        connections["plain occupied"] = [PlainOccupied(config)]
-    if enabled.sparkplug:
-        connections["sparkplug"] = [Sparkplug(config, clock)]
-    return connections
+class _Subscription(Output):
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs = inputs
+        self.subscriptions = inputs.topics
+
+    def on_message(self, topic: str, payload: bytes, retained: bool) -> list[Message]:
+        self._inputs.take(topic, payload, retained)
+        return []

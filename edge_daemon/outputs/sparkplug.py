@@ -1,39 +1,42 @@
 """The sensor as a Sparkplug B edge node: the site is its group, the room its node id."""
 
-from dataclasses import fields
-
 from edge_daemon.clock import Clock
-from edge_daemon.config.room import Config
 from edge_daemon.messages.sparkplug import DataType, Metric, encode, is_set
-from edge_daemon.messages.state import Occupancy
-from edge_daemon.outputs.output import STOPPED, Message, Output, Report
+from edge_daemon.messages.state import FIELDS
+from edge_daemon.messages.status import STOPPED
+from edge_daemon.messages.topics import Topics
+from edge_daemon.outputs.output import Message, Output, Report
 
 REBIRTH = "Node Control/Rebirth"
 MAX_COMMAND_BYTES = 65_536
-_FIELDS = ("talkers", *(field.name for field in fields(Occupancy)))
 
 
 class Sparkplug(Output):
-    def __init__(self, config: Config, clock: Clock) -> None:
-        self._config = config
+    def __init__(self, topics: Topics, interval_s: float, clock: Clock) -> None:
+        self._topics = topics
+        self._interval_s = interval_s
         self._clock = clock
-        self.subscriptions = (self._topic("NCMD"),)
+        self.subscriptions = (topics.sparkplug("NCMD"),)
         self._bd_seq = 0
-        self._bd_seq_used = False
         self._seq = 0
         self._latest: Report | None = None
 
-    def will(self) -> Message:
-        self._bd_seq = (self._bd_seq + self._bd_seq_used) % 256
-        self._bd_seq_used = True
+    def will(self, logins_sent: int) -> Message:
+        self._bd_seq = logins_sent % 256
         return self._death()
 
+    def trial(self) -> Message:
+        # A host ignores the death of a session that it has not seen born.
+        return self.will(255)
+
     def on_connect(self) -> list[Message]:
+        now, latest = self._clock.wall(), self._latest
+        if latest and latest.reason == STOPPED:
+            return [self._death()]
+        if latest and not 0 <= now - latest.time <= 2 * self._interval_s:
+            latest = Report(now, latest.reason)
         self._seq = 0
         control = [self._session(), Metric(REBIRTH, DataType.BOOLEAN, False)]
-        now, latest = self._clock.wall(), self._latest
-        if latest and not 0 <= now - latest.time <= 2 * self._config.sampling.interval_s:
-            latest = Report(now, latest.reason)
         return [self._numbered("NBIRTH", now, control + _metrics(latest))]
 
     def on_report(self, report: Report) -> list[Message]:
@@ -44,28 +47,25 @@ class Sparkplug(Output):
             return []
         return [self._numbered("NDATA", report.time, _metrics(report))]
 
-    def on_message(self, topic: str, payload: bytes) -> list[Message]:
+    def on_message(self, topic: str, payload: bytes, retained: bool) -> list[Message]:
         asked = len(payload) <= MAX_COMMAND_BYTES and is_set(payload, REBIRTH)
         return self.on_connect() if asked else []
 
     def _death(self) -> Message:
         payload = encode(self._clock.wall(), [self._session()], seq=None)
-        return Message(self._topic("NDEATH"), payload, qos=1)
+        return Message(self._topics.sparkplug("NDEATH"), payload, qos=1)
 
     def _session(self) -> Metric:
         return Metric("bdSeq", DataType.INT64, self._bd_seq)
 
     def _numbered(self, kind: str, time_s: float, metrics: list[Metric]) -> Message:
         seq, self._seq = self._seq, (self._seq + 1) % 256
-        return Message(self._topic(kind), encode(time_s, metrics, seq))
-
-    def _topic(self, kind: str) -> str:
-        return f"spBv1.0/{self._config.site}/{kind}/{self._config.room}"
+        return Message(self._topics.sparkplug(kind), encode(time_s, metrics, seq))
 
 
 def _metrics(report: Report | None) -> list[Metric]:
-    values = report.reading.fields() if report and report.reading else {}
+    values = report.state.values() if report and report.state else {}
     return [
         Metric(name, DataType.BOOLEAN if name == "occupied" else DataType.INT32, values.get(name))
-        for name in _FIELDS
+        for name in FIELDS
     ] + [Metric("reason", DataType.STRING, report.reason if report else None)]

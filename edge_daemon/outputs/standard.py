@@ -1,52 +1,89 @@
-"""The default topics: availability, status and state, and the optional diagnostics."""
+"""The default topics, the heartbeat and the optional diagnostics."""
 
+from dataclasses import replace
+from math import inf
 from typing import Any
 
-from edge_daemon import __version__
-from edge_daemon.config.room import Config
-from edge_daemon.messages.topics import room_topic
-from edge_daemon.outputs.output import LISTENING, Message, Output, Report, as_json, retained
+from edge_daemon.clock import Clock
+from edge_daemon.messages.diagnostics import Diagnostics
+from edge_daemon.messages.freshness import lifetime_s
+from edge_daemon.messages.state import State
+from edge_daemon.messages.status import LISTENING, STOPPED, Availability, Heartbeat, Status
+from edge_daemon.messages.topics import Topics
+from edge_daemon.outputs.output import Message, Output, Report, retained
+
+# Status is read back, so repeating it finds an ACL that changed under a live connection.
+_REPEAT_STATUS_S = 600
 
 
-class Availability(Output):
-    def __init__(self, config: Config, model: str) -> None:
-        self._topic = room_topic(config)
-        self._about = {
-            "name": config.name,
-            "version": __version__,
-            "model": model,
-            "interval_s": config.sampling.interval_s,
-        }
+class StatusOutput(Output):
+    def __init__(self, topics: Topics, about: Status, clock: Clock, retain: bool) -> None:
+        self._topics = topics
+        self._about = about
+        self._clock = clock
+        self._retain = retain
         self._reason: str | None = None
+        self._sent_at = -inf
 
-    def will(self) -> Message:
-        return retained(f"{self._topic}/availability", "offline")
+    def will(self, logins_sent: int) -> Message:
+        return self._availability(online=False)
 
     def on_connect(self) -> list[Message]:
         if self._reason is None:
             return []
-        online = self._reason == LISTENING
-        return [
-            retained(f"{self._topic}/status", as_json({"reason": self._reason, **self._about})),
-            retained(f"{self._topic}/availability", "online" if online else "offline"),
-        ]
+        return [self._status(self._reason), self._availability(self._reason == LISTENING)]
 
     def on_report(self, report: Report) -> list[Message]:
         changed, self._reason = report.reason != self._reason, report.reason
         return self.on_connect() if changed else []
 
+    def on_tick(self) -> list[Message]:
+        if not self._retain:  # or else a late subscriber would never learn them
+            return self.on_connect()
+        if self._reason and self._clock.monotonic() - self._sent_at >= _REPEAT_STATUS_S:
+            return [self._status(self._reason)]
+        return []
 
-class State(Output):
-    def __init__(self, config: Config) -> None:
-        self._topic = f"{room_topic(config)}/state"
+    def _status(self, reason: str) -> Message:
+        self._sent_at = self._clock.monotonic()
+        return retained(self._topics.of(Status), replace(self._about, reason=reason).encode())
+
+    def _availability(self, online: bool) -> Message:
+        return retained(self._topics.of(Availability), Availability(online).encode())
+
+
+class StateOutput(Output):
+    def __init__(self, topics: Topics) -> None:
+        self._topic = topics.of(State)
 
     def on_report(self, report: Report) -> list[Message]:
-        return [Message(self._topic, as_json(report.state()))] if report.reading else []
+        return [Message(self._topic, state.encode())] if (state := report.state) else []
 
 
-class Diagnostics(Output):
-    def __init__(self, config: Config) -> None:
-        self._topic = f"{room_topic(config)}/diagnostics"
+class HeartbeatOutput(Output):
+    """Shows that the sensor's loop still turns: always, or only while it sends no state."""
+
+    def __init__(self, topics: Topics, interval_s: float, clock: Clock, always: bool) -> None:
+        self._topic = topics.of(Heartbeat)
+        self._lifetime_s = lifetime_s(interval_s)
+        self._clock = clock
+        self._always = always
+        self._until = -inf
+
+    def on_report(self, report: Report) -> list[Message]:
+        wanted = report.reason != STOPPED and (self._always or report.reading is None)
+        self._until = self._clock.monotonic() + self._lifetime_s if wanted else -inf
+        return []
+
+    def on_tick(self) -> list[Message]:
+        if self._clock.monotonic() > self._until:
+            return []
+        return [Message(self._topic, Heartbeat(self._clock.wall()).encode())]
+
+
+class DiagnosticsOutput(Output):
+    def __init__(self, topics: Topics) -> None:
+        self._topic = topics.of(Diagnostics)
 
     def on_diagnostics(self, record: dict[str, Any]) -> list[Message]:
-        return [Message(self._topic, as_json(record))]
+        return [Message(self._topic, Diagnostics(record).encode())]

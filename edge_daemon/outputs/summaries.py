@@ -1,15 +1,18 @@
 """One message for each quarter of an hour."""
 
+from collections import deque
 from dataclasses import dataclass
 
-from edge_daemon.clock import Clock, iso_time
-from edge_daemon.config.room import Config
-from edge_daemon.messages.state import Occupancy
-from edge_daemon.messages.topics import room_topic
-from edge_daemon.outputs.output import STOPPED, Message, Output, Report, as_json
+from edge_daemon.clock import Clock
+from edge_daemon.limits import MAX_TALKERS
+from edge_daemon.messages.state import State
+from edge_daemon.messages.status import LISTENING, NO_SIGNAL, STOPPED
+from edge_daemon.messages.summary import Summary, quarter_end
+from edge_daemon.messages.topics import Topics
+from edge_daemon.outputs.output import Message, Output, Report
 
-PERIOD_S = 900
 _CLOCK_STEP_S = 5
+_STARTS_REMEMBERED = 7 * 96
 
 
 @dataclass
@@ -18,49 +21,54 @@ class _Period:
     heard_s: float = 0
     known_s: float = 0
     occupied_s: float = 0
+    in_use_s: float = 0
     participant_s: float = 0
     peak: int = 0
+    peak_high: int = 0
 
-    @property
-    def end(self) -> float:
-        return (self.start // PERIOD_S + 1) * PERIOD_S
-
-    def add(self, occupancy: Occupancy, seconds: float) -> None:
+    def add(self, state: State, seconds: float) -> None:
         if seconds <= 0:
             return
         self.heard_s += seconds
+        occupancy = state.occupancy
         if occupancy.participants is not None:
             self.known_s += seconds
             self.occupied_s += seconds * bool(occupancy.occupied)
             self.participant_s += seconds * occupancy.participants
             self.peak = max(self.peak, occupancy.participants)
+        if state.in_use:
+            self.in_use_s += seconds
+            self.peak_high = max(self.peak_high, occupancy.participants_high or MAX_TALKERS)
 
-    def payload(self, end: float) -> str:
-        known = self.known_s > 0
-        return as_json(
-            {
-                "start": iso_time(self.start),
-                "end": iso_time(end),
-                "mean": round(self.participant_s / self.known_s, 2) if known else None,
-                "peak": self.peak if known else None,
-                "minutes_occupied": round(self.occupied_s / 60, 1) if known else None,
-                "minutes_heard": round(self.heard_s / 60, 1),
-            }
+    def summary(self, start: float, end: float) -> Summary:
+        if not self.known_s:
+            return Summary(start, end, None, None, None, _minutes(self.heard_s), minutes_known=0)
+        return Summary(
+            start,
+            end,
+            mean=round(self.participant_s / self.known_s, 2),
+            peak=self.peak,
+            minutes_occupied=_minutes(self.occupied_s),
+            minutes_heard=_minutes(self.heard_s),
+            minutes_in_use=_minutes(self.in_use_s),
+            minutes_known=_minutes(self.known_s),
+            peak_high=self.peak_high,
         )
 
 
 class Summaries(Output):
     """A reading stands for the time since the one before it, up to one sampling interval."""
 
-    def __init__(self, config: Config, clock: Clock) -> None:
-        self._topic = f"{room_topic(config)}/summary"
-        self._interval_s = config.sampling.interval_s
+    def __init__(self, topics: Topics, interval_s: float, clock: Clock) -> None:
+        self._topic = topics.of(Summary)
+        self._interval_s = interval_s
         self._clock = clock
         self._last_wall, self._last_monotonic = clock.wall(), clock.monotonic()
         self._period = _Period(self._last_wall)
+        self._starts: deque[int] = deque(maxlen=_STARTS_REMEMBERED)
 
     def on_report(self, report: Report) -> list[Message]:
-        now, monotonic = report.time, self._clock.monotonic()
+        now, monotonic, state = report.time, self._clock.monotonic(), report.state
         since = now - (monotonic - self._last_monotonic)
         finished = []
         if abs(since - self._last_wall) > _CLOCK_STEP_S:
@@ -70,19 +78,51 @@ class Summaries(Output):
 
         heard_from = max(since, now - self._interval_s - 1)
         while True:
-            period = self._period
-            if report.reading:
-                seconds = min(now, period.end) - max(heard_from, period.start)
-                period.add(report.reading.occupancy, seconds)
-            if now < period.end:
+            end = quarter_end(self._period.start)
+            if state:
+                self._period.add(state, min(now, end) - max(heard_from, self._period.start))
+            if now < end:
                 break
-            finished += self._finish(period.end, next_start=period.end)
+            finished += self._finish(end, next_start=end)
         if report.reason == STOPPED:
             finished += self._finish(now, next_start=now)
         return finished
 
     def _finish(self, end: float, next_start: float) -> list[Message]:
         period, self._period = self._period, _Period(next_start)
-        if end - period.start < 1:
+        # Readers key on `start`, and a clock that stepped back passes the same one again.
+        start = int(period.start)
+        while start in self._starts:
+            start += 1
+        if min(end - period.start, end - start) < 1:
             return []
-        return [Message(self._topic, period.payload(end), qos=1, queued=True)]
+        self._starts.append(start)
+        return [Message(self._topic, period.summary(start, end).encode(), qos=1, queued=True)]
+
+
+class QuarterlyHearing:
+    """The reason to show where live data is forbidden.
+
+    A noise-gated microphone has a signal only while people talk. So whether there is one is
+    settled by the first window, and then only as each summary says the same: by whether anything
+    was heard in its quarter of an hour.
+    """
+
+    def __init__(self) -> None:
+        self._verdict: str | None = None
+        self._quarter_end = 0.0
+        self._heard = False
+
+    def shown(self, report: Report) -> str:
+        if report.reason not in (LISTENING, NO_SIGNAL):
+            return report.reason
+        self._heard |= report.reason == LISTENING
+        if self._verdict is None or quarter_end(report.time) != self._quarter_end:
+            self._verdict = LISTENING if self._heard else NO_SIGNAL
+            self._quarter_end = quarter_end(report.time)
+            self._heard = report.reason == LISTENING
+        return self._verdict
+
+
+def _minutes(seconds: float) -> float:
+    return round(seconds / 60, 1)

@@ -100,7 +100,7 @@ def test_a_diagnostic_figure_is_a_number_or_nothing():
 def test_a_payloads_size_says_nothing_of_its_content():
     longest = State(NOON, 10, Occupancy(None, None, None, False, MAX_SILENT_MINUTES), False)
     assert len(longest.encode()) == len(STATE.encode())
-    for summary in (Summary(0, 1, None, None, None, 0), Summary(0, 1, 9.99, 10, 14.9, 14.9, 14.9)):
+    for summary in (Summary(0, 1, None, None, None, 0), Summary(0, 1, 9.99, 10, *[14.9] * 4, 10)):
         assert len(summary.encode()) == len(SUMMARY.encode())
     assert len({len(replace(STATUS, reason=reason).encode()) for reason in REASONS}) == 1
 

@@ -1,14 +1,14 @@
-import json
+import time
+from dataclasses import replace
 
 import pytest
 
-from edge_daemon.config.room import Config
-from edge_daemon.outputs.output import Report
+from edge_daemon.messages.state import Occupancy
+from edge_daemon.outputs.output import Reading, Report
 from edge_daemon.outputs.plain import PlainNumbers, PlainOccupied
-from edge_daemon.outputs.summaries import Summaries
+from tests.rig.broker import Relay
 from tests.rig.parts import NOON, check_schema, report
-
-CONFIG = Config("hq", "lab")
+from tests.rig.publishing import EVERY_OUTPUT, LAB
 
 
 def test_state_is_as_documented_under_any_prefix_and_script(broker, publish):
@@ -34,44 +34,6 @@ def test_state_is_as_documented_under_any_prefix_and_script(broker, publish):
         check_schema("state", state)
 
 
-def test_summaries_only_publishes_no_live_state(broker, publish, clock):
-    heard = broker.subscribe()
-    publisher = publish(broker.port, summaries_only=True)
-    clock.sleep(20)
-    publisher.report(report(3, clock.wall()))
-    publisher.close()
-    heard.wait_count("summary", 1)
-    assert {m.topic.rpartition("/")[2] for m in heard.messages} == {
-        "summary",
-        "availability",
-        "status",
-    }
-
-
-def test_plain_values_fail_safe():
-    outputs, kept = (PlainNumbers(CONFIG), PlainOccupied(CONFIG)), {}
-
-    def controller_after(event):
-        news = {m.topic.rpartition("/")[2]: m.payload for output in outputs for m in event(output)}
-        kept.update(news)
-        return (kept["valid"], kept["occupied"]), {
-            k: v for k, v in news.items() if k not in ("valid", "occupied")
-        }
-
-    assert controller_after(lambda o: o.on_connect()) == (("0", "1"), {})
-    assert controller_after(lambda o: o.on_report(report(None))) == (("0", "1"), {})
-    flags, numbers = controller_after(lambda o: o.on_report(report(10)))
-    assert (flags, numbers["participants"], numbers["participants_high"]) == (
-        ("1", "1"),
-        "10",
-        "10",
-    )
-    for loss in (lambda o: o.on_report(Report(NOON, "no_signal")), lambda o: o.on_connect()):
-        flags, numbers = controller_after(lambda o: o.on_report(report(0)))
-        assert (flags, numbers["participants"]) == (("1", "0"), "0")
-        assert controller_after(loss) == (("0", "1"), {})
-
-
 def test_home_assistant_is_told_again_when_it_restarts(broker, publish):
     heard = broker.subscribe()
     publish(broker.port, room="{{ 1 - 1 }}", home_assistant=True)
@@ -81,41 +43,105 @@ def test_home_assistant_is_told_again_when_it_restarts(broker, publish):
     discovery = heard.json("config")[0]
     assert discovery["state_topic"] == "hushcount/hq/{{ 1 - 1 }}/state"
     assert {c["value_template"] for c in discovery["components"].values()} == {
-        f"{{{{ value_json.{field} }}}}" for field in report(1).reading.fields()
+        f"{{{{ value_json.{field} }}}}" for field in report(1).state.values()
     }
 
 
-@pytest.fixture
-def summarise(clock):
-    output = Summaries(CONFIG, clock)
+def test_plain_values_fail_safe():
+    outputs = (PlainNumbers(LAB, padded=False), PlainOccupied(LAB))
 
-    def summarise(*stretches):
-        """Each stretch is minutes, and participants or a reason for not hearing."""
-        sent = []
-        for minutes, what in stretches:
-            for _ in range(round(3 * minutes)):
-                clock.sleep(20)
-                now = clock.wall()
-                sent += output.on_report(
-                    Report(now, what) if isinstance(what, str) else report(what, now)
-                )
-        for message in sent:
-            check_schema("summary", json.loads(message.payload))
-        return [list(json.loads(message.payload).values()) for message in sent]
+    def sent(event):
+        news = {m.topic.rpartition("/")[2]: m.payload for output in outputs for m in event(output)}
+        return (news.pop("valid"), news.pop("occupied")), news
 
-    return summarise
-
-
-def test_a_summary_covers_only_what_was_heard(summarise):
-    assert summarise((5, 4), (5, "no_signal"), (5, 0), (15, "quiet_hours"), (15, None)) == [
-        ["2026-12-31T12:00:00Z", "2026-12-31T12:15:00Z", 2.0, 4, 5.0, 10.0],
-        ["2026-12-31T12:15:00Z", "2026-12-31T12:30:00Z", None, None, None, 0.0],
-        ["2026-12-31T12:30:00Z", "2026-12-31T12:45:00Z", None, None, None, 15.0],
-    ]
+    assert sent(lambda o: o.on_connect()) == ((b"0", b"1"), {})
+    assert sent(lambda o: o.on_report(report(None))) == ((b"0", b"1"), {})
+    flags, numbers = sent(lambda o: o.on_report(report(10)))
+    assert (*flags, numbers["participants"], numbers["participants_high"]) == (
+        *(b"1", b"1"),
+        *(b"10", b"10"),
+    )
+    for loss in (lambda o: o.on_report(Report(NOON, "no_signal")), lambda o: o.on_connect()):
+        flags, numbers = sent(lambda o: o.on_report(report(0)))
+        assert (flags, numbers["participants"]) == ((b"1", b"0"), b"0")
+        assert sent(loss) == ((b"0", b"1"), {})
 
 
-@pytest.mark.parametrize("step_s", [86_400 * 365, -3600])
-def test_a_clock_step_invents_no_period_and_loses_no_minute(summarise, clock, step_s):
-    summarise((5, 2))
-    clock.wall_offset += step_s
-    assert [summary[2:] for summary in summarise((10, 3))] == [[2, 2, 5, 5], [3, 3, 10, 10]]
+def test_a_broker_that_comes_back_alone_restores_only_safe_plain_values(mosquitto, publish):
+    persistent = (
+        "allow_anonymous true",
+        "persistence true",
+        f"persistence_location {mosquitto.folder}/",
+    )
+    heard = mosquitto.start(*persistent).subscribe()
+    publisher = publish(mosquitto.port, plain=True)
+    publisher.report(report(0))
+    heard.wait_last("plain/valid", b"1")
+    heard.wait_last("plain/occupied", b"0")
+    mosquitto.save()
+    mosquitto.stop()
+    publisher.close()
+    restored = mosquitto.start(*persistent).subscribe(f"{LAB}/plain/#").settle().messages
+    assert {m.topic.rpartition("/")[2]: m.payload for m in restored} == {
+        "valid": b"0",
+        "occupied": b"1",
+    }
+
+
+@pytest.mark.parametrize("output", ["plain", "summaries_only"])
+def test_the_heartbeat_is_the_time_alone_and_ends_when_the_loop_hangs(
+    broker, publish, clock, output
+):
+    heard = broker.subscribe()
+    publisher = publish(broker.port, interval_s=0.1, **{output: True})
+    publisher.report(report(3))
+    heard.wait_count("heartbeat", 3)
+    clock.sleep(60)
+    time.sleep(0.5)
+    publisher.close()
+    heard.wait_last("availability", b"offline")
+    assert set(heard.payloads("heartbeat")) == {b"%d" % NOON}
+    assert not broker.subscribe().settle().payloads("heartbeat")
+
+
+def test_a_sensor_that_sends_no_state_shows_that_it_is_alive(broker, publish):
+    heard = broker.subscribe()
+    publish(broker.port, interval_s=0.1).report(Report(NOON, "no_microphone"))
+    heard.wait_count("heartbeat", 1)
+
+
+def record_lengths(stream):
+    """Of TLS records, whose headers are not encrypted."""
+    lengths, at = [], 0
+    while at < len(stream):
+        lengths.append(int.from_bytes(stream[at + 3 : at + 5]))
+        at += 5 + lengths[-1]
+    return lengths
+
+
+@pytest.mark.parametrize("room", ["lab", "r" * 92])
+def test_an_eavesdropper_on_tls_sees_the_same_in_every_window(
+    mosquitto, publish, certificates, room
+):
+    ca, cert, key = certificates
+    heard = mosquitto.start(
+        "allow_anonymous true", f"certfile {cert}", f"keyfile {key}"
+    ).subscribe()
+    relay = Relay(mosquitto.port)
+    publisher = publish(relay.port, {"host": "localhost", "ca_file": ca}, room, **EVERY_OUTPUT)
+    long_vacant = replace(report(0), reading=Reading(0, Occupancy(0, 0, 0, False, 20_000)))
+    endings = ("state", "padding", "plain/occupied", f"NDATA/{room}")
+    windows = []
+    heard.wait_count("plain/occupied", 1)
+    for window in (report(3), report(None), report(0), report(10), report(3), long_vacant):
+        before = [len(stream) for stream in relay.sent]
+        counts = {ending: len(heard.payloads(ending)) for ending in endings}
+        publisher.report(window)
+        for ending, count in counts.items():
+            heard.wait_count(ending, count + 1)
+        windows.append([record_lengths(s[at:]) for s, at in zip(relay.sent, before, strict=True)])
+    # The first window also carries status. Short records are the round trips.
+    seen = [[[n for n in lengths if n > 30] for lengths in window] for window in windows[1:]]
+    assert all(len(lengths) == 1 for lengths in seen[0])
+    assert seen == [seen[0]] * 5
+    relay.close()

@@ -1,5 +1,7 @@
 """Every message is read by pysparkplug's decoder, which is not ours."""
 
+import threading
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,6 +11,7 @@ from edge_daemon.outputs.output import Report
 from edge_daemon.outputs.sparkplug import REBIRTH
 from tests.rig.broker import Relay
 from tests.rig.parts import NOON, report
+from tests.rig.publishing import logged
 from tests.rig.waiting import wait_for
 
 sparkplug = pytest.importorskip("pysparkplug")
@@ -46,14 +49,14 @@ def test_a_node_is_born_reports_goes_deaf_is_reborn_and_dies(broker, publish):
     publisher.close()
     heard.wait_count("NDEATH/lab", 1)
 
-    nulls, data = dict.fromkeys(report(3).reading.fields()), decoded(heard, "NDATA")
+    nulls, data = dict.fromkeys(report(3).state.values()), decoded(heard, "NDATA")
     born = {"bdSeq": 0, REBIRTH: False, **nulls}
     assert decoded(heard, "NBIRTH") == [
         (0, born | {"reason": None}),
         (0, born | {"reason": "no_signal"}),
     ]
     assert [seq for seq, _ in data] == [*range(1, 256), 0, 1, 2]
-    assert data[0][1] == report(3).reading.fields() | {"reason": "listening"}
+    assert data[0][1] == report(3).state.values() | {"reason": "listening"}
     assert data[-1][1] == nulls | {"reason": "no_signal"}
     assert sparkplug.NDeath.decode(heard.payloads("NDEATH/lab")[0]).bd_seq_metric.value == 0
     ours = {
@@ -74,6 +77,33 @@ def test_each_connection_has_the_next_bdseq_in_its_birth_and_its_will(broker, pu
     deaths = [sparkplug.NDeath.decode(payload) for payload in heard.payloads("NDEATH/lab")]
     assert [birth["bdSeq"] for _, birth in decoded(heard, "NBIRTH")] == [0, 1]
     assert [death.bd_seq_metric.value for death in deaths] == [0, 1]
+
+
+def test_bdseq_does_not_rise_while_the_broker_is_away(mosquitto, publish, caplog):
+    publish(mosquitto.port, sparkplug=True, wait=False)
+    wait_for(lambda: logged(caplog, "Can't reach"))
+    heard = mosquitto.start().subscribe("spBv1.0/hq/#")
+    wait_for(
+        lambda: (
+            heard.client.publish("spBv1.0/hq/NCMD/lab", command(REBIRTH, True))
+            and heard.payloads("NBIRTH/lab")
+        )
+    )
+    assert decoded(heard, "NBIRTH")[0][1]["bdSeq"] == 0
+
+
+def test_a_stop_during_the_handshake_leaves_the_node_dead(broker, publish):
+    heard, relay = broker.subscribe("spBv1.0/hq/#"), Relay(broker.port)
+    relay.flowing.clear()
+    publisher = publish(relay.port, sparkplug=True, wait=False)
+    wait_for(lambda: len(relay.sent) == 2 and all(relay.sent))
+    (closing := threading.Thread(target=publisher.close)).start()
+    wait_for(lambda: publisher._connections[1]._closing.is_set())
+    relay.flowing.set()
+    closing.join()
+    heard.wait_count("NDEATH/lab", 1)
+    assert not heard.payloads("NBIRTH/lab")
+    relay.close()
 
 
 @settings(derandomize=True, max_examples=300, database=None)

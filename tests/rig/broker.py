@@ -2,6 +2,7 @@ import json
 import os
 import pwd
 import shutil
+import signal
 import socket
 import subprocess
 import threading
@@ -54,6 +55,18 @@ class Mosquitto:
         subprocess.run(["mosquitto_passwd", "-c", "-b", path, username, password], check=True)
         return f"password_file {path}"
 
+    def acl_file(self, *lines):
+        (path := self.folder / "acl").write_text("\n".join(lines) + "\n")
+        return f"acl_file {path}"
+
+    def reload(self):
+        self._process.send_signal(signal.SIGHUP)
+
+    def save(self):
+        """Write the retained messages to disk, if it was started with `persistence true`."""
+        self._process.send_signal(signal.SIGUSR1)
+        wait_for((self.folder / "mosquitto.db").exists)
+
     def subscribe(self, topic="#"):
         self._subscribers.append(Subscriber(self.observer_port, topic))
         return self._subscribers[-1]
@@ -84,6 +97,14 @@ class Subscriber:
     def json(self, ending):
         return [json.loads(payload) for payload in self.payloads(ending)]
 
+    def settle(self):
+        """Wait for everything that the broker has already been sent."""
+        done = threading.Event()
+        self.client.on_unsubscribe = lambda *_: done.set()
+        self.client.unsubscribe("nothing")
+        assert done.wait(10)
+        return self
+
     def wait_last(self, ending, payload, timeout_s=30):
         wait_for(lambda: self.payloads(ending)[-1:] == [payload], timeout_s)
 
@@ -92,7 +113,7 @@ class Subscriber:
 
 
 class Relay:
-    """Passes connections on to a local port. `go_silent` swallows the present ones' traffic."""
+    """Passes connections on to a local port, and keeps what an eavesdropper would see."""
 
     def __init__(self, target_port):
         self._target_port = target_port
@@ -100,9 +121,13 @@ class Relay:
         self.port = self._server.getsockname()[1]
         self._era = 0
         self._ends = []
+        self.flowing = threading.Event()  # while it is clear, traffic is held up
+        self.flowing.set()
+        self.sent = []  # each connection's bytes, from the client
         threading.Thread(target=self._accept, daemon=True).start()
 
     def go_silent(self):
+        """Swallow the present connections' traffic."""
         self._era += 1
 
     def cut(self):
@@ -120,15 +145,19 @@ class Relay:
                 near, _ = self._server.accept()
                 far = socket.create_connection(("127.0.0.1", self._target_port))
                 self._ends += [near, far]
-                for ends in ((near, far), (far, near)):
+                self.sent.append(sent := bytearray())
+                for ends in ((near, far, sent), (far, near, bytearray())):
                     threading.Thread(
                         target=self._carry, args=(*ends, self._era), daemon=True
                     ).start()
 
-    def _carry(self, source, sink, era):
+    def _carry(self, source, sink, seen, era):
         with suppress(OSError):
             while data := source.recv(4096):
+                seen += data
+                self.flowing.wait()
                 if era == self._era:
                     sink.sendall(data)
+        with suppress(OSError):
             if era == self._era:
-                sink.shutdown(socket.SHUT_RDWR)
+                sink.shutdown(socket.SHUT_WR)

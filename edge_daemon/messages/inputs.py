@@ -1,0 +1,95 @@
+"""Other makers' payloads: a bare word or number, or JSON that holds one."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from edge_daemon.messages.payload import END_OF_TIME, Unreadable, read_time
+
+# Zigbee2MQTT sends every property of a device in each message.
+_MAX_BYTES = 16_384
+_ON = {"on", "true", "yes", "active", "detected", "motion", "occupied", "present", "playing"}
+_OFF = {"off", "false", "no", "inactive", "clear", "idle", "unoccupied", "vacant"}
+# A button's release, and a device's news of itself.
+_NEITHER = {
+    "",
+    "release",
+    "released",
+    "none",
+    "null",
+    "online",
+    "offline",
+    "unknown",
+    "unavailable",
+}
+_TIME_FIELDS = ("last_seen", "timestamp", "last_updated_ts", "ts", "params.ts", "time")
+# An earlier time is a device's uptime, or a clock that was never set.
+_YEAR_2001 = 1e9
+
+
+@dataclass(frozen=True)
+class Convention:
+    usual_fields: tuple[str, ...]
+    # Buttons name their presses freely: single, hold, S, double_push.
+    any_word_is_on: bool = False
+
+
+MOTION = Convention(("occupancy", "presence", "motion", "state", "value"))
+LOUDSPEAKER = Convention(("state", "output", "value"))
+BUTTON = Convention(("action", "event", "state", "value"), any_word_is_on=True)
+
+
+@dataclass(frozen=True)
+class Signal:
+    on: bool | None  # None: the message is about something else
+    time: float | None = None
+    # Shelly's first generation repeats its last event, under the same number.
+    event_number: int | None = None
+
+
+def read_signal(payload: bytes, field: str | None, convention: Convention) -> Signal:
+    if len(payload) > _MAX_BYTES:
+        return Signal(None)
+    value: Any = payload.decode("utf-8-sig", errors="replace")
+    with suppress(ValueError, RecursionError):
+        value = json.loads(value)
+    if not isinstance(value, dict | list):
+        return Signal(_meaning(value, convention))
+    found = (_at(value, path) for path in ((field,) if field else convention.usual_fields))
+    on = _meaning(next((each for each in found if each is not None), None), convention)
+    time = next(filter(None, (_time(_at(value, path)) for path in _TIME_FIELDS)), None)
+    number = _at(value, "event_cnt")
+    return Signal(on, time, number if type(number) is int else None)
+
+
+def _at(value: Any, path: str) -> Any:
+    try:
+        for key in path.split("."):
+            value = value[int(key)] if isinstance(value, list) else value[key]
+    except (LookupError, TypeError, ValueError):
+        return None
+    return value
+
+
+def _meaning(value: Any, convention: Convention) -> bool | None:
+    if not isinstance(value, str | int | float):
+        return None
+    word = str(value).strip(" \t\r\n\0").lower()
+    with suppress(ValueError):
+        number = float(word)
+        return number > 0 if number >= 0 else None
+    if word in _ON or word in _OFF:
+        return word in _ON
+    is_word = word.replace("_", "").replace("-", "").replace(" ", "").isalnum()
+    return True if convention.any_word_is_on and is_word and word not in _NEITHER else None
+
+
+def _time(value: Any) -> float | None:
+    with suppress(Unreadable):
+        value = read_time({"time": value}, "time")
+    if isinstance(value, int | float):
+        for units_a_second in (1, 1000):
+            if _YEAR_2001 * units_a_second < value < END_OF_TIME * units_a_second:
+                return float(value / units_a_second)
+    return None

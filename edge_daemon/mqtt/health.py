@@ -1,0 +1,81 @@
+"""One verdict on all of a room's connections, for the log, the metrics and `doctor`."""
+
+import logging
+import threading
+from collections.abc import Iterable
+from typing import Any
+
+from edge_daemon.claims import claim, is_claimed
+from edge_daemon.messages.status import REASONS
+from edge_daemon.messages.topics import Topics
+from edge_daemon.mqtt.broker import Broker, BrokerState, LinkFailed
+
+Log = logging.Logger | logging.LoggerAdapter[Any]
+
+
+class Health:
+    """Each cause of failure is logged once, and so is the recovery."""
+
+    def __init__(self, broker: Broker, topics: Topics, client_ids: Iterable[str], log: Log) -> None:
+        self.log = log
+        self.state = BrokerState.CONNECTING
+        self._broker = broker
+        self._room = _room(broker, topics)
+        self._states = dict.fromkeys(client_ids, BrokerState.CONNECTING)
+        self._lock = threading.RLock()
+        self._logged: set[str] = set()
+        self._recovery_is_news = True
+        self._running = False
+        self._reason: str | None = None
+
+    def share(self, running: bool | None = None, reason: str | None = None) -> None:
+        """Let `running_state` and `running_reason` see from another process."""
+        with self._lock:
+            self._running = self._running if running is None else running
+            self._reason = reason or self._reason
+            for kind, fact in (("broker", self.state), ("reason", self._reason)):
+                claim(kind, f"{self._room} {fact if self._running else ''}", holder=self._room)
+
+    def update(self, client_id: str, state: BrokerState) -> None:
+        with self._lock:
+            self._states[client_id] = state
+            # The first trouble, or else CONNECTING unless all are connected.
+            verdict = max(self._states.values(), key=_gravity)
+            if verdict == BrokerState.CONNECTED and self._recovery_is_news:
+                self._recovery_is_news = False
+                self._logged.clear()
+                self.log.info("Connected to the broker %s.", self._broker)
+            if verdict != self.state:
+                self.state = verdict
+                self.share()
+
+    def fail(self, client_id: str, failure: LinkFailed) -> None:
+        with self._lock:
+            self._recovery_is_news = True
+            self.complain(f"{failure} Still trying.")
+            self.update(client_id, failure.state)
+
+    def complain(self, problem: str) -> None:
+        with self._lock:
+            if problem not in self._logged:
+                self._logged.add(problem)
+                self.log.warning("%s", problem)
+
+
+def running_state(broker: Broker, topics: Topics) -> BrokerState | None:
+    """Of the sensor on this machine that holds the room with this login, if there is one."""
+    room = _room(broker, topics)
+    return next((state for state in BrokerState if is_claimed("broker", f"{room} {state}")), None)
+
+
+def running_reason(broker: Broker, topics: Topics) -> str | None:
+    room = _room(broker, topics)
+    return next((reason for reason in REASONS if is_claimed("reason", f"{room} {reason}")), None)
+
+
+def _room(broker: Broker, topics: Topics) -> str:
+    return f"{broker.login}/{topics}"
+
+
+def _gravity(state: BrokerState) -> int:
+    return {BrokerState.CONNECTED: 0, BrokerState.CONNECTING: 1}.get(state, 2)

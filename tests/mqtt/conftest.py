@@ -1,0 +1,1 @@
+from tests.rig.publishing import certificates, clock, publish  # noqa: F401
