@@ -16,11 +16,11 @@ from pathlib import Path
 import numpy as np
 
 from edge_daemon.clock import Clock
-from edge_daemon.config.mqtt import MqttSettings
-from edge_daemon.config.room import Config
+from edge_daemon.config.mqtt import MqttSettings, Outputs
 from edge_daemon.messages.state import Occupancy
-from edge_daemon.monitor.activity import Activity
-from edge_daemon.outputs.output import LISTENING, Reading, Report
+from edge_daemon.messages.status import LISTENING
+from edge_daemon.messages.topics import Topics
+from edge_daemon.outputs.output import Reading, Report
 from edge_daemon.outputs.publisher import Publisher
 from tests.rig.broker import Mosquitto
 from tests.rig.sensor import HUSHCOUNT, write_config
@@ -34,8 +34,12 @@ class Fleet:
 
     def __init__(self, port, sensors):
         mqtt = MqttSettings("127.0.0.1", port)
-        configs = (Config("hq", f"r{number}", mqtt=mqtt) for number in range(sensors))
-        self.publishers = [Publisher(config, "model", Clock(), Activity()) for config in configs]
+        about = {"name": None, "model": "model", "interval_s": INTERVAL_S}
+        parts = {"clock": Clock(), "log": logging.getLogger()}
+        self.publishers = [
+            Publisher(Topics("hushcount", "hq", f"r{number}"), mqtt, Outputs(), **about, **parts)
+            for number in range(sensors)
+        ]
         self.sent = {}
         self.stopping = threading.Event()
 

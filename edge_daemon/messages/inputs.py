@@ -13,15 +13,8 @@ _ON = {"on", "true", "yes", "active", "detected", "motion", "occupied", "present
 _OFF = {"off", "false", "no", "inactive", "clear", "idle", "unoccupied", "vacant"}
 # A button's release, and a device's news of itself.
 _NEITHER = {
-    "",
-    "release",
-    "released",
-    "none",
-    "null",
-    "online",
-    "offline",
-    "unknown",
-    "unavailable",
+    *("", "none", "null", "release", "released", "btn_up"),
+    *("online", "offline", "unknown", "unavailable", "config_changed"),
 }
 _TIME_FIELDS = ("last_seen", "timestamp", "last_updated_ts", "ts", "params.ts", "time")
 # An earlier time is a device's uptime, or a clock that was never set.

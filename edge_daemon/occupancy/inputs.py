@@ -16,7 +16,7 @@ _STALE_S = 60
 _STUCK_S = 12 * 3600
 # An "off" this soon after the "on" is a button coming back up, not a switch being turned off.
 _LONGEST_PRESS_S = 10
-_REPEATS_OF_A_PULSER = 2
+_DUPLICATE_S = 0.5
 
 
 class _Source:
@@ -33,7 +33,7 @@ class _Source:
         self._freshness = Freshness()
         self._said_on: bool | None = None
         self._event_number: int | None = None
-        self._since = -inf
+        self._since = self._lapses = -inf
 
     def take(self, signal: Signal, payload: bytes, retained: bool, clock: Clock) -> None:
         repeated = signal.event_number is not None and signal.event_number == self._event_number
@@ -53,10 +53,11 @@ class _Source:
         return not self._freshness.take(signal.time, wall) and wall - signal.time > _STALE_S
 
     def _turn_on(self, now: float, payload: bytes) -> None:
-        if not self._said_on or now > self.until + self._lasts_s:
+        if not self._said_on or now > self._lapses:
             self._since = now
+        self._lapses = now + self._lasts_s
         if now < self._since + _STUCK_S:
-            self.until = now + self._lasts_s
+            self.until = self._lapses
 
     def _turn_off(self, now: float) -> None:
         self.until = min(self.until, now)
@@ -70,22 +71,23 @@ class _Motion(_Source):
 
     def __init__(self, settings: Input) -> None:
         super().__init__(settings)
-        self._says_off = False
+        self._set_to_last_s = self._lasts_s
+        self._may_be_pulser = not settings.lasts_minutes
         self._last_payload, self._last_at = b"", -inf
-        self._repeats, self._shortest_gap_s = 0, inf
+        self._shortest_gaps_s: list[float] = []
 
     def _turn_on(self, now: float, payload: bytes) -> None:
-        if payload == self._last_payload and now - self._last_at >= 0.5:
-            self._repeats += 1
-            self._shortest_gap_s = min(self._shortest_gap_s, now - self._last_at)
+        gap_s = now - self._last_at
+        if self._may_be_pulser and payload == self._last_payload and gap_s >= _DUPLICATE_S:
+            # The second shortest gap, since one may be chance.
+            self._shortest_gaps_s = sorted([*self._shortest_gaps_s, gap_s])[:2]
+            if len(self._shortest_gaps_s) == 2:
+                self._lasts_s = min(self._set_to_last_s, 3 * self._shortest_gaps_s[1])
         self._last_payload, self._last_at = payload, now
         super()._turn_on(now, payload)
-        pulser = self._repeats >= _REPEATS_OF_A_PULSER and not self._says_off
-        if pulser and not self.settings.lasts_minutes:
-            self.until = min(self.until, now + 3 * self._shortest_gap_s)
 
     def _turn_off(self, now: float) -> None:
-        self._says_off = True
+        self._may_be_pulser, self._lasts_s = False, self._set_to_last_s
         super()._turn_off(now)
 
 
@@ -103,6 +105,11 @@ class _Loudspeaker(_Source):
 class _Pause(_Source):
     convention = BUTTON
     default_minutes = 60
+
+    def take(self, signal: Signal, payload: bytes, retained: bool, clock: Clock) -> None:
+        # Every reconnection repeats a retained message, and nobody has touched the button.
+        if not retained:
+            super().take(signal, payload, retained, clock)
 
     def _turn_on(self, now: float, payload: bytes) -> None:
         self._since, self.until = now, now + self._lasts_s
