@@ -14,12 +14,18 @@ mqtt:
   # ca_file: /etc/hushcount/ca.pem                             # a private CA
   # cert_file: /etc/hushcount/secrets/meeting-3/client.pem     # a client certificate
   # key_file: /etc/hushcount/secrets/meeting-3/client.key
+  # client_id: meeting-3          # default: made from the room's topic
   topic_prefix: hushcount
+  retain: true                    # false for a broker without retained messages
+  qos: 1                          # 0 for a broker without QoS 1
 
 microphone:                       # with neither key, the system's default
   # device: USB PnP               # part of its name
   # usb_port: 1-1.2               # tells identical microphones apart; `hushcount init` lists them
   # channels: [2, 3, 4, 5]        # from 1; default: those that carry the room, chosen unaided
+  # array: respeaker-usb          # a known array, to count seats: see docs/participants.md
+  # positions_mm: [[23, 23, 0], [-23, 23, 0], [-23, -23, 0], [23, -23, 0]]   # or x, y, z of each
+  # ignore_directions: [[80, 110]]  # degrees anticlockwise from x: a screen, a door
 
 sampling:
   window_s: 5                     # 2 to 5; longer is more accurate
@@ -27,12 +33,18 @@ sampling:
 
 occupancy:
   hold_minutes: 15                # silence before the room is vacant
-  # min_level_db: -55             # ignore fainter talk; `hushcount doctor` suggests a value
+  # min_level_db: -55             # ignore fainter talk; `hushcount commission` offers a value
 
 # quiet_hours:                    # the microphone stays closed and the sensor is offline
 #   start: "19:00"
 #   end: "07:00"
+#   weekdays: [sat, sun]          # closed all day as well; may stand without start and end
 #   time_zone: Europe/Berlin      # default: this machine's
+
+# inputs:                         # other sensors on the same broker: see docs/inputs.md
+#   motion: [{topic: zigbee2mqtt/pir-3, field: occupancy}]
+#   loudspeaker: {topic: av/meeting-3/in-call}
+#   pause: {topic: buttons/meeting-3}
 
 outputs:                          # see docs/mqtt.md
   plain: false                    # one bare value a topic

@@ -2,6 +2,8 @@
 
 MIN_WINDOW_S = 2.0
 MAX_WINDOW_S = 5.0
+# Cards give a burst when they are opened, or up to 3 s of zeros.
+MAX_SETTLE_S = 3.2
 MAX_INTERVAL_S = 300
 MAX_CHANNELS = 64
 # The last class means "this many or more".

@@ -18,3 +18,8 @@ class Stopwatch:
             yield
         finally:
             self.cpu_s[name] += time.thread_time() - started
+
+    def lap(self) -> tuple[float, ...]:
+        """Each stage's time since the last lap."""
+        spent, self.cpu_s = tuple(self.cpu_s.values()), dict.fromkeys(self.cpu_s, 0.0)
+        return spent

@@ -30,6 +30,8 @@ COMMANDS = {
     "evaluate": "score a counter or the tracker (lab)",
     "audit": "attack the shredder and report what leaks (lab)",
 }
+_HEAR_AUDIO = ("run", "count", "replay", "commission", "doctor", "benchmark")
+_NO_THREAD_CACHE = "glibc.malloc.tcache_count=0"
 _EXTRAS = {
     "matplotlib": "plots",
     **dict.fromkeys(("aiohttp", "argon2", "bacpypes3", "psycopg", "sqlalchemy", "tzlocal"), "hub"),
@@ -39,7 +41,10 @@ _EXTRAS = {
 
 
 def main(argv: list[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    if argv is None:
+        argv = sys.argv[1:]
+        if argv[:1] and argv[0] in _HEAR_AUDIO:
+            _restart_without_thread_cache()
     sys.dont_write_bytecode = True
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -77,6 +82,14 @@ def main(argv: list[str] | None = None) -> int:
     except OSError as error:
         complain(f"{error.filename or 'System error'}: {error.strerror or error}.")
         return 1
+
+
+def _restart_without_thread_cache() -> None:
+    """glibc doesn't overwrite the freed blocks it caches, and reads this only at a start."""
+    tunables = os.environ.get("GLIBC_TUNABLES", "")
+    if not tunables.endswith(_NO_THREAD_CACHE) and sys.orig_argv[1:2] not in ([], ["-"]):
+        os.environ["GLIBC_TUNABLES"] = f"{tunables}:{_NO_THREAD_CACHE}".lstrip(":")
+        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
 
 def complain(problem: object) -> None:

@@ -1,21 +1,27 @@
 """hushcount run"""
 
+import logging
 import os
 import signal
-import sys
 import traceback
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from edge_daemon.cli.main import complain
-from edge_daemon.cli.terminal import silence_c_libraries
-from edge_daemon.errors import HushcountError
+from edge_daemon.cli.terminal import printable
+from edge_daemon.errors import HushcountError, UsageError
 
-STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT}
+log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--config", type=Path, required=True, metavar="FILE")
+    parser.add_argument(
+        "--config",
+        type=Path,
+        action="append",
+        required=True,
+        metavar="FILE",
+        help="one room; repeat it for more, or give a folder for each .yaml in it",
+    )
     parser.add_argument(
         "--input",
         type=Path,
@@ -25,29 +31,36 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(arguments: Namespace) -> int:
-    # Blocked before any library starts a thread, so that only the supervisor receives them.
-    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-    from edge_daemon.config.room import load_config
+    stops = {signal.SIGTERM, signal.SIGINT}
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        stops.add(signal.SIGHUP)
+    # Blocked before any library starts a thread, so that only the main one receives them.
+    signal.pthread_sigmask(signal.SIG_BLOCK, stops)
+    from edge_daemon.sensor.nursery import Nursery
 
-    config = load_config(arguments.config)
-    from edge_daemon.sensor.service import run_sensor
-    from edge_daemon.sensor.supervisor import Ending
+    # Before any password is read or any network code is loaded.
+    nursery = Nursery()
+    from edge_daemon.config.gateway import load_rooms
+    from edge_daemon.sensor.service import serve
+    from edge_daemon.sensor.standard_error import StandardError
 
-    silence_c_libraries()
-    status = 0
+    logging.basicConfig(format="%(message)s", handlers=[handler := StandardError()], force=True)
     try:
-        if run_sensor(config, arguments.input, STOP_SIGNALS) is Ending.STUCK:
-            complain("Starting afresh, to free the sound system.")
-            os.dup2(sys.stderr.fileno(), 2)
-            os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+        configs = load_rooms(arguments.config)
+        if arguments.input and len(configs) > 1:
+            raise UsageError("--input plays as one room. Give one --config.")
+        status = serve(configs, arguments.input, nursery, stops)
     except HushcountError as error:
-        complain(error)
+        log.error("hushcount: %s", printable(error))
         status = error.exit_status
     except Exception as error:
-        # Where it happened and its type only: the message of a numeric error can quote samples.
-        traceback.print_tb(error.__traceback__)
-        complain(f"Stopped by an unexpected {type(error).__name__}. Please report this.")
+        # Where it happened and its type only: the message could quote counts or a password.
+        where = "".join(traceback.format_tb(error.__traceback__))
+        log.error(
+            "%shushcount: Stopped by an unexpected %s. Please report this.",
+            where,
+            type(error).__name__,
+        )
         status = 1
-    # Skip PortAudio's exit handler, which may never return.
-    sys.stderr.flush()
+    handler.close()
     os._exit(status)

@@ -32,6 +32,10 @@ def print_columns(rows: Sequence[Sequence[object]]) -> None:
     print("\n".join(columns(rows)))
 
 
+def print_finding(verdict: str, part: str, finding: object) -> None:
+    print(f"{verdict:<5} {part:<11} {printable(finding)}", flush=True)
+
+
 def silence_c_libraries() -> None:
     """ALSA and PortAudio complain on descriptor 2 at every retry. Keep it for Python alone."""
     sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace")

@@ -10,6 +10,7 @@ import difflib
 import re
 from collections.abc import Iterator
 from datetime import time
+from enum import Enum
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -190,6 +191,12 @@ class _Reader:
             if text.lower() not in _BOOLEANS:
                 raise ValueError("true or false")
             return _BOOLEANS[text.lower()]
+        if issubclass(kind, Enum):
+            names = [name.lower() for name in kind.__members__]
+            matches = [name for name in names if len(text) > 2 and name.startswith(text.lower())]
+            if not matches:
+                raise ValueError(f"one of {', '.join(names)}")
+            return kind[matches[0].upper()]
         if kind is time:
             if not (clock := re.fullmatch(r"([01]?\d|2[0-4]):([0-5]\d)(:00)?", text)):
                 raise ValueError("a 24-hour time such as 19:30")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
+from edge_daemon.config.inputs import InputSettings
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.monitor import MonitorSettings
 from edge_daemon.config.mqtt import MqttSettings, Outputs
@@ -11,6 +12,7 @@ from edge_daemon.config.names import check_topic_level
 from edge_daemon.config.occupancy import OccupancySettings
 from edge_daemon.config.reader import InvalidSetting, Verbatim, read_settings
 from edge_daemon.config.schedule import QuietHours, Sampling
+from edge_daemon.messages.topics import Topics
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Config:
     sampling: Sampling = Sampling()
     occupancy: OccupancySettings = OccupancySettings()
     quiet_hours: QuietHours | None = None
+    inputs: InputSettings = InputSettings()
     mqtt: MqttSettings = MqttSettings()
     outputs: Outputs = Outputs()
     monitor: MonitorSettings = MonitorSettings()
@@ -32,6 +35,10 @@ class Config:
         check_topic_level("room", self.room)
         if self.outputs.sparkplug and self.site == "STATE":
             raise InvalidSetting("site", "can't be 'STATE', which Sparkplug B reserves")
+
+    @property
+    def topics(self) -> Topics:
+        return Topics(self.mqtt.topic_prefix, self.site, self.room)
 
 
 def load_config(path: Path) -> Config:

@@ -2,11 +2,16 @@
 
 from dataclasses import dataclass
 from datetime import datetime, time
+from enum import IntEnum
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
 from edge_daemon.config.reader import Between, InvalidSetting
-from edge_daemon.limits import MAX_INTERVAL_S, MAX_WINDOW_S, MIN_WINDOW_S
+from edge_daemon.limits import MAX_INTERVAL_S, MAX_SETTLE_S, MAX_WINDOW_S, MIN_WINDOW_S
+
+
+class Weekday(IntEnum):
+    MONDAY, TUESDAY, WEDNESDAY, THURSDAY, FRIDAY, SATURDAY, SUNDAY = range(7)
 
 
 @dataclass(frozen=True)
@@ -25,19 +30,33 @@ class Sampling:
     def continuous(self) -> bool:
         return self.interval_s == self.window_s
 
+    @property
+    def longest_open_s(self) -> float:
+        return MAX_SETTLE_S + self.window_s
+
 
 @dataclass(frozen=True)
 class QuietHours:
-    start: time
-    end: time
+    start: time | None = None  # each day
+    end: time | None = None
     time_zone: ZoneInfo | None = None
+    weekdays: tuple[Weekday, ...] = ()  # closed from midnight to midnight
 
     def __post_init__(self) -> None:
-        if self.start == self.end:
+        if not (self.start and self.end) and (self.start or self.end or not self.weekdays):
+            raise InvalidSetting("end" if self.start else "start", "is required; give it a value")
+        if self.start and self.start == self.end:
             raise InvalidSetting("end", "must differ from start")
 
-    def cover(self, timestamp: float) -> bool:
-        local = datetime.fromtimestamp(timestamp, self.time_zone).time()
+    def touch(self, timestamp: float, seconds: float) -> bool:
+        return self._cover(timestamp) or self._cover(timestamp + seconds)
+
+    def _cover(self, timestamp: float) -> bool:
+        local = datetime.fromtimestamp(timestamp, self.time_zone)
+        if local.weekday() in self.weekdays:
+            return True
+        if not (self.start and self.end):
+            return False
         if self.start < self.end:
-            return self.start <= local < self.end
-        return local >= self.start or local < self.end
+            return self.start <= local.time() < self.end
+        return not self.end <= local.time() < self.start

@@ -1,69 +1,69 @@
 """The microphone as a source: open only while a window is heard, and never waited on for long."""
 
-from collections.abc import Callable
-from typing import Any
+from contextlib import closing, suppress
 
 from edge_daemon.arrays import Floats
 from edge_daemon.clock import Clock
-from edge_daemon.config.microphone import MicrophoneSettings
-from edge_daemon.ear.devices import Device, choose, input_devices, portaudio, usb_port_of
-from edge_daemon.ear.shredder import STRIDE_S
+from edge_daemon.devices import Device, failure_advice, usb_port_of
+from edge_daemon.ear.pipe import STALL_S, Assignment, Fault, Outcome
+from edge_daemon.ear.portaudio import PortAudioFailed, Stream, best_format, is_alsa
+from edge_daemon.ear.seal import Needs, drop_sockets, present_needs
 from edge_daemon.ear.source import Format, NoMicrophone, Overflow
+from edge_daemon.errors import UsageError
+from edge_daemon.limits import MAX_SETTLE_S
 
-STALL_S = 3.0
+_BLOCK_S = 0.16
 # How much clear audio the driver may hold. Less means more wake-ups and more overflows.
-_BUFFER_S = 4 * STRIDE_S
-_NAP_S = 2 * STRIDE_S
+_BUFFER_S = 4 * _BLOCK_S
+# A sound server keeps what a paused process missed, and would pass it off as new.
+_PAUSE_S = 1.5
 
 
 class Microphone:
-    def __init__(
-        self,
-        settings: MicrophoneSettings,
-        clock: Clock,
-        keep_open: bool = False,
-        before_first_use: Callable[[Device], None] = lambda _: None,
-    ) -> None:
-        self._before_first_use = before_first_use
-        self.device: Device | None = None
-        self._settings = settings
+    def __init__(self, device: Device, assignment: Assignment, clock: Clock) -> None:
+        self.device, sampling = device, assignment.sampling
+        if self.device.index is None:
+            raise NoMicrophone(
+                f"The microphone {self.device} is busy. Stop the program or the room that holds "
+                "it, and check that this user is in the group `audio`."
+            )
+        self.format = best_format(self.device, assignment.microphone.channels_to_open)
+        try:
+            assignment.microphone.candidates(self.format.channels)
+        except UsageError as error:  # the right microphone may yet be plugged in
+            raise NoMicrophone(error) from None
         self._clock = clock
-        self._keep_open = keep_open
-        self._stream: Any = None
-        self._scanned = False
+        self._keep_open = sampling.continuous
+        self._spare_s = sampling.interval_s - sampling.window_s - 2 * _BLOCK_S
+        self._settle_s = _BLOCK_S
+        self._stream: Stream | None = None
         self._unfinished_read = False
+        self._looked_at = 0.0
+
+    def needs(self, own_socket: int) -> Needs:
+        """Opens it to see what it uses, but hears nothing."""
+        if is_alsa(self.device):  # the scan may have left a connection to some other server
+            drop_sockets(own_socket)
+        try:
+            with closing(self._open()):
+                return present_needs(own_socket)
+        except PortAudioFailed as error:
+            raise NoMicrophone(failure_advice(self.device.name, -error.code)) from None
 
     def begin_window(self) -> Format:
-        if self._stream is None:
-            try:
-                self._open()
-            except NoMicrophone:
-                # It may have been renumbered, or held for a moment by another program's scan.
-                self._clock.sleep(STRIDE_S)
-                self._open()
-        assert self.device is not None
-        return self.device.format
+        return self.format
 
     def read(self, into: Floats) -> int:
-        sounddevice = portaudio()
         self._unfinished_read = True
-        filled, last_arrival = 0, self._clock.monotonic()
-        while filled < len(into):
-            try:
-                ready = min(self._stream.read_available, len(into) - filled)
-                if ready:
-                    self._read_ready(into[filled : filled + ready])
-            except sounddevice.PortAudioError as error:
-                raise self._lost(f"stopped: {error.args[0]}") from None
-            filled += ready
-            if ready:
-                last_arrival = self._clock.monotonic()
-            elif self._clock.monotonic() - last_arrival > STALL_S:
-                raise self._lost(f"sent nothing for {STALL_S:g} s")
-            if missing := len(into) - filled:
-                self._clock.sleep(min(missing / self._stream.samplerate + 0.02, _NAP_S))
+        try:
+            if self._stream is None:
+                self._start()
+                self._settle(into[: round(_BLOCK_S * self.format.rate)])
+            self._fill(into)
+        except PortAudioFailed as error:
+            raise Fault(Outcome.MICROPHONE_FAILED, -error.code) from None
         self._unfinished_read = False
-        return filled
+        return len(into)
 
     def end_window(self) -> None:
         if self._unfinished_read or not self._keep_open:
@@ -72,40 +72,46 @@ class Microphone:
     def release(self) -> None:
         stream, self._stream, self._unfinished_read = self._stream, None, False
         if stream is not None:
-            stream.close(ignore_errors=True)
+            stream.close()
 
-    def _open(self) -> None:
-        # The cached index may now be another card's, if two microphones swapped places.
-        if self.device is None or usb_port_of(self.device.name) != self.device.usb_port:
-            rescan, self._scanned, self.device = self._scanned, True, None
-            self.device = choose(input_devices(rescan), self._settings)
-            self._before_first_use(self.device)
-        sounddevice = portaudio()
-        try:
-            self._stream = sounddevice.RawInputStream(
-                device=self.device.index,
-                samplerate=self.device.format.rate,
-                channels=self.device.format.channels,
-                dtype="float32",
-                blocksize=round(STRIDE_S * self.device.format.rate),
-                latency=_BUFFER_S,
-            )
-            self._stream.start()
-        except sounddevice.PortAudioError as error:
-            raise self._lost(f"can't be opened: {error.args[0]}") from None
+    def _start(self) -> None:
+        # The number may now be another card's, if two microphones swapped places.
+        if usb_port_of(self.device.name) != self.device.usb_port:
+            raise Fault(Outcome.MICROPHONE_FAILED)
+        self._stream = self._open()
+        self._stream.start()
+        self._looked_at = self._clock.monotonic()
 
-    def _read_ready(self, into: Floats) -> None:
-        # sounddevice's own `read` would put the samples in a buffer that is not locked.
-        sounddevice = portaudio()
-        buffer = sounddevice._ffi.from_buffer(into)
-        status = sounddevice._lib.Pa_ReadStream(self._stream._ptr, buffer, len(into))
-        if status == sounddevice._lib.paInputOverflowed:
-            raise Overflow
-        sounddevice._check(status)
+    def _open(self) -> Stream:
+        with suppress(PortAudioFailed):
+            return Stream(self.device, self.format, _BLOCK_S, _BUFFER_S)
+        # Another program's scan may have held it for a moment.
+        self._clock.sleep(_BLOCK_S)
+        return Stream(self.device, self.format, _BLOCK_S, _BUFFER_S)
 
-    def _lost(self, what: str) -> NoMicrophone:
-        device, self.device = self.device, None
-        self.release()
-        return NoMicrophone(
-            f"The microphone {device} {what}. Check its cable, and that no other program holds it."
-        )
+    def _settle(self, scratch: Floats) -> None:
+        """Throw away the first block, and go on until one has held a signal."""
+        discarded_s = 0.0
+        while discarded_s < MAX_SETTLE_S:
+            self._fill(scratch)
+            discarded_s += len(scratch) / self.format.rate
+            if (scratch.max(axis=0) > scratch.min(axis=0)).any() and discarded_s >= self._settle_s:
+                break
+        # Always wait this long, or a noise gate would let a window's cost show who was talking.
+        self._settle_s = max(self._settle_s, min(discarded_s, self._spare_s))
+
+    def _fill(self, into: Floats) -> None:
+        assert self._stream is not None
+        filled, last_arrival = 0, self._clock.monotonic()
+        while True:
+            before, self._looked_at = self._looked_at, self._clock.monotonic()
+            if self._looked_at - before > _PAUSE_S:
+                raise Overflow
+            if ready := self._stream.read_ready(into[filled:]):
+                filled, last_arrival = filled + ready, self._looked_at
+            elif self._looked_at - last_arrival > STALL_S:
+                raise Fault(Outcome.MICROPHONE_STALLED)
+            if filled == len(into):
+                return
+            missing_s = (len(into) - filled) / self.format.rate
+            self._clock.sleep(min(missing_s + 0.02, self._stream.buffer_s / 2))

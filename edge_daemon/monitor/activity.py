@@ -1,24 +1,60 @@
-"""Running totals of the daemon's work, for the monitor to read."""
+"""Running totals of one room's work. Its loop writes them, and the monitor reads."""
 
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+import threading
+from dataclasses import dataclass
 
-STAGES = ("capture", "shred", "features", "network", "wipe", "publish")
+from edge_daemon.footprint import Accounts
+from edge_daemon.stopwatch import EAR_STAGES, Stopwatch
+
+STAGES = (*EAR_STAGES, "publish")
 
 
-@dataclass
+@dataclass(frozen=True)
+class Totals:
+    windows_counted: int
+    windows_dropped: int
+    ear_cpu_s: float
+    stage_cpu_s: dict[str, float]
+
+
 class Activity:
-    windows_counted: int = 0
-    windows_dropped: int = 0
-    reconnects: int = 0
-    stage_cpu_s: dict[str, float] = field(default_factory=lambda: dict.fromkeys(STAGES, 0.0))
+    def __init__(self) -> None:
+        self.windows_counted = self.windows_dropped = 0
+        self.reason: str | None = None
+        # No record holds the time of `track`, which would show whether the room is occupied.
+        self.stopwatch = Stopwatch((*STAGES, "track"))
+        self.ear: Accounts | None = None
+        self._lock = threading.Lock()
+        self._former_ears_cpu_s = self._rss_sum_mb = 0.0
+        self._rss_samples = 0
 
-    @contextmanager
-    def stage(self, name: str) -> Iterator[None]:
-        started = time.thread_time()
-        try:
-            yield
-        finally:
-            self.stage_cpu_s[name] += time.thread_time() - started
+    def follow(self, ear: Accounts | None) -> None:
+        """Call with None while the last ear still lives."""
+        with self._lock:
+            self._former_ears_cpu_s += self.ear.cpu_s() if self.ear else 0
+            self.ear = ear
+
+    def heard(self, stage_cpu_s: tuple[float, ...]) -> None:
+        for stage, spent_s in zip(EAR_STAGES, stage_cpu_s, strict=True):
+            self.stopwatch.cpu_s[stage] += spent_s
+        self.sample_memory()
+
+    def sample_memory(self) -> None:
+        with self._lock:
+            if self.ear and (rss_mb := self.ear.rss_mb()):
+                self._rss_sum_mb += rss_mb
+                self._rss_samples += 1
+
+    def take_mean_rss_mb(self) -> float:
+        """The ear's, since the last call."""
+        self.sample_memory()
+        with self._lock:
+            mean = self._rss_sum_mb / max(self._rss_samples, 1)
+            self._rss_sum_mb, self._rss_samples = 0, 0
+        return mean
+
+    def totals(self) -> Totals:
+        with self._lock:
+            cpu_s = self._former_ears_cpu_s + (self.ear.cpu_s() if self.ear else 0)
+        stages = {stage: self.stopwatch.cpu_s[stage] for stage in STAGES}
+        return Totals(self.windows_counted, self.windows_dropped, cpu_s, stages)

@@ -1,20 +1,19 @@
-"""The resource log: JSON lines, written to standard error or a bounded file, and read back."""
+"""The resource log: JSON lines, written to standard error or a bounded file."""
 
 import json
-import sys
-from collections.abc import Iterator
+import logging
+from contextlib import closing
+from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
-from edge_daemon.errors import HushcountError
-from edge_daemon.monitor.recorder import MB, RECORD_VERSION, Record
+from edge_daemon.footprint import MB
+from edge_daemon.monitor.recorder import Record
 
-MAX_LINE_BYTES = 65_536
-_MARK = '{"record"'
+log = logging.getLogger(__name__)
 
 
 def to_standard_error(record: Record) -> None:
-    sys.stderr.write(json.dumps(record) + "\n")
-    sys.stderr.flush()
+    log.info("%s", json.dumps(record))
 
 
 class BoundedFile:
@@ -22,53 +21,18 @@ class BoundedFile:
 
     def __init__(self, path: Path, max_mb: float) -> None:
         self._path = path
-        self._half = max_mb * MB / 2
+        self._half = int(max_mb * MB / 2)
 
     def __call__(self, record: Record) -> None:
-        line = json.dumps(record) + "\n"
-        if self._path.is_file() and self._path.stat().st_size + len(line) > self._half:
-            self._path.replace(f"{self._path}.1")
-        with self._path.open("a") as file:
-            file.write(line)
-
-
-class LogReader:
-    """Finds records in a log file, or in any of journalctl's one-line formats."""
-
-    def __init__(self) -> None:
-        self.damaged = 0
-
-    def records(self, path: Path) -> Iterator[Record]:
         try:
-            with path.open(encoding="utf-8-sig", errors="replace") as file:
-                while line := file.readline(MAX_LINE_BYTES):
-                    if len(line) == MAX_LINE_BYTES and _MARK in line:
-                        raise HushcountError(
-                            f"{path} has a line over 64 kB. Give one record a line."
-                        )
-                    yield from self._in_line(path, _journal_message(line))
-        except OSError as error:
-            raise HushcountError(f"Can't read {path}: {error.strerror}. Check the path.") from None
-
-    def _in_line(self, path: Path, line: str) -> Iterator[Record]:
-        # After a power cut, a whole record follows a cut one on the same line.
-        for piece in line.split(_MARK)[1:]:
-            try:
-                record, _ = json.JSONDecoder().raw_decode(_MARK + piece)
-            except (ValueError, RecursionError):
-                self.damaged += 1
-                continue
-            if record.get("version") != RECORD_VERSION:
-                raise HushcountError(
-                    f"{path} holds records of version {record.get('version')!r}, and this release "
-                    f"reads version {RECORD_VERSION}. Upgrade hushcount."
-                )
-            yield record
+            # Opened for each record, so that the file may be moved or removed in between.
+            with closing(_Rotating(self._path, maxBytes=self._half, backupCount=1)) as file:
+                file.emit(logging.makeLogRecord({"msg": json.dumps(record)}))
+        except OSError:
+            to_standard_error(record)
+            raise
 
 
-def _journal_message(line: str) -> str:
-    """`journalctl -o json` holds the line as a string."""
-    try:
-        return str(json.loads(line)["MESSAGE"]) if '"MESSAGE"' in line else line
-    except (ValueError, LookupError, TypeError, RecursionError):
-        return line
+class _Rotating(RotatingFileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        raise

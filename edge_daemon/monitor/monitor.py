@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from typing import Self
 
 from edge_daemon.monitor.recorder import Record, Recorder
 
@@ -14,7 +14,10 @@ Exporter = Callable[[Record], None]
 
 
 class Monitor:
-    def __init__(self, recorder: Recorder, exporters: list[Exporter], interval_s: float) -> None:
+    def __init__(
+        self, recorder: Recorder, exporters: list[list[Exporter]], interval_s: float
+    ) -> None:
+        """`exporters` has a list for each of the recorder's rooms."""
         self._recorder = recorder
         self._exporters = exporters
         self._interval_s = interval_s
@@ -22,12 +25,9 @@ class Monitor:
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="monitor", daemon=True)
 
-    def start(self) -> None:
+    def start(self) -> Self:
         self._thread.start()
-
-    def sample_memory(self) -> None:
-        with suppress(Exception):  # the monitor's own thread will report a failing sensor
-            self._recorder.sample_memory()
+        return self
 
     def stop(self) -> None:
         """Write the unfinished period, if that is quick."""
@@ -45,9 +45,9 @@ class Monitor:
         self._attempt(self._export)
 
     def _export(self) -> None:
-        record = self._recorder.record()
-        for exporter in self._exporters:
-            self._attempt(exporter, record)
+        for record, exporters in zip(self._recorder.records(), self._exporters, strict=True):
+            for exporter in exporters:
+                self._attempt(exporter, record)
 
     def _attempt(self, step: Callable[..., None], *arguments: Record) -> None:
         try:

@@ -34,7 +34,7 @@ def find_meter(powercap: Path = POWERCAP) -> Meter:
     except OSError as error:
         raise MeterUnavailable(
             f"vcgencmd failed ({error}); only a Pi 5 has a power chip, "
-            "and the service needs /dev/vcio: see docs/monitoring.md"
+            "and the service needs /dev/vcio_gencmd: see docs/deploy.md"
         ) from None
 
 
@@ -49,7 +49,7 @@ class _Domain:
         except PermissionError:
             raise MeterUnavailable(
                 f"permission denied on {self.folder / file}, which is root-only since Linux 5.10; "
-                "docs/monitoring.md shows how to grant it to this service alone"
+                "docs/deploy.md shows how to grant it to this service alone"
             ) from None
         except (OSError, ValueError):
             raise MeterUnavailable(f"{self.folder / file} can't be read") from None

@@ -1,44 +1,76 @@
-"""Read every sensor into one record for each period. docs/monitoring.md explains the fields."""
+"""One record for each room and period. docs/monitoring.md explains the fields."""
 
-import copy
-import re
 import resource
 import socket
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import psutil
+from typing import Any, Protocol
 
 from edge_daemon.clock import iso_time
-from edge_daemon.monitor.activity import Activity
+from edge_daemon.footprint import Accounts
+from edge_daemon.monitor.activity import Activity, Totals
 from edge_daemon.monitor.power import POWERCAP, Meter, MeterUnavailable, find_meter
 from edge_daemon.monitor.thermal import Throttling, temperature_c
 
 RECORD_VERSION = 1
-MB = 2**20
 
 Record = dict[str, Any]
 
 
+class BrokerLink(Protocol):
+    @property
+    def broker_state(self) -> str: ...
+
+    @property
+    def reconnects(self) -> int: ...
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One room, as the monitor sees it."""
+
+    labels: Record  # site, room, release, model and model_kb
+    activity: Activity
+    link: BrokerLink | None = None
+
+
+@dataclass(frozen=True)
+class Shared:
+    """The processes that a service's rooms have in common. Each room gets an equal share."""
+
+    processes: Callable[[], list[Accounts]]
+    rooms: list[Activity]
+
+    def cpu_s(self) -> float:
+        tracking_s = sum(room.stopwatch.cpu_s["track"] for room in self.rooms)
+        return sum(process.cpu_s() for process in self.processes()) - tracking_s
+
+
+@dataclass(frozen=True)
+class _Moment:
+    """One period ends and the next begins with the same readings, so nothing falls between."""
+
+    at_s: float
+    shared_cpu_s: float
+    written_kb: int
+    rooms: list[tuple[Totals, int]]  # and its reconnects
+
+
 class Recorder:
-    def __init__(self, labels: Record, activity: Activity, powercap: Path = POWERCAP) -> None:
-        self._labels = {"host": socket.gethostname(), **labels}
-        self._activity = activity
-        self._powercap = powercap
-        self._process = psutil.Process()
+    def __init__(self, subjects: list[Subject], shared: Shared, powercap: Path = POWERCAP) -> None:
+        self._subjects, self._shared, self._powercap = subjects, shared, powercap
         self._throttling = Throttling()
         self._meter: Meter | None = None
-        self._rss: list[int] = []
         self._joules = 0.0
-        self._begin_period()
+        self._peaks_mb = [0.0] * len(subjects)
+        self._find_meter()
+        self._before = self._moment()
 
     @property
     def sample_every_s(self) -> float:
         return self._meter.sample_every_s if self._meter else float("inf")
-
-    def sample_memory(self) -> None:
-        self._rss.append(self._process.memory_info().rss)
 
     def sample_energy(self) -> None:
         try:
@@ -47,67 +79,77 @@ class Recorder:
         except MeterUnavailable as error:
             self._meter, self._no_energy = None, str(error)
 
-    def record(self) -> Record:
+    def records(self) -> list[Record]:
         """Close the period and begin the next."""
-        self.sample_memory()
         self.sample_energy()
-        meter, now, before = self._meter, self._activity, self._activity_before
-        period_s = time.monotonic() - self._began
-        cpu_s = time.process_time() - self._cpu_before
-        record = {
-            "record": "resources",
-            "version": RECORD_VERSION,
-            "time": iso_time(time.time()),
-            **self._labels,
-            "period_s": round(period_s, 3),
-            "rss_mb": round(self._rss[-1] / MB, 2),
-            "rss_avg_mb": round(sum(self._rss) / len(self._rss) / MB, 2),
-            "rss_peak_mb": round(max(_peak_rss(), *self._rss) / MB, 2),
-            "cpu_s": round(cpu_s, 4),
-            "cpu_percent": round(100 * cpu_s / period_s, 3),
-            "stage_cpu_ms": {
-                stage: round(1000 * (total - before.stage_cpu_s[stage]), 2)
-                for stage, total in now.stage_cpu_s.items()
-            },
-            "windows_counted": now.windows_counted - before.windows_counted,
-            "windows_dropped": now.windows_dropped - before.windows_dropped,
-            "reconnects": now.reconnects - before.reconnects,
-            "written_kb": _written_kb() - self._written_before,
+        before, now = self._before, self._moment()
+        self._before, period_s = now, max(now.at_s - before.at_s, 1e-6)
+        processes, sharers = self._shared.processes(), len(self._shared.rooms)
+        shared_pss_mb = sum(process.pss_mb() for process in processes)
+        shared_rss_mb = max(process.rss_mb() for process in processes)
+        shared_peak_mb = max(process.peak_rss_mb() for process in processes)
+        shared_cpu_s = max(now.shared_cpu_s - before.shared_cpu_s, 0)
+        machine = self._machine(period_s)
+        records = []
+        for place, subject in enumerate(self._subjects):
+            (old, old_reconnects), (new, reconnects) = before.rooms[place], now.rooms[place]
+            ear = subject.activity.ear
+            cpu_s = new.ear_cpu_s - old.ear_cpu_s + shared_cpu_s / sharers
+            rss_mb = max(ear.rss_mb() if ear else 0, shared_rss_mb)
+            mean_mb = max(subject.activity.take_mean_rss_mb(), shared_rss_mb)
+            peaks_mb = self._peaks_mb[place], ear.peak_rss_mb() if ear else 0, shared_peak_mb
+            self._peaks_mb[place] = max(*peaks_mb, rss_mb, mean_mb)
+            records.append(
+                {
+                    "record": "resources",
+                    "version": RECORD_VERSION,
+                    "time": iso_time(time.time()),
+                    "host": socket.gethostname(),
+                    **subject.labels,
+                    "reason": subject.activity.reason,
+                    "broker": str(subject.link.broker_state) if subject.link else None,
+                    "period_s": round(period_s, 3),
+                    "pss_mb": round((ear.pss_mb() if ear else 0) + shared_pss_mb / sharers, 2),
+                    "shared_pss_mb": round(shared_pss_mb, 2),
+                    "shared_by_rooms": sharers,
+                    "rss_mb": round(rss_mb, 2),
+                    "rss_avg_mb": round(mean_mb, 2),
+                    "rss_peak_mb": round(self._peaks_mb[place], 2),
+                    "cpu_s": round(cpu_s, 4),
+                    "cpu_percent": round(100 * cpu_s / period_s, 3),
+                    "stage_cpu_ms": {
+                        stage: round(1000 * (total - old.stage_cpu_s[stage]), 2)
+                        for stage, total in new.stage_cpu_s.items()
+                    },
+                    "windows_counted": new.windows_counted - old.windows_counted,
+                    "windows_dropped": new.windows_dropped - old.windows_dropped,
+                    "reconnects": reconnects - old_reconnects,
+                    "written_kb": round((now.written_kb - before.written_kb) / sharers),
+                    **machine,
+                }
+            )
+        self._find_meter()
+        return records
+
+    def _moment(self) -> _Moment:
+        rooms = [(s.activity.totals(), s.link.reconnects if s.link else 0) for s in self._subjects]
+        written_kb = resource.getrusage(resource.RUSAGE_SELF).ru_oublock // 2
+        return _Moment(time.monotonic(), self._shared.cpu_s(), written_kb, rooms)
+
+    def _machine(self, period_s: float) -> Record:
+        meter, joules, self._joules = self._meter, self._joules, 0
+        return {
             "temperature_c": temperature_c(),
             "throttling": self._throttling.read(),
-            "energy_wh": round(self._joules / 3600, 7) if meter else None,
-            "power_w": round(self._joules / period_s, 3) if meter else None,
+            "energy_wh": round(joules / 3600, 7) if meter else None,
+            "power_w": round(joules / period_s, 3) if meter else None,
             "meter": meter.name if meter else None,
             "meter_covers": meter.covers if meter else None,
             "no_energy_reason": None if meter else self._no_energy,
         }
-        self._begin_period()
-        return record
 
-    def _begin_period(self) -> None:
-        if self._meter is None:
-            try:
-                self._meter = find_meter(self._powercap)
-            except MeterUnavailable as error:
-                self._no_energy = str(error)
-        self._joules = 0.0
-        self._rss = []
-        self._activity_before = copy.deepcopy(self._activity)
-        self._written_before = _written_kb()
-        # psutil's CPU times come in 10 ms ticks: too coarse for a daemon that uses 100 ms a minute.
-        self._began, self._cpu_before = time.monotonic(), time.process_time()
-
-
-def reset_peak_rss() -> None:
-    """For measuring the parts of one process in turn."""
-    Path("/proc/self/clear_refs").write_text("5")
-
-
-def _peak_rss() -> int:
-    # getrusage's peak would include the parent's, from before exec.
-    peak = re.search(rb"VmHWM:\s*(\d+)", Path("/proc/self/status").read_bytes())
-    return 1024 * int(peak[1]) if peak else 0
-
-
-def _written_kb() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_oublock // 2
+    def _find_meter(self) -> None:
+        try:
+            self._meter = self._meter or find_meter(self._powercap)
+        except MeterUnavailable as error:
+            self._no_energy = str(error)

@@ -10,11 +10,16 @@ _PI_FLAGS = ("undervoltage", "frequency_capped", "throttled", "soft_temperature_
 
 
 def temperature_c(sys: Path = SYS) -> float | None:
-    """The hottest thermal zone."""
+    """The hottest thermal zone. AMD's processors have none, and report through hwmon."""
+    files = list(sys.glob("class/thermal/thermal_zone*/temp"))
+    for name in sys.glob("class/hwmon/hwmon*/name"):
+        with suppress(OSError):
+            if name.read_text().strip() in ("k10temp", "zenpower"):
+                files += name.parent.glob("temp*_input")
     readings = []
-    for zone in sys.glob("class/thermal/thermal_zone*/temp"):
+    for file in files:
         with suppress(OSError, ValueError):
-            readings.append(int(zone.read_text()) / 1000)
+            readings.append(int(file.read_text()) / 1000)
     return max(readings, default=None)
 
 

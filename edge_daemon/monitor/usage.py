@@ -12,6 +12,8 @@ class Usage:
     cpu_s: float = 0
     rss_mb_s: float = 0
     rss_peak_mb: float = 0
+    pss_mb_s: float = 0
+    pss_s: float = 0
     model_kb: float = 0
     written_kb: float = 0
     windows_counted: float = 0
@@ -27,7 +29,8 @@ class Usage:
         others = ("period_s", "rss_avg_mb", "rss_peak_mb", "model_kb")
         values = {name: float(record[name]) for name in summed + others}
         energy_wh = None if record["energy_wh"] is None else float(record["energy_wh"])
-        if not all(isfinite(value) and value >= 0 for value in [*values.values(), energy_wh or 0]):
+        pss_mb = float(record.get("pss_mb", 0))
+        if not all(isfinite(v) and v >= 0 for v in [*values.values(), energy_wh or 0, pss_mb]):
             raise ValueError("not a measurement")
         note = str(record["no_energy_reason" if energy_wh is None else "meter_covers"])
         for name in summed:
@@ -35,6 +38,8 @@ class Usage:
         self.time_s += values["period_s"]
         self.rss_mb_s += values["rss_avg_mb"] * values["period_s"]
         self.rss_peak_mb = max(self.rss_peak_mb, values["rss_peak_mb"])
+        self.pss_mb_s += pss_mb * values["period_s"]
+        self.pss_s += bool(pss_mb) * values["period_s"]
         self.model_kb = values["model_kb"]
         if energy_wh is not None:
             self.energy_wh += energy_wh
@@ -48,6 +53,7 @@ class Usage:
         if self.metered_s:
             energy = f"{self.energy_wh:.4g} over {self.metered_s:.0f} s ({self.energy_note})"
         return [
+            ("Average PSS (MB)", f"{self.pss_mb_s / self.pss_s:.1f}" if self.pss_s else "-"),
             ("Average RSS (MB)", f"{self.rss_mb_s / time_s:.1f}"),
             ("Peak RSS (MB)", f"{self.rss_peak_mb:.1f}"),
             ("Energy (Wh)", energy),

@@ -1,119 +1,143 @@
-"""The loop: listen, count, track, publish."""
+"""One room's loop: listen, count, track, publish."""
 
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from random import SystemRandom
+from typing import Protocol
 
 from edge_daemon.clock import Clock, Stopped
 from edge_daemon.config.schedule import QuietHours, Sampling
-from edge_daemon.ear.listener import Listener
-from edge_daemon.ear.source import Deaf, EndOfInput, NoMicrophone, Overflow, Source
+from edge_daemon.count import Count
+from edge_daemon.ear.source import Deaf, EndOfInput, Overflow
+from edge_daemon.messages.status import LISTENING, NO_MICROPHONE, PAUSED, QUIET_HOURS
 from edge_daemon.monitor.activity import Activity
+from edge_daemon.mqtt.health import Log
+from edge_daemon.occupancy.inputs import Inputs
 from edge_daemon.occupancy.tracker import Tracker
-from edge_daemon.outputs.output import LISTENING, QUIET_HOURS, Reading, Report
+from edge_daemon.outputs.output import Reading, Report
+from edge_daemon.sensor.supervision import Interrupted
 
-log = logging.getLogger(__name__)
-
-# The loop shows progress at least this often, for the watchdog.
-PULSE_S = 20.0
-# How long past its length a window may take, opening and closing the microphone included.
-WINDOW_GRACE_S = 6.0
 _OVERFLOWS_TO_GIVE_UP = 3
+# Longer than two ears take to fail, one after the other.
+_LONGEST_CYCLE_S = 60
+_CLOSED = {
+    QUIET_HOURS: "Quiet hours: the microphone stays closed.",
+    PAUSED: "Paused: the microphone stays closed.",
+}
+
+
+class Hearing(Protocol):
+    def count(self) -> Count: ...
+
+    def release(self) -> None: ...
 
 
 @dataclass
-class Daemon:
+class Loop:
     sampling: Sampling
-    source: Source
-    listener: Listener
+    ear: Hearing
     tracker: Tracker
-    publish: Callable[[Report], None]
+    # Returns the reason that the world is shown, which the log and the monitor follow too.
+    publish: Callable[[Report], str]
     clock: Clock
     activity: Activity
+    log: Log = logging.getLogger(__name__)
     quiet_hours: QuietHours | None = None
-    on_progress: Callable[[], None] = lambda: None
-    # A replayed file waits out the gaps between windows itself.
-    source_keeps_time: bool = False
+    inputs: Inputs | None = None
+    # A recording waits out the gaps between windows itself.
+    ear_keeps_time: bool = False
 
     def __post_init__(self) -> None:
-        # When the window now running, or the next one, must be over.
-        self.window_due = self._due(self.clock.monotonic())
-        self._random = SystemRandom()
-        self._reason: str | None = None
+        self._next_start = self.clock.monotonic()
+        self._news = {LISTENING: "Listening.", **_CLOSED}
         self._overflows = 0
+
+    @property
+    def on_time(self) -> bool:
+        slack_s = _LONGEST_CYCLE_S + self.sampling.interval_s * self.ear_keeps_time
+        return self.clock.monotonic() < self._next_start + slack_s
 
     def run(self) -> None:
         """Returns when the clock is stopped or the input ends."""
-        next_start = self.clock.monotonic()
+        interval_s = self.sampling.interval_s
+        self._next_start = self.clock.monotonic()
         try:
             while True:
                 counted = self._cycle()
-                next_start += self.sampling.interval_s
-                late_s = self.clock.monotonic() - next_start
-                if self.source_keeps_time or (counted and self.sampling.continuous):
+                late_s = self.clock.monotonic() - self._next_start - interval_s
+                self._next_start += interval_s
+                if self.ear_keeps_time or (counted and self.sampling.continuous):
                     # The sound card's clock sets the pace; waiting would let its buffer fill.
-                    next_start += late_s
-                elif late_s > self.sampling.interval_s:
-                    self.activity.windows_dropped += int(late_s / self.sampling.interval_s)
-                    next_start += late_s
-                self._wait_until(next_start)
+                    self._next_start += late_s
+                elif late_s > 0:
+                    self.activity.windows_dropped += int(late_s / interval_s)
+                    self._next_start += late_s
+                self._wait()
         except (Stopped, EndOfInput):
             pass
-
-    def cannot_hear(self, deaf: Deaf) -> None:
-        self._report(deaf.reason, logging.WARNING, f"Offline: {deaf}")
+        finally:
+            self.ear.release()
 
     def _cycle(self) -> bool:
         """One window. Returns whether it was counted."""
-        now, window_s = self.clock.wall(), self.sampling.window_s
-        if self.quiet_hours and any(map(self.quiet_hours.cover, (now, now + window_s))):
-            self.source.release()
-            self._report(QUIET_HOURS, logging.INFO, "Quiet hours: the microphone stays closed.")
+        if self._closes():
             return False
         try:
-            count = self.listener.count(self.source, window_s, self._random)
+            count = self.ear.count()
+        except Interrupted:
+            self._closes()
         except Deaf as deaf:
-            self.source.release()
-            self.cannot_hear(deaf)
-            return False
+            self._offline(deaf.reason, str(deaf))
         except Overflow:
-            self._dropped()
-            return False
+            self.activity.windows_dropped += 1
+            self._overflows += 1
+            if self._overflows >= _OVERFLOWS_TO_GIVE_UP:
+                advice = "The microphone's buffer keeps overflowing. Lighten this machine's load."
+                self._offline(NO_MICROPHONE, advice)
+        else:
+            self._overflows = 0
+            self._report(LISTENING, self._track(count))
+            return True
+        return False
 
-        self._overflows = 0
-        self.activity.windows_counted += 1
-        with self.activity.stage("publish"):
+    def _track(self, count: Count) -> Reading:
+        with self.activity.stopwatch.stage("track"):
+            motion = bool(self.inputs and self.inputs.motion())
+            loudspeaker = bool(self.inputs and self.inputs.loudspeaker())
             count = self.tracker.audible(count)
-            occupancy = self.tracker.update(count, self.clock.monotonic())
-            self._report(LISTENING, logging.INFO, "Listening.", Reading(count.talkers, occupancy))
+            occupancy = self.tracker.update(count, self.clock.monotonic(), motion, loudspeaker)
+            return Reading(count.talkers, occupancy)
+
+    def _closes(self) -> bool:
+        """Whether the microphone must stay closed now. If so, the room says why."""
+        now = self.clock.wall()
+        if self.inputs and self.inputs.paused:
+            reason = PAUSED
+        elif self.quiet_hours and self.quiet_hours.touch(now, self.sampling.longest_open_s):
+            reason = QUIET_HOURS
+        else:
+            return False
+        self.ear.release()
+        self._report(reason)
         return True
 
-    def _dropped(self) -> None:
-        self.activity.windows_dropped += 1
-        self._overflows += 1
-        if self._overflows >= _OVERFLOWS_TO_GIVE_UP:
-            self.cannot_hear(
-                NoMicrophone(
-                    "The microphone's buffer keeps overflowing. Lighten this machine's load."
-                )
-            )
+    def _offline(self, reason: str, advice: str) -> None:
+        self._news[reason] = f"Offline: {advice} ({reason})"
+        self._report(reason)
 
-    def _report(self, reason: str, level: int, news: str, reading: Reading | None = None) -> None:
-        if reason != self._reason:
-            self._reason = reason
-            log.log(level, news)
-        self.publish(Report(self.clock.wall(), reason, reading))
+    def _report(self, reason: str, reading: Reading | None = None) -> None:
+        with self.activity.stopwatch.stage("publish"):
+            shown = self.publish(Report(self.clock.wall(), reason, reading))
+        self.activity.windows_counted += shown == LISTENING
+        if shown != self.activity.reason and shown in self._news:
+            expected = shown == LISTENING or shown in _CLOSED
+            self.log.log(logging.INFO if expected else logging.WARNING, "%s", self._news[shown])
+        self.activity.reason = shown
 
-    def _due(self, start_s: float) -> float:
-        gap_s = self.sampling.interval_s if self.source_keeps_time else 0
-        return start_s + gap_s + self.sampling.window_s + WINDOW_GRACE_S
-
-    def _wait_until(self, monotonic_s: float) -> None:
-        self.window_due = self._due(max(monotonic_s, self.clock.monotonic()))
+    def _wait(self) -> None:
         while True:
-            self.on_progress()
-            remaining_s = monotonic_s - self.clock.monotonic()
-            self.clock.sleep(min(remaining_s, PULSE_S))
-            if remaining_s <= PULSE_S:
+            self.clock.sleep(self._next_start - self.clock.monotonic())
+            if self.clock.monotonic() >= self._next_start:
                 return
+            if self.activity.reason != PAUSED:
+                self._closes()

@@ -2,6 +2,9 @@
 
 import os
 import socket
+import threading
+import time
+from collections.abc import Callable
 from contextlib import suppress
 
 
@@ -12,3 +15,18 @@ def notify(state: str) -> None:
         address = "\0" + address[1:]
     with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
         channel.sendto(state.encode(), socket.MSG_DONTWAIT, address)
+
+
+def feed_watchdog(all_is_well: Callable[[], bool]) -> None:
+    def feed() -> None:
+        while True:
+            if all_is_well():
+                notify("WATCHDOG=1")
+            time.sleep(int(os.environ.get("WATCHDOG_USEC", 8_000_000)) / 4e6)
+
+    if is_supervised():
+        threading.Thread(target=feed, name="watchdog", daemon=True).start()
+
+
+def is_supervised() -> bool:
+    return "NOTIFY_SOCKET" in os.environ

@@ -2,19 +2,13 @@ import json
 import re
 import subprocess
 
+import numpy as np
 import pytest
 
 from edge_daemon import __version__
 from tests.rig.broker import free_port
 from tests.rig.parts import room
-from tests.rig.sensor import hushcount, patched, write_config
-
-# Claims are machine-wide, and the microphones of tests running alongside are also named `pulse`.
-ALONE = patched(
-    "from edge_daemon import claims\n"
-    "shared = claims._address\n"
-    "claims._address = lambda kind, name: shared(kind, 'alone ' + name)"
-)
+from tests.rig.sensor import ALONE, hushcount, patched, write_config
 
 
 def test_the_demo_needs_no_portaudio_or_torch_and_follows_the_room():
@@ -53,13 +47,13 @@ def test_doctor_passes_a_working_sensor_and_publishes_nothing(microphone, broker
     config = write_config(tmp_path / "room.yaml", broker.port)
     result = hushcount("doctor", "--config", config, env=microphone.env, program=ALONE)
     assert result.returncode == 0
-    level, suggested = re.search(r"level (-\d+) dBFS.*min_level_db: (-\d+)", result.stdout).groups()
-    assert -40 < int(suggested) < int(level) < -20
+    assert -40 < int(re.search(r"level (-\d+) dBFS, 1 talking", result.stdout)[1]) < -20
+    assert "min_level_db" not in result.stdout
     assert "system service can't reach" in result.stdout
     assert not heard.messages
 
 
-def test_doctor_gives_a_fix_for_each_failure_and_config_only_stays_offline(microphone, tmp_path):
+def test_doctor_gives_a_fix_for_each_failure(microphone, tmp_path):
     config = write_config(tmp_path / "room.yaml", free_port(), model="absent.onnx")
     result = hushcount("doctor", "--config", config, env=microphone.env, program=ALONE)
     assert result.returncode == 1
@@ -67,17 +61,41 @@ def test_doctor_gives_a_fix_for_each_failure_and_config_only_stays_offline(micro
     assert "shipped one" in failures["model"]
     assert "Check mqtt.host" in failures["broker"]
     assert "not muted" in failures["microphone"]
-    assert hushcount("doctor", "--config", config, "--config-only").returncode == 0
+
+
+def test_doctor_does_not_pass_bare_hiss(microphone, broker, tmp_path):
+    microphone.play(np.random.default_rng(0).normal(0, 0.001, 30 * 48_000), 48_000)
+    config = write_config(tmp_path / "room.yaml", broker.port)
+    result = hushcount("doctor", "--config", config, env=microphone.env, program=ALONE)
+    assert result.returncode == 1
+    assert "only hiss" in result.stdout
+
+
+@pytest.mark.parametrize(
+    "absent",
+    [
+        {"model": "absent.onnx"},
+        {"mqtt": {"ca_file": "absent.pem"}},
+        {"mqtt": {"username": "a", "password_file": "absent"}},
+    ],
+)
+def test_config_only_fails_on_a_missing_file_and_syntax_only_does_not(tmp_path, absent):
+    fine = write_config(tmp_path / "fine.yaml", free_port())
+    config = write_config(tmp_path / "room.yaml", free_port(), **absent)
+    result = hushcount("doctor", "--config", config, "--config-only")
+    assert result.returncode == 1
+    assert re.search("FAIL.*absent", result.stdout)
+    assert hushcount("doctor", "--config", config, "--syntax-only").returncode == 0
+    assert hushcount("doctor", "--config", fine, "--config-only").returncode == 0
 
 
 def test_benchmark_reports_every_figure():
     results = json.loads(hushcount("benchmark", "--json", "--windows", 5).stdout)
-    assert results["rss_peak_mb"] >= results["rss_avg_mb"] > 0
+    assert results["windows"] == 5
+    assert results["pss_mb"] > 0
     assert (results["energy_wh"] is None) == bool(results["no_energy_reason"])
-    for stage in ("shred", "features", "network", "total"):
-        figures = list(results["latency_ms"][stage].values())
-        assert figures == sorted(figures)
-        assert figures[0] > 0
+    for stage in ("shred", "features", "network", "track", "publish", "total"):
+        assert results["latency_ms"][stage]["median"] > 0
     assert list(results["median_ms_by_window_s"]) == ["2", "3", "4", "5"]
     assert results["day"]["windows"] == 4320
     assert results["machine"]["onnxruntime"]

@@ -1,8 +1,8 @@
 import pytest
+from edge_daemon.ear.devices import Device
 
 from edge_daemon.cli.init import _microphone, instance_name
 from edge_daemon.config.room import load_config
-from edge_daemon.ear.devices import Device
 from edge_daemon.ear.source import Format
 from edge_daemon.errors import UsageError
 from tests.rig.sensor import hushcount

@@ -30,9 +30,9 @@ def test_the_example_shows_the_defaults():
 
 def test_the_example_names_every_setting_and_its_comments_are_valid(load):
     text = EXAMPLE_CONFIG.read_text()
-    config = load(re.sub(r"(?m)^( *)# (?= *(?!tls)\w+:)", r"\1", text))
+    config = load(re.sub(r"(?m)^( *)# (?= *(?!tls|array)\w+:)", r"\1", text))
     sections = [config, *(v for v in vars(config).values() if dataclasses.is_dataclass(v))]
-    assert len(sections) == 8
+    assert len(sections) == 9
     assert all(field.name in text for part in sections for field in dataclasses.fields(part))
 
 
@@ -53,6 +53,10 @@ def test_a_file_saved_on_windows_reads_the_same(load, encoding):
     ("content", "message"),
     [
         (BASE + "sampling:\n  intervall_s: 9", "line 4: unknown key.*nearest.*sampling.interval_s"),
+        (BASE + "model: ~nosuchuser/x", "line 3: model must be a path; the user"),
+        (BASE + "microphone: {channels: 2}", "line 3: microphone.channels takes a list"),
+        (BASE + "quiet_hours: {weekdays: [sat, sonntag]}", "line 3.*one of monday, tuesday"),
+        (BASE + "quiet_hours: {weekdays: [sun], end: '07:00'}", "line 3.*start is required"),
         (BASE + "host: x", "line 3.*host, indented under mqtt"),
         (BASE + "room: b", "line 3: room is already set on line 2"),
         (

@@ -10,15 +10,9 @@ import psutil
 import pytest
 import soundfile
 
+from tests.rig.ears import the_ear
 from tests.rig.parts import need_programs, need_root, room
-from tests.rig.sensor import HUSHCOUNT, patched
-
-# An ordinary user who may still read the checkout, wherever it lies.
-NOBODY = (
-    *("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"),
-    *("--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"),
-)
-UNPRIVILEGED = () if os.geteuid() else NOBODY
+from tests.rig.sensor import HUSHCOUNT, UNPRIVILEGED, hushcount, patched
 
 
 @pytest.fixture
@@ -46,7 +40,7 @@ def test_a_default_run_writes_no_file_and_connects_only_to_its_broker(
     tracer.wait(20)
 
     trace = (tmp_path / "trace").read_text()
-    written = set(re.findall(r'"([^"]*)", [^)]*O_(?:WRONLY|RDWR|CREAT)', trace))
+    written = set(re.findall(r'"([^"]*)", [^)]*O_(?:WRONLY|RDWR|CREAT)(?!.* = -1)', trace))
     assert "/dev/null" in written
     assert {path for path in written if not path.startswith(("/dev/", "/proc/"))} == set()
     addresses = set(re.findall(r"sa_family=AF_INET6?, ([^}]*)", trace))
@@ -81,6 +75,8 @@ def test_a_crash_dumps_no_core(broker, start_sensor, tmp_path, talk, crash):
         "--input", talk, options={"program": (*UNPRIVILEGED, *HUSHCOUNT), **options}
     )
     heard.wait_count("state", 1)
+    assert Path(f"/proc/{(ear := the_ear(sensor)).pid}/mem").stat().st_uid == 0
+    ear.send_signal(crash)
     assert is_dumpable_and_dumps(sensor) == (False, False)
     assert not list(folder.iterdir())
 
@@ -120,7 +116,7 @@ Shredder.add = fail
     heard = broker.subscribe()
     sensor = start_sensor("--input", talk, options={"program": patched(leak)})
     assert sensor.wait(30) == 1
-    assert "unexpected ValueError" in sensor.log
+    assert "unexpected error in ear/intake.py, line" in sensor.log
     assert not re.search(r"0\.\d{5}", sensor.log)
     assert b"online" not in heard.payloads("availability")
 
@@ -134,7 +130,43 @@ def test_with_no_lock_limit_all_memory_is_locked(microphone, broker, start_senso
     microphone.play(room(1, 30), 16_000)
     sensor = start_sensor(options={"env": microphone.env, "program": patched(as_under_the_unit)})
     heard.wait_count("state", 2)
-    heap = re.search(
-        r"\[heap\].*?VmFlags:([^\n]*)", Path(f"/proc/{sensor.pid}/smaps").read_text(), re.S
-    )
-    assert "lo" in heap[1].split()
+    for process in (sensor, the_ear(sensor)):
+        smaps = Path(f"/proc/{process.pid}/smaps").read_text()
+        assert "lo" in re.search(r"\[heap\].*?VmFlags:([^\n]*)", smaps, re.S)[1].split()
+
+
+def test_it_refuses_to_listen_when_locking_it_all_fails_and_swap_is_on(start_sensor, talk):
+    fails = """
+import resource
+from edge_daemon.ear import hardening
+resource.getrlimit = lambda _: (resource.RLIM_INFINITY,) * 2
+hardening.libc.mlockall = lambda _: -1
+hardening.swap_is_on = lambda: True
+"""
+    sensor = start_sensor("--input", talk, options={"program": patched(fails)})
+    assert sensor.wait(30) == 2
+    assert "Refusing to listen" in sensor.log
+
+
+@pytest.mark.parametrize("command", ["replay", "count"])
+def test_freed_blocks_of_every_size_are_overwritten(tmp_path, talk, command):
+    # Ten talkers mean that no block kept its contents.
+    check = """
+import ctypes, dataclasses, numpy
+from edge_daemon.ear.listener import Listener
+libc, real = ctypes.CDLL(None), Listener.count
+libc.malloc.restype = ctypes.c_void_p
+def keeps_its_contents(size):
+    block, fence = libc.malloc(size), libc.malloc(size)
+    ctypes.memset(block, 0x41, size)
+    middle = (ctypes.c_uint64).from_address(block + size // 2)
+    libc.free(ctypes.c_void_p(block))
+    return middle.value == 0x4141414141414141
+def count(*arguments):
+    kept = any(map(keeps_its_contents, (96, 1000, 5000, 1_000_000)))
+    return dataclasses.replace(real(*arguments), posterior=numpy.eye(11)[0 if kept else 10])
+Listener.count = count
+"""
+    (config := tmp_path / "room.yaml").write_text("site: hq\nroom: a")
+    options = ("--config", config) if command == "replay" else ("--json",)
+    assert '"talkers": 10' in hushcount(command, *options, talk, program=patched(check)).stdout

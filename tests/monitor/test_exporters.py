@@ -1,23 +1,27 @@
+import gzip
 import json
+import re
 import subprocess
-import urllib.request
 
 import psutil
 import pytest
 import soundfile
 
+from edge_daemon.footprint import Accounts
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.monitor.log import BoundedFile
 from edge_daemon.monitor.prometheus import Prometheus
-from edge_daemon.monitor.recorder import Recorder
+from edge_daemon.monitor.recorder import Recorder, Shared, Subject
 from tests.rig.broker import free_port
 from tests.rig.parts import ROOT, need_modules, need_programs, room
-from tests.rig.sensor import hushcount
+from tests.rig.sensor import hushcount, scrape
+
+LABELS = {"site": "hq", "room": 'a "b" \\ $c$', "release": "9.9", "model": "m-1", "model_kb": 500}
+SUBJECT = Subject(LABELS, Activity())
 
 
 @pytest.fixture
 def record():
-    labels = {"site": "hq", "room": 'a "b" \\ $c$', "model_kb": 500}
     measured = {
         "period_s": 60,
         "rss_avg_mb": 80,
@@ -26,7 +30,11 @@ def record():
         "windows_counted": 3,
     }
     metered = {"energy_wh": 0.5, "power_w": 30, "meter_covers": "whole sockets: package-0"}
-    return Recorder(labels, Activity()).record() | measured | metered
+    return (
+        Recorder([SUBJECT], Shared(lambda: [Accounts.own()], [SUBJECT.activity])).records()[0]
+        | measured
+        | metered
+    )
 
 
 def test_every_field_is_documented(record):
@@ -44,15 +52,22 @@ def test_the_log_file_stays_within_its_bound_and_keeps_the_newest(tmp_path, reco
 
 def test_prometheus_passes_promtool_on_loopback(record):
     need_programs("promtool")
-    exporter = Prometheus("127.0.0.1", port := free_port())
+    exporter = Prometheus("127.0.0.1", port := free_port(), [SUBJECT])
     exporter(record)
-    exporter(record)
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-        f"http://127.0.0.1:{port}/metrics"
-    ) as answer:
-        page = answer.read()
-    subprocess.run(["promtool", "check", "metrics"], input=page, check=True)
-    assert rb'hushcount_windows_counted_total{site="hq",room="a \"b\" \\ $c$"} 6' in page
+    exporter(record | {"throttling": []})
+    page = scrape(port)
+    subprocess.run(["promtool", "check", "metrics"], input=page, text=True, check=True)
+    assert r'hushcount_windows_counted_total{room="a \"b\" \\ $c$",site="hq"} 6' in page
+    assert 'hushcount_build_info{model="m-1",release="9.9",' in page
+    rules = (ROOT / "config/alerts.yml").read_text()
+    assert [name for name in re.findall(r"hushcount_\w+", rules) if f"\n{name}{{" not in page] == []
+
+
+def test_the_alert_rules_fire_for_faults_alone():
+    need_programs("promtool")
+    subprocess.run(
+        ["promtool", "test", "rules", ROOT / "tests/monitor/alerts_test.yml"], check=True
+    )
 
 
 def test_a_full_disk_does_not_stop_counting(broker, start_sensor, tmp_path):
@@ -62,6 +77,7 @@ def test_a_full_disk_does_not_stop_counting(broker, start_sensor, tmp_path):
     sensor = start_sensor("--input", path, monitor=monitor)
     heard.wait_count("state", 3)
     assert sensor.log.count("No space left") == 1
+    assert '{"record": "resources"' in sensor.log
     assert {c.laddr.ip for c in psutil.net_connections() if c.laddr and c.laddr.port == port} == {
         "127.0.0.1"
     }
@@ -106,3 +122,22 @@ def test_report_names_a_log_it_cannot_use(tmp_path, text, message):
     result = hushcount("report", path)
     assert result.returncode == 1
     assert message in result.stderr
+
+
+def test_report_counts_overlapping_logs_once_and_sets_releases_side_by_side(tmp_path, record):
+    # As 0.2.0 wrote it.
+    added = ("release", "model", "reason", "broker", "pss_mb", "shared_pss_mb", "shared_by_rooms")
+    old = {key: value for key, value in record.items() if key not in added}
+    times = [f"2026-12-31T12:0{minute}:00Z" for minute in range(4)]
+    lines = [
+        json.dumps(kind | {"time": t})
+        for kind, t in zip((old, old, old, record), times, strict=True)
+    ]
+    (rotated := tmp_path / "log.2.gz").write_bytes(gzip.compress("\n".join(lines[:2]).encode()))
+    (current := tmp_path / "log").write_text("\n".join(lines[1:]))
+    (other := tmp_path / "log.3.xz").write_bytes(b"\xfd7zXZ")
+    result = hushcount("report", current, rotated, other, "--plot", tmp_path / "plot.png")
+    table = " ".join(result.stdout.split())
+    assert "Release before 0.3.0 9.9 Model 500 kB m-1" in table
+    assert "9 counted, 0 dropped 3 counted, 0 dropped" in table
+    assert "log.3.xz holds no resource records" in result.stderr

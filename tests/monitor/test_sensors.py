@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from edge_daemon.footprint import Accounts
 from edge_daemon.monitor import power
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.monitor.power import find_meter
-from edge_daemon.monitor.recorder import Recorder
+from edge_daemon.monitor.recorder import Recorder, Shared, Subject
 from edge_daemon.monitor.thermal import Throttling, temperature_c
 
 RANGE_UJ = 262_143_328_850
@@ -20,6 +21,11 @@ XEON = {
     "intel-rapl:1:0": "uncore",
     "intel-rapl-mmio:0": "package-0",
 }
+
+
+def recorder_for(activity, powercap):
+    shared = Shared(lambda: [Accounts.own()], [activity])
+    return Recorder([Subject({"room": "lab"}, activity)], shared, powercap)
 
 
 def write(path, text):
@@ -63,9 +69,9 @@ def test_rapl_survives_a_wrap_and_counts_no_domain_twice(tmp_path, domains, joul
 
 def test_a_record_says_what_its_meter_covers(tmp_path):
     set_rapl(tmp_path, {"intel-rapl:0": "package-0"}, 0)
-    recorder = Recorder({"room": "lab"}, Activity(), tmp_path)
+    recorder = recorder_for(Activity(), tmp_path)
     set_rapl(tmp_path, {"intel-rapl:0": "package-0"}, 7_200_000_000)
-    record = recorder.record()
+    record = recorder.records()[0]
     assert (record["energy_wh"], record["meter"], record["room"]) == (2, "rapl", "lab")
     assert record["meter_covers"] == "whole sockets: package-0"
     assert record["host"]
@@ -73,14 +79,14 @@ def test_a_record_says_what_its_meter_covers(tmp_path):
 
 def test_without_a_meter_energy_is_null_with_the_reason(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
-    record = Recorder({}, Activity(), tmp_path).record()
+    record = recorder_for(Activity(), tmp_path).records()[0]
     assert record["energy_wh"] is record["power_w"] is record["meter"] is None
     assert "neither RAPL nor" in record["no_energy_reason"]
 
 
 def test_a_meter_that_fails_gives_null_and_is_found_again(tmp_path, monkeypatch):
     set_rapl(tmp_path, XEON, 0)
-    recorder, read_text = Recorder({}, Activity(), tmp_path), Path.read_text
+    recorder, read_text = recorder_for(Activity(), tmp_path), Path.read_text
 
     def denied(path):
         if path.name == "energy_uj":
@@ -89,10 +95,10 @@ def test_a_meter_that_fails_gives_null_and_is_found_again(tmp_path, monkeypatch)
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "read_text", denied)
-        record = recorder.record()
+        record = recorder.records()[0]
     assert record["energy_wh"] is None
     assert "root-only" in record["no_energy_reason"]
-    assert [recorder.record()["energy_wh"] for _ in range(2)] == [None, 0]
+    assert [recorder.records()[0]["energy_wh"] for _ in range(2)] == [None, 0]
 
 
 def test_the_pi_5_rails_are_paired_and_summed(tmp_path, vcgencmd, monkeypatch):
@@ -129,3 +135,32 @@ def test_x86_throttling_and_the_hottest_zone(tmp_path):
     for zone, text in enumerate((41_000, 63_500, "broken")):
         write(tmp_path / f"class/thermal/thermal_zone{zone}/temp", text)
     assert temperature_c(tmp_path) == 63.5
+
+
+def test_an_amd_processors_temperature_comes_from_hwmon(tmp_path):
+    for number, (name, millidegrees) in enumerate((("nvme", 90_000), ("k10temp", 55_250))):
+        write(tmp_path / f"class/hwmon/hwmon{number}/name", name)
+        write(tmp_path / f"class/hwmon/hwmon{number}/temp1_input", millidegrees)
+    assert temperature_c(tmp_path) == 55.25
+
+
+def test_windows_counted_while_a_meter_is_read_are_not_lost(tmp_path, monkeypatch):
+    def slow_firmware(_):
+        activity.windows_counted += 1
+        raise OSError
+
+    activity = Activity()
+    recorder = recorder_for(activity, tmp_path)
+    monkeypatch.setattr(power, "vcgencmd", slow_firmware)
+    recorded = sum(recorder.records()[0]["windows_counted"] for _ in range(3))
+    monkeypatch.undo()
+    assert recorded + recorder.records()[0]["windows_counted"] == activity.windows_counted == 3
+
+
+def test_no_figure_holds_the_trackers_time(tmp_path):
+    recorder = recorder_for(activity := Activity(), tmp_path)
+    with activity.stopwatch.stage("track"):
+        sum(range(20_000_000))
+    record = recorder.records()[0]
+    assert not any(record["stage_cpu_ms"].values())
+    assert record["cpu_s"] < activity.stopwatch.cpu_s["track"] / 2

@@ -11,7 +11,7 @@ from tests.rig.waiting import wait_for
 class VirtualMicrophone:
     """A private PulseAudio server. PortAudio's device `pulse` hears whatever is played."""
 
-    def __init__(self, rate=48_000):
+    def __init__(self, rate=48_000, named=3):
         self._rate = rate
         # Not under pytest's folder: a socket's path must be short.
         self._home = tempfile.TemporaryDirectory()
@@ -19,11 +19,16 @@ class VirtualMicrophone:
         self.env |= {"HOME": self._home.name, "XDG_RUNTIME_DIR": self._home.name}
         Path(self._home.name, "client.conf").write_text("autospawn = no\n")
         self.env["PULSE_CLIENTCONFIG"] = f"{self._home.name}/client.conf"
+        self.env_for_any_user = self.env | {"PULSE_SERVER": f"unix:{self._home.name}/open"}
+        # More microphones that hear the same, for services with several rooms.
+        names = "".join(f"pcm.mic{number:02} {{ type pulse }}\n" for number in range(named))
+        Path(self._home.name, ".asoundrc").write_text(names)
         self.server = self._player = None
 
     def start(self):
         modules = (
             "module-native-protocol-unix",
+            f"module-native-protocol-unix auth-anonymous=1 socket={self._home.name}/open",
             f"module-null-sink sink_name=room rate={self._rate} norewinds=1",
         )
         command = ["pulseaudio", "-n", "--daemonize=no", "--exit-idle-time=-1", "--use-pid-file=no"]

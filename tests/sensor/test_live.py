@@ -1,14 +1,17 @@
 """The whole daemon: a virtual microphone, real PortAudio, the shipped model and Mosquitto."""
 
+import re
 import signal
 import socket
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
 
-from tests.rig.parts import check_schema, room
+from tests.rig.ears import family
+from tests.rig.parts import check_schema, need_root, room
 from tests.rig.sensor import hushcount, patched
 from tests.rig.waiting import wait_for
 
@@ -111,7 +114,7 @@ def test_a_sound_server_absent_at_boot_then_killed_is_rejoined(microphone, broke
     microphone.kill()
     sensor = start_sensor(interval_s=3, options={"env": microphone.env})
     for outage in (1, 2):
-        heard.wait_last("availability", b"offline", 13)
+        heard.wait_last("availability", b"offline")
         assert heard.json("status")[-1]["reason"] == "no_microphone"
         time.sleep(4)
         assert sensor.log.count("Offline") == outage
@@ -129,34 +132,19 @@ def test_a_frozen_sound_server_gives_offline_and_recovers(microphone, broker, st
     start_sensor(options={"env": microphone.env})
     heard.wait_last("availability", b"online")
     microphone.server.send_signal(signal.SIGSTOP)
-    heard.wait_last("availability", b"offline", 12)
+    heard.wait_last("availability", b"offline")
     microphone.server.send_signal(signal.SIGCONT)
     heard.wait_last("availability", b"online", 40)
 
 
-def test_a_call_that_never_returns_is_escaped(microphone, broker, start_sensor, tmp_path):
-    hang_once = f"""
-import pathlib, threading, edge_daemon.sensor.supervisor, edge_daemon.ear.microphone as m
-edge_daemon.sensor.supervisor.STUCK_S = 1
-if not (flag := pathlib.Path({str(tmp_path / "hung")!r})).exists():
-    flag.touch()
-    m.Microphone.read = lambda *_: threading.Event().wait()
-"""
-    heard = broker.subscribe()
-    microphone.play(room(2, 60), 16_000)
-    start_sensor(options={"env": microphone.env, "program": patched(hang_once)})
-    heard.wait_count("state", 1)
-    assert heard.json("status")[0]["reason"] == "no_microphone"
-
-
 def test_an_overflow_drops_the_window_and_is_counted(microphone, broker, start_sensor):
     overflow_once = """
-import edge_daemon.ear.microphone as m
-real = m.Microphone._read_ready
+import edge_daemon.ear.portaudio as p
+real = p.Stream.read_ready
 def overflow(*_):
-    m.Microphone._read_ready = real
-    raise m.Overflow
-m.Microphone._read_ready = overflow
+    p.Stream.read_ready = real
+    raise p.Overflow
+p.Stream.read_ready = overflow
 """
     heard = broker.subscribe()
     microphone.play(room(2, 60), 16_000)
@@ -179,47 +167,49 @@ def test_an_unknown_microphone_is_named_with_the_choices(microphone, start_senso
 
 
 def test_missing_portaudio_says_how_to_install_it(start_sensor):
-    absent = "import ctypes.util\nctypes.util.find_library = lambda name: None"
+    absent = (
+        "import ctypes.util\nreal = ctypes.util.find_library\n"
+        "ctypes.util.find_library = lambda name: None if name == 'portaudio' else real(name)"
+    )
     sensor = start_sensor(options={"program": patched(absent)})
     assert sensor.wait(30) == 2
     assert "apt install libportaudio2" in sensor.log
     assert "Traceback" not in sensor.log
 
 
-def test_the_daemon_imports_nothing_heavy(microphone, broker, start_sensor):
+def test_no_process_of_a_live_service_loads_a_library_it_has_no_use_for(
+    microphone, broker, start_sensor
+):
+    need_root("to look into non-dumpable processes")
     heard = broker.subscribe()
     microphone.play(room(1, 30), 16_000)
-    sensor = start_sensor(
-        options={
-            "env": microphone.env,
-            "program": patched(
-                "import sys\n"
-                "sys.addaudithook(lambda e, a: e == 'import' and print(e, a[0], file=sys.stderr))"
-            ),
-        }
-    )
+    sensor = start_sensor(options={"env": microphone.env})
     heard.wait_count("state", 1)
-    imported = {line.split()[1] for line in sensor.log.splitlines() if line.startswith("import ")}
-    assert "onnxruntime" in imported
-    assert not imported & {"torch", "scipy", "amqtt", "soundfile", "edge_daemon.lab"}
+    sensors, models, ears = (Path(f"/proc/{p.pid}/maps").read_text() for p in family(sensor))
+    assert "onnxruntime" in models
+    assert "libportaudio" in ears
+    assert not re.search("onnxruntime|portaudio|libasound", sensors)
+    assert not re.search(r"/_ssl\.", ears)
+    assert not re.search("/(torch|scipy|av|av.libs|_soundfile_data)/", sensors + models + ears)
 
 
-def test_systemd_hears_ready_and_a_watchdog_fed_by_the_loop(microphone, start_sensor):
+def test_systemd_hears_ready_and_a_watchdog_fed_only_while_the_loop_runs(microphone, start_sensor):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
         manager.bind(address := f"{microphone.env['HOME']}/notify")
         manager.settimeout(20)
         microphone.play(room(1, 60), 16_000)
-        hang_later = """
-import threading, edge_daemon.ear.microphone as m
-calls = iter([m.Microphone.begin_window] * 2 + [lambda _: threading.Event().wait()])
-m.Microphone.begin_window = lambda self: next(calls)(self)
+        stuck_loop = """
+import threading, edge_daemon.sensor.loop as loop
+loop._LONGEST_CYCLE_S = 3
+loop.Loop._cycle = lambda _: threading.Event().wait()
 """
-        env = microphone.env | {"NOTIFY_SOCKET": address}
-        start_sensor(options={"env": env, "program": patched(hang_later)})
+        env = microphone.env | {"NOTIFY_SOCKET": address, "WATCHDOG_USEC": "1000000"}
+        start_sensor(options={"env": env, "program": patched(stuck_loop)})
         assert [manager.recv(64) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
-        manager.settimeout(6)
+        manager.settimeout(3)
         with pytest.raises(TimeoutError):
-            manager.recv(64)
+            for _ in range(20):
+                manager.recv(64)
 
 
 def test_input_plays_in_real_time_and_counts_a_last_piece(broker, start_sensor, tmp_path):

@@ -1,0 +1,74 @@
+"""hushcount commission"""
+
+import json
+import time
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from edge_daemon.cli.arguments import number_between
+from edge_daemon.cli.terminal import print_finding
+from edge_daemon.config.room import load_config
+from edge_daemon.count import Count
+from edge_daemon.rollout.borrowing import borrowed_ear, windows
+from edge_daemon.rollout.commissioning import STEPS, Heard, judge
+from edge_daemon.rollout.editing import change_config
+from edge_daemon.sensor.nursery import Nursery
+
+_METER_DB, _METER_WIDTH = 90, 30
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--config", type=Path, required=True, metavar="FILE")
+    parser.add_argument(
+        "--walk-s",
+        type=number_between(0, 120),
+        default=3,
+        help="time to take your place before each step listens (default: 3)",
+    )
+
+
+def main(arguments: Namespace) -> int:
+    nursery = Nursery()
+    config = load_config(arguments.config)
+    unbroken = replace(config.sampling, interval_s=config.sampling.window_s)
+    heard: Heard = {}
+    with borrowed_ear(replace(config, sampling=unbroken), nursery) as ear:
+        ear.start()
+        print(f"Testing {config.room!r}. Nothing is recorded or published.")
+        for number, step in enumerate(STEPS, 1):
+            seconds = step.windows * unbroken.window_s
+            print(f"\n{number} of {len(STEPS)}, {step.name} ({seconds:g} s). {step.instruction}")
+            if _ask(f"Enter starts{', s skips' * step.optional}: ") == "s" and step.optional:
+                continue
+            time.sleep(arguments.walk_s)
+            print("Listening.", flush=True)
+            heard[step] = [_shown(count) for count in windows(ear, step.windows)]
+
+    print()
+    findings = judge(heard, config.microphone, config.occupancy)
+    for finding in findings:
+        print_finding(finding.verdict, finding.part, finding.text)
+    passed = all(finding.verdict != "FAIL" for finding in findings)
+    print("\nThe room passes." if passed else "\nThe room fails. Mend that, and run this again.")
+    for key, value in {k: v for finding in findings for k, v in finding.offer.items()}.items():
+        if _ask(f"Set {key}: {json.dumps(value)} in the config? y/n [n]: ") in ("y", "yes"):
+            change_config(arguments.config, {key: value})
+            print("Saved. It takes effect when the room's service starts.")
+    return 0 if passed else 1
+
+
+def _ask(question: str) -> str:
+    try:
+        return input(question).strip().lower()
+    except EOFError:
+        print()
+        return ""
+
+
+def _shown(count: Count | None) -> Count | None:
+    if count:
+        meter = "#" * round(_METER_WIDTH * min(1 + count.level_db / _METER_DB, 1))
+        line = f"[{meter:<{_METER_WIDTH}}] {count.level_db:4.0f} dBFS, {count.talkers} talking"
+    print(f"  {line if count else 'no signal'}", flush=True)
+    return count

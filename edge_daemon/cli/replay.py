@@ -1,0 +1,23 @@
+"""hushcount replay"""
+
+import json
+import logging
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from edge_daemon.config.room import load_config
+from edge_daemon.sensor.nursery import Nursery
+from edge_daemon.sensor.replay import replay
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--config", type=Path, required=True, metavar="FILE")
+    parser.add_argument("audio", type=Path, metavar="AUDIO", help="a recording, or - for stdin")
+
+
+def main(arguments: Namespace) -> int:
+    logging.getLogger("edge_daemon").setLevel(logging.ERROR)
+    nursery = Nursery()
+    config = load_config(arguments.config)
+    replay(config, arguments.audio, nursery, lambda row: print(json.dumps(row), flush=True))
+    return 0

@@ -1,0 +1,109 @@
+"""A scripted room through the real loop and an embedded broker, printed as a subscriber gets it."""
+
+import logging
+import time
+from random import Random
+
+import numpy as np
+
+from edge_daemon.clock import SimulatedClock
+from edge_daemon.config.mqtt import MqttSettings
+from edge_daemon.config.occupancy import OccupancySettings
+from edge_daemon.config.room import Config
+from edge_daemon.count import Count
+from edge_daemon.demo.broker import start_broker
+from edge_daemon.demo.held import HeldAudio
+from edge_daemon.demo.synthetic import synthetic_room
+from edge_daemon.ear.counter import Counter
+from edge_daemon.ear.listener import Listener
+from edge_daemon.ear.shredder import RATE
+from edge_daemon.ear.source import EndOfInput
+from edge_daemon.errors import HushcountError
+from edge_daemon.messages.state import State
+from edge_daemon.messages.status import Availability
+from edge_daemon.messages.topics import room_and_kind
+from edge_daemon.monitor.activity import Activity
+from edge_daemon.mqtt.link import Link
+from edge_daemon.outputs.output import Report
+from edge_daemon.sensor.loop import Loop
+from edge_daemon.sensor.room import publisher_for, tracker_for
+
+log = logging.getLogger(__name__)
+
+TALKERS_BY_WINDOW = [0] * 5 + [1] * 4 + [2] * 4 + [3] * 5 + [2] * 3 + [1] * 3 + [0] * 6
+_HOLD_MINUTES = 1
+_PAUSE_S = 0.15
+_ROW = "{:>6}  {:>12}  {:>7}  {:>12}  {:>8}"
+
+
+def show() -> None:
+    logging.getLogger("edge_daemon").setLevel(logging.WARNING)
+    mqtt = MqttSettings("127.0.0.1", start_broker())
+    config = Config("demo", "room", occupancy=OccupancySettings(_HOLD_MINUTES), mqtt=mqtt)
+    clock, counter = SimulatedClock(time.time()), Counter()
+    publisher = publisher_for(config, counter.name, clock, log)
+    room = _ScriptedRoom(Listener(counter, config.microphone))
+    received: list[type] = []
+
+    def on_message(topic: str, payload: bytes, _: bool) -> None:
+        received.append(kind := room_and_kind(topic)[1])
+        if kind is State:
+            print(_row(clock.monotonic(), room.talkers, State.decode(payload)), flush=True)
+        else:
+            print(f"{topic}: {'online' if Availability.decode(payload).online else 'offline'}")
+
+    def publish_and_receive(report: Report) -> str:
+        states = received.count(State)
+        shown = publisher.report(report)
+        if not subscriber.pump_until(lambda: received.count(State) > states, 5):
+            raise HushcountError("The embedded broker delivered nothing.")
+        time.sleep(_PAUSE_S)
+        return shown
+
+    subscriber = Link(publisher.broker, on_message)
+    subscriber.subscribe(map(config.topics.of, (State, Availability)))
+    subscriber.round_trip()
+    publisher.start()
+    while not publisher.connected:
+        subscriber.pump(0.05)
+    print(
+        "Synthetic (Piper) voices fill and leave a room, faster than real time. A row is what a\n"
+        f"subscriber to {config.topics.of(State)} receives from a broker on {publisher.broker}.\n"
+        f"The vacancy hold is {_HOLD_MINUTES} minute here; the default is 15.\n"
+    )
+    print(_ROW.format("time", "true talkers", "talkers", "participants", "occupied"))
+    tracker = tracker_for(config, counter.habits)
+    Loop(config.sampling, room, tracker, publish_and_receive, clock, Activity()).run()
+    publisher.close()
+    subscriber.pump_until(lambda: received.count(Availability) > 1, 2)
+    subscriber.disconnect()
+
+
+class _ScriptedRoom:
+    """Its voices are nobody's, so they are counted in this process."""
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        self._script = iter(TALKERS_BY_WINDOW)
+        self._rng, self._random = np.random.default_rng(0), Random(0)
+        self.talkers = 0
+
+    def count(self) -> Count:
+        if (talkers := next(self._script, None)) is None:
+            raise EndOfInput
+        self.talkers = talkers
+        audio = HeldAudio(synthetic_room(self._rng, talkers, 5), RATE)
+        return self._listener.count(audio, 5, self._random)
+
+    def release(self) -> None:
+        pass
+
+
+def _row(elapsed_s: float, truth: int, state: State) -> str:
+    minutes, seconds = divmod(int(elapsed_s), 60)
+    room = state.occupancy
+    participants = "unknown" if room.participants is None else str(room.participants)
+    if room.occupied:
+        participants += f" ({room.participants_low}-{room.participants_high or '10+'})"
+    occupied = {True: "yes", False: "no", None: "unknown"}[room.occupied]
+    return _ROW.format(f"{minutes}:{seconds:02}", truth, state.talkers, participants, occupied)

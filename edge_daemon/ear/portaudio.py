@@ -1,0 +1,116 @@
+"""All that is asked of PortAudio, sounddevice's private names included."""
+
+import ctypes
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from edge_daemon.arrays import Floats
+from edge_daemon.devices import Device, busy_cards, card_address, usb_port_of
+from edge_daemon.ear.source import Format, NoMicrophone, Overflow
+from edge_daemon.errors import UsageError
+
+# Sound servers claim 32 channels or more, and would copy the real ones to fill them.
+_MAX_REAL_CHANNELS = 18
+# The counter works at the first, so it is the cheapest. The last ones lose part of its band.
+_CARD_RATES = (16_000, 48_000, 32_000, 44_100, 24_000, 22_050, 96_000, 192_000, 11_025, 8_000)
+
+
+class PortAudioFailed(Exception):
+    def __init__(self, code: int) -> None:
+        self.code = code
+
+
+@cache
+def _sounddevice() -> Any:
+    """Importing it scans the devices, once for each process: a fresh list takes a fresh ear."""
+    try:
+        import sounddevice
+    except OSError:
+        raise UsageError(
+            "PortAudio is not installed, so no microphone can be opened. "
+            "Install it: sudo apt install libportaudio2"
+        ) from None
+    except Exception as error:  # sounddevice's own error class is lost with the failed import
+        raise NoMicrophone(f"PortAudio can't start: {error}. Check the sound system.") from None
+    # The scan loaded every ALSA plugin, FFmpeg among them: over 10 MB of memory.
+    with suppress(OSError):
+        ctypes.CDLL("libasound.so.2").snd_config_update_free_global()
+    return sounddevice
+
+
+def input_devices() -> list[Device]:
+    default = _sounddevice().default.device[0]
+    free = [
+        Device(
+            info["index"],
+            info["name"],
+            info["max_input_channels"],
+            usb_port_of(info["name"]),
+            info["index"] == default,
+        )
+        for info in _sounddevice().query_devices()
+        if info["max_input_channels"]
+    ]
+    return free + busy_cards(free)
+
+
+def is_alsa(device: Device) -> bool:
+    host = _sounddevice().query_devices(device.index)["hostapi"]
+    return bool(_sounddevice().query_hostapis(host)["name"] == "ALSA")
+
+
+def best_format(device: Device, channels_wanted: int | None) -> Format:
+    """A speakerphone's default rate may be its loudspeaker's, so each rate is tried."""
+    sounddevice = _sounddevice()
+    channels = device.channels if device.channels <= _MAX_REAL_CHANNELS else channels_wanted or 2
+    default = int(sounddevice.query_devices(device.index)["default_samplerate"])
+    # A plugin takes any rate, by resampling worse than the shredder does.
+    for rate in (*_CARD_RATES, default) if card_address(device.name) else (default, *_CARD_RATES):
+        with suppress(sounddevice.PortAudioError):
+            sounddevice.check_input_settings(device.index, channels, "float32", samplerate=rate)
+            return Format(rate, channels)
+    raise NoMicrophone(f"The microphone {device} takes no usual rate, or has just become busy.")
+
+
+class Stream:
+    """Open, but hearing nothing until `start`. Every method may raise PortAudioFailed."""
+
+    def __init__(self, device: Device, wanted: Format, block_s: float, buffer_s: float) -> None:
+        sounddevice = _sounddevice()
+        try:
+            self._stream = sounddevice.RawInputStream(
+                device=device.index,
+                samplerate=wanted.rate,
+                channels=wanted.channels,
+                dtype="float32",
+                blocksize=round(block_s * wanted.rate),
+                latency=buffer_s,
+            )
+        except sounddevice.PortAudioError as error:
+            raise PortAudioFailed(error.args[1] if error.args[1:] else 0) from None
+        # ALSA may grant less than was asked.
+        self.buffer_s: float = min(self._stream.latency, buffer_s)
+        self._calls, self._handle = sounddevice._lib, self._stream._ptr
+
+    def start(self) -> None:
+        self._checked(self._calls.Pa_StartStream(self._handle))
+
+    def read_ready(self, into: Floats) -> int:
+        """As many samples as have arrived and fit. Never waits."""
+        ready = min(self._checked(self._calls.Pa_GetStreamReadAvailable(self._handle)), len(into))
+        if ready:
+            # sounddevice's own `read` would put the samples in a buffer that is not locked.
+            buffer = _sounddevice()._ffi.from_buffer(into)
+            self._checked(self._calls.Pa_ReadStream(self._handle, buffer, ready))
+        return ready
+
+    def close(self) -> None:
+        self._stream.close(ignore_errors=True)
+
+    def _checked(self, status: int) -> int:
+        if status == self._calls.paInputOverflowed:
+            raise Overflow
+        if status < 0:
+            raise PortAudioFailed(status)
+        return status

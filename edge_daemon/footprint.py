@@ -1,0 +1,82 @@
+"""A process's memory and CPU time: keeping them small, and reading them from another process."""
+
+import ctypes
+import gc
+import mmap
+import os
+import re
+import time
+import weakref
+from contextlib import suppress
+from pathlib import Path
+
+MB = 2**20
+_libc = ctypes.CDLL(None)
+
+
+def shed_start_up_pages() -> None:
+    """Give back the heap's gaps, and the libraries' pages: most were needed only for loading.
+
+    Those still in use come back from their files. Locked pages can't go, so lock afterwards.
+    """
+    with Path("/proc/self/smaps").open("rb") as regions:
+        unchanged, span = [], None
+        for line in regions:
+            if mapped := re.match(rb"(\w+)-(\w+) (\S+) \S+ \S+ (\d+)", line):
+                read_only_file = mapped[3] in (b"r--p", b"r-xp") and mapped[4] != b"0"
+                span = (int(mapped[1], 16), int(mapped[2], 16)) if read_only_file else None
+            # A relocated page differs from its file, and would be lost.
+            elif span and line.split() == [b"Anonymous:", b"0", b"kB"]:
+                unchanged.append(span)
+    _libc.malloc_trim(0)
+    for start, end in unchanged:
+        _libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
+
+
+def prepare_to_fork() -> None:
+    """The collector writes to every object it visits, which would unshare their pages."""
+    gc.freeze()
+
+
+def open_accounts() -> list[int]:
+    """Nobody else may open a non-dumpable process's figures, so it opens and lends them."""
+    return [os.open(f"/proc/self/{file}", os.O_RDONLY) for file in ("status", "smaps_rollup")]
+
+
+class Accounts:
+    """One process's figures. Once it has ended, its memory reads 0 and its CPU time stands."""
+
+    def __init__(self, pid: int, status: int, rollup: int) -> None:
+        self._cpu_clock = ~pid << 3 | 2  # as clock_getcpuclockid makes it
+        self._status, self._rollup, self._cpu_s = status, rollup, 0.0
+        for descriptor in (status, rollup):
+            weakref.finalize(self, os.close, descriptor)
+
+    @classmethod
+    def own(cls) -> "Accounts":
+        return cls(os.getpid(), *open_accounts())
+
+    def cpu_s(self) -> float:
+        with suppress(OSError):
+            self._cpu_s = max(time.clock_gettime(self._cpu_clock), self._cpu_s)
+        return self._cpu_s
+
+    def rss_mb(self) -> float:
+        return _figure(self._status, b"VmRSS") / 1024
+
+    def peak_rss_mb(self) -> float:
+        return _figure(self._status, b"VmHWM") / 1024
+
+    def pss_mb(self) -> float:
+        return _figure(self._rollup, b"Pss") / 1024
+
+    def naps(self) -> int:
+        """How often its main thread has waited for something."""
+        return _figure(self._status, b"voluntary_ctxt_switches")
+
+
+def _figure(descriptor: int, name: bytes) -> int:
+    with suppress(ProcessLookupError):
+        if found := re.search(rb"\n%b:\s*(\d+)" % name, os.pread(descriptor, 16_384, 0)):
+            return int(found[1])
+    return 0

@@ -1,0 +1,58 @@
+"""A room's microphone for a check, through the daemon's own sealed ear, if nobody needs it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from edge_daemon.claims import is_claimed
+from edge_daemon.clock import Clock
+from edge_daemon.config.room import Config
+from edge_daemon.count import Count
+from edge_daemon.ear.source import NoMicrophone, NoSignal, Overflow
+from edge_daemon.errors import HushcountError
+from edge_daemon.monitor.activity import Activity
+from edge_daemon.mqtt.probe import room_at_broker
+from edge_daemon.sensor.nursery import Nursery
+from edge_daemon.sensor.supervision import Ear, assignment_for
+
+_OVERFLOWS_TO_GIVE_UP = 3
+
+
+class Unavailable(HushcountError):
+    """The microphone must be left alone for now."""
+
+
+@contextmanager
+def borrowed_ear(config: Config, nursery: Nursery) -> Iterator[Ear]:
+    clock, hours = Clock(), config.quiet_hours
+    if is_claimed("room", room_at_broker(config.mqtt, config.topics)):
+        raise Unavailable("Left to the running sensor. Stop it to test the microphone.")
+    if hours and hours.touch(clock.wall(), config.sampling.longest_open_s):
+        raise Unavailable("Not opened: these are quiet hours.")
+    ear = Ear(nursery, assignment_for(config), clock, Activity(), _leave_if_claimed)
+    try:
+        yield ear
+    except NoMicrophone as error:
+        raise HushcountError(error) from None
+    finally:
+        ear.release()
+
+
+def windows(ear: Ear, how_many: int) -> Iterator[Count | None]:
+    """None for a window without a signal. The microphone is closed after the last."""
+    overflows = 0
+    while how_many:
+        try:
+            yield ear.count()
+        except NoSignal:
+            yield None
+        except Overflow:
+            if (overflows := overflows + 1) == _OVERFLOWS_TO_GIVE_UP:
+                raise HushcountError("The input overflows. Lighten this machine's load.") from None
+            continue
+        how_many -= 1
+    ear.release()
+
+
+def _leave_if_claimed(device: str) -> None:
+    if is_claimed("microphone", device):
+        raise Unavailable(f"'{device}' is left to the running sensor that uses it.")

@@ -1,0 +1,187 @@
+"""The steps of a room's guided test, and what their counts say about the installation."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from math import floor
+from statistics import median
+from typing import Any
+
+from edge_daemon.config.microphone import MicrophoneSettings
+from edge_daemon.config.occupancy import OccupancySettings
+from edge_daemon.count import Count
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    instruction: str
+    windows: int
+    optional: bool = True
+
+
+SILENCE = Step("silence", "Shut the door, and have everyone keep still and silent.", 3, False)
+FAR = Step("far seat", "One person talks at an ordinary level from the farthest seat.", 6, False)
+SEVERAL = Step("several", "Three or more people all talk at once, from their seats.", 4)
+DOOR = Step("door", "Nobody talks inside. Someone talks outside the door, left as usual.", 4)
+LOUDSPEAKER = Step("loudspeaker", "Nobody talks. Play speech through the room's loudspeaker.", 4)
+STEPS = (SILENCE, FAR, SEVERAL, DOOR, LOUDSPEAKER)
+
+# A window without a signal is None. A step that was skipped is absent.
+Heard = dict[Step, list[Count | None]]
+
+# People talk more softly in a meeting than in a test.
+_SPARE_DB = 8
+_ABOVE_NOISE_DB = 10
+_HUM_DB = 8
+_HARMLESS_HUM_BELOW_TALK_DB = 25
+_CLIPPING_DB = -5
+_HEARD_SHARE = 0.8
+_ARC_DEG = 20
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: str  # ok, note or FAIL
+    part: str
+    text: str
+    offer: dict[str, Any] = field(default_factory=dict)
+
+
+def judge(heard: Heard, microphone: MicrophoneSettings, rules: OccupancySettings) -> list[Finding]:
+    inside = _talk(heard, FAR) + _talk(heard, SEVERAL)
+    if fault := _input_fault(heard, inside):
+        return [fault]
+    findings = [
+        Finding("ok", "microphone", "It hears, with no buzz."),
+        _silence(heard),
+        _far(heard),
+    ]
+    if SEVERAL in heard:
+        findings.append(_several(heard))
+    if not inside:
+        return findings
+    if microphone.geometry_mm:
+        findings.append(_array(inside))
+    safe_db = max(floor(min(count.level_db for count in inside)) - _SPARE_DB, -120)
+    if rules.min_level_db is not None and rules.min_level_db > safe_db:
+        text = f"min_level_db is {rules.min_level_db:g}, which would drop soft talk in this room."
+        findings.append(Finding("FAIL", "level", text, {"occupancy.min_level_db": safe_db}))
+    ignored = [list(arc) for arc in microphone.ignore_directions or ()]
+    for step in (DOOR, LOUDSPEAKER):
+        if step in heard:
+            findings.append(_intruder(step, _talk(heard, step), inside, safe_db, ignored))
+    return findings
+
+
+def _input_fault(heard: Heard, inside: list[Count]) -> Finding | None:
+    """A fault of the microphone or its wiring, which would make every other finding misleading."""
+    counts = _counts(heard, FAR) + _counts(heard, SEVERAL)
+    quiet = _counts(heard, SILENCE)
+    talk_db = median(count.level_db for count in inside) if inside else -200
+    humming = bool(counts) and median(c.background.hum_db for c in quiet or counts) >= _HUM_DB
+    if humming and (not quiet or _level_db(quiet) > talk_db - _HARMLESS_HUM_BELOW_TALK_DB):
+        problem = (
+            "It buzzes. Try another power supply, a powered hub or a shorter cable, and move it "
+            "away from dimmers, lights and projectors."
+        )
+    elif not inside and all(count.background.bare_hiss for count in counts):
+        problem = (
+            "It gave no sound, or only hiss or hum: it is muted or dead. Check its mute switch, "
+            "its cable and its capture volume (alsamixer)."
+        )
+    elif not quiet:
+        problem = (
+            "It falls to digital silence between words, so an empty room would read as unavailable "
+            "and never as vacant. Turn off its noise gate, or raise its gain."
+        )
+    elif talk_db > _CLIPPING_DB:
+        problem = "Talk overloads it. Lower its capture volume (alsamixer)."
+    else:
+        return None
+    return Finding("FAIL", "microphone", problem)
+
+
+def _silence(heard: Heard) -> Finding:
+    if len(_talk(heard, SILENCE)) > 1:
+        text = (
+            "Talk was heard in the silent room, which would never be vacant. Turn off what makes "
+            "it, or move the microphone away from it."
+        )
+        return Finding("FAIL", SILENCE.name, text)
+    level_db = _level_db(_counts(heard, SILENCE))
+    return Finding("ok", SILENCE.name, f"Nobody counted, at {level_db:.0f} dBFS.")
+
+
+def _far(heard: Heard) -> Finding:
+    talk, windows = _talk(heard, FAR), len(heard[FAR])
+    above_db = _level_db(talk) - _level_db(_counts(heard, SILENCE)) if talk else 0
+    figures = (
+        f"Heard in {len(talk)} of {windows} windows, {above_db:.0f} dB above the room's noise."
+    )
+    if len(talk) < _HEARD_SHARE * windows or above_db < _ABOVE_NOISE_DB:
+        advice = "The microphone is too distant: move it closer to the seats, and away from vents."
+        return Finding("FAIL", FAR.name, f"{figures} {advice}")
+    if median(count.talkers for count in talk) > 2:
+        advice = "One voice reads as several. Turn off any loudspeaker that repeats it."
+        return Finding("FAIL", FAR.name, f"{figures} {advice}")
+    return Finding("ok", FAR.name, figures)
+
+
+def _several(heard: Heard) -> Finding:
+    talkers = median(count.talkers if count else 0 for count in heard[SEVERAL])
+    if talkers < 2:
+        text = f"They read as {talkers:g}. Turn off the microphone's noise suppression."
+        return Finding("FAIL", SEVERAL.name, text)
+    return Finding("ok", SEVERAL.name, f"They read as {talkers:g}.")
+
+
+def _array(inside: list[Count]) -> Finding:
+    if fault := Counter(count.array_fault for count in inside).most_common(1)[0][0]:
+        return Finding("FAIL", "array", fault.advice)
+    return Finding("ok", "array", "Its channels agree with its geometry.")
+
+
+def _intruder(
+    step: Step, talk: list[Count], inside: list[Count], safe_db: int, ignored: list[list[float]]
+) -> Finding:
+    """Adds to `ignored` any arc that it offers."""
+    if not talk:
+        return Finding("ok", step.name, "It is not counted.")
+    if step is DOOR and median(count.level_db for count in talk) < safe_db:
+        text = "It is counted, but is fainter than any talk inside, so a level can leave it out."
+        return Finding("note", step.name, text, {"occupancy.min_level_db": safe_db})
+    bearings, seats = _bearings(talk), _bearings(inside)
+    if bearings:
+        middle = min(bearings, key=lambda one: sum(_apart(one, other) for other in bearings))
+        steady = median(_apart(middle, other) for other in bearings) < _ARC_DEG
+        if steady and all(_apart(middle, seat) > _ARC_DEG for seat in seats):
+            ignored.append([(middle - _ARC_DEG) % 360, (middle + _ARC_DEG) % 360])
+            text = f"It is counted, and comes from {middle} degrees, where nobody talked."
+            return Finding("note", step.name, text, {"microphone.ignore_directions": [*ignored]})
+    if step is DOOR:
+        advice = "Keep the door shut, or move the microphone away from it."
+    else:
+        advice = "Set inputs.loudspeaker, so that calls don't raise `participants`."
+    return Finding(
+        "note", step.name, f"It is counted, and can't be told from talk inside. {advice}"
+    )
+
+
+def _counts(heard: Heard, step: Step) -> list[Count]:
+    return [count for count in heard.get(step, ()) if count]
+
+
+def _talk(heard: Heard, step: Step) -> list[Count]:
+    return [count for count in _counts(heard, step) if count.talkers]
+
+
+def _level_db(counts: list[Count]) -> float:
+    return median(count.level_db for count in counts)
+
+
+def _bearings(counts: list[Count]) -> list[int]:
+    return [round(count.directions[0].azimuth_deg) for count in counts if count.directions]
+
+
+def _apart(one_deg: float, other_deg: float) -> float:
+    return abs((one_deg - other_deg + 180) % 360 - 180)

@@ -1,0 +1,173 @@
+"""The process that holds the loaded models, and forks each ear.
+
+It is made before any config is read, and has no thread, so an ear inherits no secret, no
+connection and no held lock. It never hears anything.
+"""
+
+import ctypes
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, NoReturn
+
+from edge_daemon.count import Habits
+from edge_daemon.ear.hardening import forbid_dumps
+from edge_daemon.ear.pipe import Assignment
+from edge_daemon.errors import HushcountError
+from edge_daemon.footprint import Accounts, open_accounts, prepare_to_fork, shed_start_up_pages
+
+_PR_SET_PDEATHSIG, _PR_SET_NAME = 1, 15
+_MAX_MESSAGE_BYTES = 200_000
+_PATIENCE_S = 30
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    size_kb: int
+    habits: Habits
+
+
+class Nursery:
+    """The sensor's side. Make it first, on the main thread."""
+
+    def __init__(self) -> None:
+        forbid_dumps()
+        self._lock = threading.Lock()
+        # PortAudio's scan opens every card for a moment, so two at once find them busy.
+        self.scanning = threading.Semaphore()
+        self._line, far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        prepare_to_fork()
+        with far_end:
+            self._pid = _fork(b"hushcount-model", lambda: serve(far_end.detach()))
+        self._meet()
+
+    def model(self, path: Path | None) -> Model:
+        """Raises UsageError for one that can't be used."""
+        model: Model = self._ask(path, [])
+        return model
+
+    def fork_ear(self, assignment: Assignment, descriptors: list[int]) -> int:
+        """Its pid."""
+        return int(self._ask(assignment, descriptors))
+
+    def _ask(self, request: object, descriptors: list[int]) -> Any:
+        with self._lock:
+            try:
+                answer = self._exchange(request, descriptors)
+            except (OSError, EOFError):
+                self._replace()
+                answer = self._exchange(request, descriptors)
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    def _exchange(self, request: object, descriptors: list[int]) -> Any:
+        socket.send_fds(self._line, [pickle.dumps(request)], descriptors)
+        return pickle.loads(self._line.recv(_MAX_MESSAGE_BYTES))
+
+    def _meet(self) -> None:
+        self._line.settimeout(_PATIENCE_S)
+        self.accounts = Accounts(self._pid, *socket.recv_fds(self._line, 1, 2)[1])
+
+    def _replace(self) -> None:
+        """As a new program, since this process now holds passwords."""
+        os.kill(self._pid, signal.SIGKILL)
+        os.waitpid(self._pid, 0)
+        self._line.close()
+        self._line, far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with far_end:
+            command = [sys.executable, "-BPm", __name__, str(far_end.fileno())]
+            self._replacement = subprocess.Popen(command, pass_fds=[far_end.fileno()])
+        self._pid = self._replacement.pid
+        self._meet()
+
+
+def serve(descriptor: int) -> None:
+    """The nursery's side. Returns when the sensor is gone."""
+    for stop in (signal.SIGINT, signal.SIGHUP):  # a terminal sends these to the whole family
+        signal.signal(stop, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    line = socket.socket(fileno=descriptor)
+    socket.send_fds(line, [b"\0"], open_accounts())
+    _hold_only([descriptor], standard_input=True)
+    from edge_daemon.ear.counter import Counter
+    from edge_daemon.ear.process import live
+
+    @cache
+    def load(path: Path | None) -> Counter:
+        counter = Counter(path)
+        shed_start_up_pages()
+        prepare_to_fork()
+        return counter
+
+    def fork_ear(assignment: Assignment, descriptors: list[int]) -> int:
+        counter = load(assignment.model)
+
+        def become_an_ear() -> None:
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            _hold_only(descriptors, standard_input=bool(assignment.recording))
+            live(assignment, counter, *descriptors)
+
+        return _fork(b"hushcount-ear", become_an_ear)
+
+    while (message := socket.recv_fds(line, _MAX_MESSAGE_BYTES, 3))[0]:
+        request, descriptors = pickle.loads(message[0]), message[1]
+        answer: object
+        try:
+            if isinstance(request, Assignment):
+                answer = fork_ear(request, descriptors)
+            else:
+                answer = Model(load(request).name, load(request).size_kb, load(request).habits)
+        except (HushcountError, OSError) as error:
+            answer = error
+        for lent in descriptors:
+            os.close(lent)
+        line.send(pickle.dumps(answer))
+
+
+def _fork(name: bytes, work: Callable[[], None]) -> int:
+    """A child that the kernel kills when this thread ends."""
+    parent = os.getpid()
+    if pid := os.fork():
+        return pid
+    _as_child_of(parent, name, work)
+
+
+def _as_child_of(parent: int, name: bytes, work: Callable[[], None]) -> NoReturn:
+    with suppress(BaseException):
+        prctl = ctypes.CDLL(None).prctl
+        prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        prctl(_PR_SET_NAME, name)
+        if os.getppid() == parent:
+            work()
+    # Without exit handlers: PortAudio's may never return.
+    os._exit(0)
+
+
+def _hold_only(descriptors: list[int], standard_input: bool) -> None:
+    """Standard input may be a recording. The other standard streams lead nowhere."""
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for standard in range(standard_input, 3):
+        os.dup2(nowhere, standard)
+    start = 3
+    for kept in [*sorted(descriptors), os.sysconf("SC_OPEN_MAX")]:
+        os.closerange(start, kept)
+        start = kept + 1
+
+
+if __name__ == "__main__":
+    # Under its own name, so that what it pickles can be read.
+    from edge_daemon.sensor import nursery
+
+    forbid_dumps()
+    _as_child_of(os.getppid(), b"hushcount-model", lambda: nursery.serve(int(sys.argv[1])))
