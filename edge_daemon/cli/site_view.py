@@ -1,95 +1,100 @@
-"""What `watch` knows of each room. Any payload may arrive; none is trusted."""
+"""A site as `watch` words it: a line for each message, or a table of rooms."""
 
-import json
 from collections import deque
-from dataclasses import dataclass, field
-from typing import Any
 
+from edge_daemon.hub.room import Health, Room
+from edge_daemon.hub.site import RETIRED, News, Site
 from edge_daemon.limits import MAX_TALKERS
-from edge_daemon.outputs.output import LISTENING
+from edge_daemon.messages.state import State
+from edge_daemon.messages.status import Availability, Heartbeat, Status
 
-MAX_ROOMS = 10_000
-MAX_PAYLOAD_BYTES = 4096
 _MAX_TEXT = 32
+_HISTORY = 20
 _BARS = "·▁▂▃▄▅▆▇▇██"
+_SIGNS = (State, Heartbeat, Availability)
+_HEADER = ["room", "name", "participants", "age", "availability", "reason", "history"]
 
 
-@dataclass
-class _Room:
-    availability: str = "unknown"
-    reason: str = ""
-    name: str = ""
-    participants: str = "-"
-    heard_at: float | None = None
-    history: deque[str] = field(default_factory=lambda: deque(maxlen=20))
-
-    @property
-    def why(self) -> str:
-        # A crash leaves the old status behind.
-        crashed = self.availability == "offline" and self.reason == LISTENING
-        return "connection lost" if crashed else self.reason
-
-
-class SiteView:
-    LEAVES = ("state", "availability", "status")
-
-    def __init__(self) -> None:
-        self._rooms: dict[str, _Room] = {}
-
-    def take(self, topic: str, payload: bytes, now: float) -> str | None:
-        """`topic` is `<room>/<leaf>`. Returns a line that describes the news."""
-        name, _, leaf = topic.rpartition("/")
-        if not payload:  # someone cleared a retained message to retire the room
-            self._rooms.pop(name, None)
-            return None
-        if name not in self._rooms and len(self._rooms) >= MAX_ROOMS:
-            return f"{name[:_MAX_TEXT]} ignored: over {MAX_ROOMS} rooms"
-        room = self._rooms.setdefault(name, _Room())
-        try:
-            if len(payload) > MAX_PAYLOAD_BYTES:
-                raise ValueError("too long")
-            if leaf == "availability":
-                room.availability = {b"online": "online", b"offline": "offline"}[payload]
-                if room.availability == "offline":
-                    room.participants = "-"
-                return f"{name} {room.availability}"
-            fields = json.loads(payload)
-            if leaf == "status":
-                room.reason = str(fields["reason"])[:_MAX_TEXT]
-                room.name = str(fields.get("name") or "")[:_MAX_TEXT]
-                return f"{name} reason={room.reason}"
-            return f"{name} {_take_state(room, fields, now)}"
-        except (ValueError, LookupError, TypeError, RecursionError):
-            return f"{name} unreadable {leaf}"
-
-    def lose_broker(self) -> None:
-        for room in self._rooms.values():
-            room.availability, room.participants, room.reason = "unknown", "-", ""
-
-    def table(self, now: float) -> list[list[str]]:
-        """Rooms in trouble come first."""
-        rows = [["room", "name", "participants", "age", "availability", "reason", "history"]]
-        for name in sorted(self._rooms, key=lambda n: (self._rooms[n].availability == "online", n)):
-            room = self._rooms[name]
-            age = "-" if room.heard_at is None else _age(now - room.heard_at)
-            facts = [room.name, room.participants, age, room.availability, room.why]
-            rows.append([name[:_MAX_TEXT], *facts, "".join(room.history)])
-        return rows
+def _describe(news: News) -> str | None:
+    """None for the topics that `watch` doesn't print."""
+    match news.said:
+        case State(talkers=talkers, occupancy=occupancy):
+            occupied = {True: "yes", False: "no", None: "unknown"}[occupancy.occupied]
+            counts = f"participants={_spelt(occupancy.participants)} talkers={_spelt(talkers)}"
+            return f"{news.room} {counts} occupied={occupied}"
+        case Status(reason=reason):
+            return f"{news.room} reason={reason[:_MAX_TEXT]}"
+        case Availability(online=online):
+            claim = "unconfirmed" if news.retained else "online"
+            return f"{news.room} {claim if online else 'offline'}"
+        case str(remark):
+            return f"{news.room} {remark}"
+    return None
 
 
-def _take_state(room: _Room, fields: dict[str, Any], now: float) -> str:
-    participants, talkers = _count(fields["participants"]), _count(fields.get("talkers"))
-    room.participants = _spelt(participants)
-    room.history.append("?" if participants is None else _BARS[participants])
-    room.heard_at = now
-    occupied = {True: "yes", False: "no", None: "unknown"}[fields.get("occupied")]
-    return f"participants={room.participants} talkers={_spelt(talkers)} occupied={occupied}"
+class SiteLines:
+    """A retained `online` is `unconfirmed`, until a fresh message or a long silence settles it."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._unconfirmed: set[str] = set()
+        self._silent: set[str] = set()
+
+    def take(self, news: News) -> list[str]:
+        lines = [_describe(news)]
+        if news.retained and news.said == Availability(True):
+            self._unconfirmed.add(news.room)
+        elif news.room in self._unconfirmed and isinstance(news.said, _SIGNS):
+            self._unconfirmed.remove(news.room)
+            if not isinstance(news.said, Availability):
+                lines.insert(0, f"{news.room} online")
+        return [line for line in lines if line]
+
+    def fallen_silent(self) -> list[str]:
+        """No message tells of a sensor that has died without its will."""
+        rooms = self._site.rooms(lambda room: (room.listing.room, room.online, room.health))
+        silent = {name for name, online, health in rooms if online and health == Health.SILENT}
+        newly, self._silent = silent - self._silent, silent
+        self._unconfirmed |= newly
+        return [f"{name} silent" for name in sorted(newly)]
 
 
-def _count(value: Any) -> int | None:
-    if value is None or (type(value) is int and 0 <= value <= MAX_TALKERS):
-        return value
-    raise ValueError("not a count")
+class SiteTable:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._histories: dict[str, deque[str]] = {}
+
+    def take(self, news: News) -> None:
+        if isinstance(news.said, State):
+            people = news.said.occupancy.participants
+            history = self._histories.setdefault(news.room, deque(maxlen=_HISTORY))
+            history.append("?" if people is None else _BARS[people])
+        elif news.said == RETIRED:
+            self._histories.pop(news.room, None)
+
+    def rows(self, now: float) -> list[list[str]]:
+        """The header, then the rooms. Those in trouble come first."""
+        rooms = self._site.rooms(lambda room: (room.health == Health.OK, self._row(room, now)))
+        return [_HEADER, *(row for _, row in sorted(rooms))]
+
+    def _row(self, room: Room, now: float) -> list[str]:
+        if room.health == Health.OK:
+            availability, reason = "online", "listening"
+        elif room.online is False:
+            availability, reason = "offline", room.reason or "connection lost"
+        else:
+            quiet = "silent" if room.health == Health.SILENT else ""
+            availability, reason = "unknown", room.reason or quiet
+        heard_at = room.states.heard_at
+        return [
+            room.listing.room[:_MAX_TEXT],
+            (room.name or "")[:_MAX_TEXT],
+            _spelt(room.state.occupancy.participants) if room.state else "-",
+            "-" if heard_at is None else _age(now - heard_at),
+            availability,
+            reason[:_MAX_TEXT],
+            "".join(self._histories.get(room.listing.room, ())),
+        ]
 
 
 def _spelt(count: int | None) -> str:

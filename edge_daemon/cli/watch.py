@@ -1,6 +1,5 @@
 """hushcount watch"""
 
-import random
 import shutil
 import sys
 import time
@@ -8,86 +7,81 @@ from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
 
-from edge_daemon.cli.site_view import SiteView
+from edge_daemon.cli.site_view import SiteLines, SiteTable
 from edge_daemon.cli.terminal import columns, printable
-from edge_daemon.config.room import load_config
+from edge_daemon.clock import Clock, iso_time
+from edge_daemon.config.hub import HubConfig, load_hub_config
+from edge_daemon.config.room import Config, load_config
+from edge_daemon.errors import UsageError
+from edge_daemon.hub.feed import follow
+from edge_daemon.hub.site import News, Site
+from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt.broker import Broker
-from edge_daemon.mqtt.link import Link, LinkFailed
 
 _REDRAW_S = 1.0
 _HOME, _CLEAR_LINE, _CLEAR_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--config", type=Path, required=True, metavar="FILE")
+    parser.add_argument(
+        "--config", type=Path, required=True, metavar="FILE", help="any room's, or the hub's"
+    )
 
 
 def main(arguments: Namespace) -> int:
-    config = load_config(arguments.config)
-    broker, view = Broker(config.mqtt), SiteView()
-    site = f"{config.mqtt.topic_prefix}/{config.site}"
-    screen = _Table(site, view) if sys.stdout.isatty() else _Lines()
-
-    def on_message(topic: str, payload: bytes) -> None:
-        if line := view.take(topic.removeprefix(f"{site}/"), payload, time.monotonic()):
-            screen.news(line)
-
+    config, site = _load(arguments.config), Site(Clock())
+    topics = Topics(config.mqtt.topic_prefix, config.site, "+")
+    screen = _Table(str(topics).removesuffix("/+"), site) if sys.stdout.isatty() else _Lines(site)
+    shown = None
     with suppress(KeyboardInterrupt):
-        while True:
-            try:
-                link = Link(broker, on_message)
-            except LinkFailed as error:
-                screen.connection(f"{error} Still trying.")
-            else:
-                screen.connection(f"Connected to {broker}.")
-                link.client.subscribe([(f"{site}/+/{leaf}", 0) for leaf in SiteView.LEAVES])
-                while link.pump(_REDRAW_S):
-                    screen.draw()
-                link.abandon()
-                view.lose_broker()
-                screen.connection(f"Lost the broker {broker}.")
-            screen.draw()
-            time.sleep(random.uniform(0.5, 1))
+        for _ in follow(Broker(config.mqtt), topics, site, screen.news):
+            if (moment := (time.monotonic() // _REDRAW_S, site.connection)) != shown:
+                shown = moment
+                screen.draw()
     return 0
 
 
+def _load(path: Path) -> Config | HubConfig:
+    try:
+        return load_config(path)
+    except UsageError:
+        with suppress(UsageError):
+            return load_hub_config(path)
+        raise
+
+
 class _Lines:
-    def __init__(self) -> None:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._lines = SiteLines(site)
         self._connection = ""
 
-    def news(self, line: str) -> None:
-        print(time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), printable(line), flush=True)
-
-    def connection(self, state: str) -> None:
-        if state != self._connection:
-            print(printable(state), file=sys.stderr)
-        self._connection = state
+    def news(self, news: News) -> None:
+        self._print(self._lines.take(news))
 
     def draw(self) -> None:
-        pass
+        if self._site.connection != self._connection:
+            self._connection = self._site.connection
+            print(printable(self._connection), file=sys.stderr)
+        self._print(self._lines.fallen_silent())
+
+    def _print(self, lines: list[str]) -> None:
+        for line in lines:
+            print(iso_time(time.time()), printable(line), flush=True)
 
 
 class _Table:
-    def __init__(self, site: str, view: SiteView) -> None:
+    def __init__(self, title: str, site: Site) -> None:
+        self._title = title
         self._site = site
-        self._view = view
-        self._connection = ""
-        self._drawn_at = -_REDRAW_S
-
-    def news(self, line: str) -> None:
-        pass
-
-    def connection(self, state: str) -> None:
-        self._connection = state
+        self._table = SiteTable(site)
+        self.news = self._table.take
 
     def draw(self) -> None:
-        if time.monotonic() - self._drawn_at < 0.9 * _REDRAW_S:
-            return
-        self._drawn_at = time.monotonic()
         width, height = shutil.get_terminal_size()
-        header, *rows = self._view.table(self._drawn_at)
+        header, *rows = self._table.rows(time.time())
         shown = rows[: max(height - 5, 1)]
-        lines = [printable(f"{self._site}: {len(rows)} rooms. {self._connection}"), ""]
+        lines = [printable(f"{self._title}: {len(rows)} rooms. {self._site.connection}"), ""]
         lines += columns([header, *shown])
         if len(rows) > len(shown):
             lines.append(f"and {len(rows) - len(shown)} more; pipe the output to see all")

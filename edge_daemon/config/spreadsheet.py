@@ -169,11 +169,11 @@ def _room(cells: list[str], header: list[str], columns: dict[str, int], line: in
         raise ValueError("there are more cells than headings; put quotes round text with a comma")
     given = {name: cells[at] for name, at in columns.items() if at < len(cells)}
     room = given.pop("room", "")
-    check_topic_level("room", room)
     if len(header) > 1 and len(cells) == 1 and re.search("[,;]", room):
         raise ValueError("this row's cells are not separated as the header's are")
     if re.fullmatch(r"\d([.,]\d+)?E\+\d+", room):
         raise ValueError(f"the spreadsheet turned a room into {room}; format the column as text")
+    check_topic_level("room", room)
     known = {name: text for name, text in given.items() if text.lower() not in _NOTHING}
     for name, text in known.items():
         if len(text) > _MAX_TEXT:

@@ -1,0 +1,27 @@
+# The hub: `hushcount hub --config hub.yaml`. Only `site` is required; docs/hub.md has the rest.
+site: hq
+
+mqtt:                                 # as for a room; its user only needs to read the site
+  host: localhost
+  # username: hub
+  # password_file: secrets/password
+
+# rooms: rooms.csv                    # columns: room, and optionally name, floor, capacity
+# time_zone: Europe/Berlin            # default: this machine's
+# working_hours: {start: "08:00", end: "18:00"}
+
+history:
+  database: history.sqlite            # or postgresql://hushcount@db.example.org/hushcount
+  # password_file: secrets/database
+  keep_days: 400
+
+web:
+  host: 127.0.0.1                     # any other address needs users_file
+  port: 8080
+  # users_file: secrets/users         # written by `hushcount hub --set-password NAME`
+  # cert_file: hub.crt
+  # key_file: secrets/hub.key
+
+# bacnet:
+#   address: 192.0.2.10/24            # this machine's, on the controllers' network
+#   device_id: 4001

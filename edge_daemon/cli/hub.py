@@ -1,0 +1,45 @@
+"""hushcount hub"""
+
+import getpass
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from edge_daemon.config.hub import load_hub_config
+from edge_daemon.errors import UsageError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--config", type=Path, required=True, metavar="FILE")
+    parser.add_argument(
+        "--set-password",
+        metavar="USER",
+        help="add this user to web.users_file, or change the password, and exit",
+    )
+
+
+def main(arguments: Namespace) -> int:
+    # Imported here so that --help works without the extra.
+    from edge_daemon.hub.login import set_password
+    from edge_daemon.hub.service import run_hub
+
+    config = load_hub_config(arguments.config)
+    if arguments.set_password is None:
+        run_hub(config)
+    elif config.web.users_file:
+        set_password(config.web.users_file, arguments.set_password, _ask_password())
+        print(f"Saved in {config.web.users_file}. It holds from the hub's next start.")
+    else:
+        raise UsageError(f"Set web.users_file in {arguments.config} first.")
+    return 0
+
+
+def _ask_password() -> str:
+    if not sys.stdin.isatty():
+        return sys.stdin.readline(1024).rstrip("\r\n")
+    try:
+        if (password := getpass.getpass()) == getpass.getpass("Again: "):
+            return password
+    except EOFError:
+        pass
+    raise UsageError("The two passwords differ. Nothing was changed.")

@@ -1,0 +1,166 @@
+"""The JSON API, which docs/hub.md describes. Queries of the history run off the event loop."""
+
+import asyncio
+import json
+import secrets
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import fields
+from datetime import date, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from aiohttp import web
+
+from edge_daemon import __version__
+from edge_daemon.clock import Clock, iso_time
+from edge_daemon.config.hub import HubConfig
+from edge_daemon.hub import usage
+from edge_daemon.hub.export import as_csv
+from edge_daemon.hub.history import History, HistoryFailed
+from edge_daemon.hub.periods import BadQuery, Period, parse_date
+from edge_daemon.hub.points import points_list
+from edge_daemon.hub.recorder import Recorder
+from edge_daemon.hub.room import Room
+from edge_daemon.hub.site import Site
+
+Query = Mapping[str, str]
+Answer = Callable[[Query], Any]
+_COMPRESSED_ABOVE_BYTES = 20_000
+# More would only share the one core, and multiply the memory.
+_QUERIES_AT_ONCE = 2
+
+
+def refusal(status: int, message: str) -> web.Response:
+    return web.json_response({"error": message}, status=status)
+
+
+class Api:
+    def __init__(
+        self,
+        config: HubConfig,
+        zone: ZoneInfo,
+        site: Site,
+        history: History,
+        recorder: Recorder,
+        clock: Clock,
+        simulated: bool,
+    ) -> None:
+        self._hours = config.working_hours
+        self._device_id = config.bacnet.device_id if config.bacnet else None
+        self._zone = zone
+        self._site = site
+        self._history = history
+        self._recorder = recorder
+        self._clock = clock
+        self._queries = asyncio.Semaphore(_QUERIES_AT_ONCE)
+        # A cursor from an earlier run of the hub means nothing to this one.
+        self._run = secrets.token_hex(4)
+        self._about = {
+            "site": config.site,
+            "version": __version__,
+            "time_zone": zone.key,
+            "working_hours": {key: f"{at:%H:%M}" for key, at in vars(self._hours).items()},
+            "simulated": simulated,
+            "login": bool(config.web.users_file),
+            "bacnet_device": self._device_id,
+        }
+
+    def routes(self) -> list[web.RouteDef]:
+        live = {"site": self._status, "rooms": self._rooms, "changes": self._changes}
+        stored: dict[str, Answer] = {
+            "history": self._room,
+            "use": self._use,
+            "use.csv": self._use_csv,
+        }
+        if self._device_id is not None:
+            stored["points.csv"] = self._points
+        return [
+            web.get(f"/api/{name}", self._handler(answer, slow=name in stored))
+            for name, answer in (live | stored).items()
+        ]
+
+    def _handler(
+        self, answer: Answer, slow: bool
+    ) -> Callable[[web.Request], Awaitable[web.Response]]:
+        async def handle(request: web.Request) -> web.Response:
+            try:
+                if slow:
+                    async with self._queries:
+                        result = await asyncio.to_thread(answer, request.query)
+                else:
+                    result = answer(request.query)
+            except BadQuery as error:
+                return refusal(400, str(error))
+            except HistoryFailed as error:
+                return refusal(503, str(error))
+            if isinstance(result, web.Response):
+                return result
+            body = json.dumps(result, separators=(",", ":"))
+            response = web.json_response(text=body)
+            if len(body) > _COMPRESSED_ABOVE_BYTES:
+                response.enable_compression()
+            return response
+
+        return handle
+
+    def _status(self, _: Query) -> dict[str, Any]:
+        return {
+            **self._about,
+            "now": iso_time(self._clock.wall()),
+            "today": self._today().isoformat(),
+            "connected": self._site.connected,
+            "connection": self._site.connection,
+            "history_problem": self._recorder.problem,
+            "messages": self._site.messages,
+        }
+
+    def _rooms(self, _: Query) -> list[dict[str, Any]]:
+        return self._site.rooms(Room.describe)
+
+    def _changes(self, query: Query) -> dict[str, Any]:
+        run, _, revision = query.get("after", "").partition("-")
+        after = int(revision[:20]) if run == self._run and revision.isdecimal() else 0
+        after, whole, rooms = self._site.changes(Room.describe, after)
+        cursor = f"{self._run}-{after}"
+        return {"cursor": cursor, "all": whole, "rooms": rooms, "site": self._status(query)}
+
+    def _room(self, query: Query) -> dict[str, Any] | web.Response:
+        room, day = query.get("room", ""), parse_date(query, "date", self._today())
+        stored = (known.room for known in self._history.rooms().values())
+        if room not in self._names() and room not in stored:
+            return refusal(404, "There is no such room.")
+        return {
+            "room": room,
+            "date": day.isoformat(),
+            "quarters": usage.timeline(self._history, room, day, self._zone),
+            "heat_map": usage.heat_map(self._history, room, self._today(), self._zone),
+        }
+
+    def _use(self, query: Query) -> dict[str, Any]:
+        period = Period.parse(query, self._today(), self._hours)
+        starts, now = period.starts(self._zone), self._clock.wall()
+        hours, rooms = usage.report(self._history, starts, now, self._names())
+        rows = [vars(use) for use in rooms if use.room == query.get("room", use.room)]
+        return {**period.describe(), "hours": hours, "rooms": rows}
+
+    def _use_csv(self, query: Query) -> web.Response:
+        report = self._use(query)
+        header = [field.name for field in fields(usage.Use)]
+        table = as_csv(header, (row.values() for row in report["rooms"]))
+        label = "simulated-use" if self._about["simulated"] else "use"
+        return _download(f"{label}-{report['from']}-to-{report['to']}.csv", table)
+
+    def _points(self, _: Query) -> web.Response:
+        assert self._device_id is not None
+        return _download("bacnet-points.csv", points_list(self._site, self._device_id))
+
+    def _names(self) -> set[str]:
+        return set(self._site.rooms(lambda room: room.listing.room))
+
+    def _today(self) -> date:
+        return datetime.fromtimestamp(self._clock.wall(), self._zone).date()
+
+
+def _download(name: str, table: bytes) -> web.Response:
+    saved_as = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return web.Response(body=table, content_type="text/csv", charset="utf-8", headers=saved_as)

@@ -1,0 +1,163 @@
+"""The hub on a simulated building: an invented Thursday afternoon, with weeks behind it."""
+
+import random
+import tempfile
+import threading
+import time
+import webbrowser
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from functools import cache
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from edge_daemon import __version__
+from edge_daemon.clock import Clock
+from edge_daemon.config.hub import HistorySettings, HubConfig, WebSettings
+from edge_daemon.config.spreadsheet import ListedRoom
+from edge_daemon.hub.service import Hub
+from edge_daemon.limits import MAX_TALKERS
+from edge_daemon.messages.diagnostics import Diagnostics
+from edge_daemon.messages.state import Occupancy, State
+from edge_daemon.messages.status import LISTENING, NO_SIGNAL, Availability, Heartbeat, Status
+from edge_daemon.messages.summary import PERIOD_S
+from edge_daemon.messages.topics import Payload, Topics
+
+_ZONE = ZoneInfo("UTC")
+_SITE = "Simulated building"
+_DAYS_BEHIND = 30
+_INTERVAL_S = 5
+_HOLD_S = 900
+_HOUR_S = 3600
+
+
+class _Script(NamedTuple):
+    name: str
+    floor: str
+    capacity: int
+    popularity: float
+    largest_group: int
+
+
+_ROOMS = {
+    script.name.lower(): script
+    for script in (
+        _Script("Alder", "Ground", 12, 0.6, 8),
+        _Script("Aspen", "Ground", 6, 0.7, 5),
+        _Script("Beech", "Ground", 4, 0.8, 3),
+        _Script("Birch", "Ground", 8, 0.5, 6),
+        _Script("Cedar", "Ground", 20, 0.35, 5),
+        _Script("Chestnut", "Ground", 2, 0.75, 2),
+        _Script("Elm", "1", 8, 0.65, 6),
+        _Script("Hawthorn", "1", 4, 0.55, 4),
+        _Script("Hazel", "1", 6, 0.04, 3),
+        _Script("Holly", "1", 14, 0.45, 3),
+        _Script("Juniper", "1", 10, 0.6, 7),
+        _Script("Larch", "1", 4, 0.7, 3),
+        _Script("Maple", "2", 16, 0.5, 10),
+        _Script("Oak", "2", 6, 0.8, 5),
+        _Script("Pine", "2", 4, 0.04, 2),
+        _Script("Rowan", "2", 8, 0.55, 6),
+        _Script("Willow", "2", 6, 0.5, 4),
+        _Script("Yew", "2", 10, 0.4, 6),
+    )
+}
+_DEAF, _SILENT, _NEVER_SEEN = "birch", "larch", "yew"
+_DOWN_FOR_S = {_DEAF: 3 * _HOUR_S, _SILENT: 27 * _HOUR_S}
+
+
+class _ThursdayClock(Clock):
+    """Whenever the demo is run, the building is busy."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        today = datetime.now(_ZONE).replace(hour=14, minute=20, second=0)
+        thursday = today - timedelta(days=(today.weekday() - 3) % 7)
+        self._offset = thursday.timestamp() - time.time()
+
+    def wall(self) -> float:
+        return time.time() + self._offset
+
+
+def run_demo(port: int = 0, open_browser: bool = True) -> None:
+    def announce(address: str) -> None:
+        print(f"A simulated building is at {address} (Ctrl-C stops it).", flush=True)
+        if open_browser:
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+
+    with tempfile.TemporaryDirectory(prefix="hushcount-demo-") as folder:
+        history, web = HistorySettings(f"{folder}/history.sqlite"), WebSettings(port=port)
+        config = HubConfig(_SITE, time_zone=_ZONE, history=history, web=web)
+        listed = [ListedRoom(room, *script[:3]) for room, script in _ROOMS.items()]
+        hub = Hub(config, listed, clock := _ThursdayClock(), simulated=True)
+        hub.stop_on_signals()
+        _invent_the_past(hub, int(clock.wall()))
+        hub.run(_live(hub, clock), announce)
+
+
+def _invent_the_past(hub: Hub, now: int) -> None:
+    for room in _ROOMS.keys() - {_NEVER_SEEN}:
+        until = now - _DOWN_FOR_S.get(room, 0)
+        hub.site.remember(room, until)
+        for begin in range((now // 86_400 - _DAYS_BEHIND) * 86_400, until, PERIOD_S):
+            hub.ledger.add_state(room, _state(room, begin), begin, min(begin + PERIOD_S, until))
+    hub.recorder.write()
+
+
+def _live(hub: Hub, clock: Clock) -> Iterator[None]:
+    def send(room: str, message: Payload) -> None:
+        hub.site.take(Topics("demo", _SITE, room).of(type(message)), message.encode())
+
+    hub.site.set_connection(True, "The rooms are simulated, with no broker.")
+    for room in _ROOMS.keys() - {_NEVER_SEEN}:
+        reason = NO_SIGNAL if room == _DEAF else LISTENING
+        send(room, Status(reason, None, __version__, "simulated", _INTERVAL_S))
+        send(room, Availability(room not in _DOWN_FOR_S))
+        costs = {"pss_mb": random.uniform(58, 66), "power_w": random.uniform(2.4, 3.1)}
+        send(room, Diagnostics({"record": "resources", "time": "2027-01-01T00:00Z", **costs}))
+    hearing = sorted(_ROOMS.keys() - {_NEVER_SEEN, *_DOWN_FOR_S})
+    due = hearing
+    while True:
+        for room in due:
+            send(room, _state(room, int(clock.wall())))
+        send(_DEAF, Heartbeat(clock.wall()))
+        yield
+        time.sleep(0.5)
+        turns = 2 * _INTERVAL_S
+        due = hearing[int(2 * clock.wall()) % turns :: turns]
+
+
+def _state(room: str, now: int) -> State:
+    day, second = divmod(now, 86_400)
+    for begin, end, size in reversed(_meetings(room, day)):
+        if begin <= second < end + _HOLD_S:
+            people = max(size - (hash((now // 20, size, begin)) % 4 == 0), 1)
+            high = people + 1 + people // 4
+            occupancy = Occupancy(
+                people,
+                max(people - 1, 1),
+                high if high < MAX_TALKERS else None,
+                True,
+                0 if second < end else 1 + (second - end) // 60,
+            )
+            return State(now, min(people, 2) * (second < end), occupancy)
+    ends = [end for _, end, _ in _meetings(room, day) if end <= second]
+    return State(now, 0, Occupancy(0, 0, 0, False, (second - max(ends, default=-21_600)) // 60))
+
+
+@cache
+def _meetings(room: str, day: int) -> list[tuple[int, int, int]]:
+    """Each one's first and last second of the day, and its size."""
+    script, weekday = _ROOMS[room], (day + 3) % 7
+    chance = random.Random(f"{room} {weekday} {(time.time() // 86_400 - day) // 7}")
+    meetings, begin = [], 8 * _HOUR_S
+    while begin < 18 * _HOUR_S:
+        peak_time = begin // _HOUR_S in (10, 11, 14, 15)
+        demand = (0.8, 1, 1.1, 1, 0.5, 0, 0)[weekday] * (1 if peak_time else 0.35)
+        length = 1800
+        if chance.random() < script.popularity * demand:
+            length *= chance.choice((1, 2, 2, 3))
+            size = chance.randint(min(2, script.largest_group), script.largest_group)
+            meetings.append((begin, begin + length - chance.choice((0, 0, 900)), size))
+        begin += length
+    return meetings

@@ -1,0 +1,197 @@
+"""What is known of one room now, and how far it can be believed."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from edge_daemon.clock import iso_time
+from edge_daemon.config.spreadsheet import ListedRoom
+from edge_daemon.messages import status as reasons
+from edge_daemon.messages.diagnostics import Diagnostics
+from edge_daemon.messages.freshness import DEFAULT_INTERVAL_S, Freshness, lifetime_s
+from edge_daemon.messages.state import FIELDS, State
+from edge_daemon.messages.status import Heartbeat, Status
+from edge_daemon.messages.summary import PERIOD_S, Summary
+
+# Longer than a long weekend. A 0.2.0 sensor that dies while it rests can't say so.
+_LONGEST_REST_S = 5 * 86_400
+_NO_STATE = dict.fromkeys(("time", *FIELDS, "motion"))
+
+
+class Health(StrEnum):
+    OK = "ok"
+    WAITING = "waiting"
+    RESTING = "resting"
+    DEAF = "deaf"
+    SILENT = "silent"
+    NEVER_SEEN = "never_seen"
+
+
+_FIXES = {
+    Health.NEVER_SEEN: "Check that its sensor is installed and uses this site and room name, "
+    "then run `hushcount doctor` on it.",
+    Health.SILENT: "Check its power and network, then run `hushcount doctor` on it.",
+    Health.DEAF: "Run `hushcount doctor` on its machine.",
+    reasons.NO_MICROPHONE: "Check the microphone's cable, and that no other program holds it.",
+    reasons.NO_SIGNAL: "Unmute the microphone, and talk in the room. If that fails, replace it.",
+    reasons.STOPPED: "Its service was stopped. Start it again with `systemctl start`.",
+}
+
+
+@dataclass(slots=True)
+class Room:
+    listing: ListedRoom
+    listed: bool = False
+    number: int | None = None  # the history's lasting name for it
+    # When it was last known to hear; until then, when it was first seen.
+    last_heard: float | None = None
+    health: Health = Health.NEVER_SEEN
+    revision: int = 0
+    status: Status | None = None
+    online: bool | None = None
+    state: State | None = None  # None unless current
+    states: Freshness = field(default_factory=Freshness)
+    heartbeats: Freshness = field(default_factory=Freshness)
+    summary_at: float = 0
+    summarises_hold: bool = False
+    memory_mb: float | None = None
+    power_w: float | None = None
+    _counted_until: int | None = None
+
+    @property
+    def name(self) -> str | None:
+        return self.listing.name or (self.status.name if self.status else None)
+
+    @property
+    def interval_s(self) -> float:
+        return (self.status and self.status.interval_s) or DEFAULT_INTERVAL_S
+
+    @property
+    def clock_error_s(self) -> float:
+        return (self.states if self.state else self.heartbeats).clock_error_s
+
+    @property
+    def reason(self) -> str | None:
+        """Why it isn't counting, if it said so. A crash leaves an old status behind."""
+        said = self.status.reason if self.status else None
+        current = self.health in (Health.DEAF, Health.RESTING) or said == reasons.STOPPED
+        return said if current and self.health != Health.OK else None
+
+    def take_state(self, state: State, now: float, retained: bool) -> tuple[int, int] | None:
+        """The span of time that it stands for, or None if it is not news."""
+        if not self.states.take(state.time, now, retained):
+            return None
+        self.state, self.last_heard = state, now
+        end = round(state.time - self.states.clock_error_s)
+        # The first state only starts the count: nobody was listening before it.
+        begin = end if self._counted_until is None else self._counted_until
+        self._counted_until = end
+        missed_one = end - begin > 1.5 * self.interval_s
+        return end - round(self.interval_s) if missed_one else begin, end
+
+    def take_heartbeat(self, heartbeat: Heartbeat, now: float, retained: bool) -> bool:
+        fresh = self.heartbeats.take(heartbeat.time, now, retained)
+        if fresh and self.online:
+            self.last_heard = now
+        return fresh
+
+    def take_summary(self, summary: Summary, now: float, retained: bool) -> bool:
+        """False if it tells of time that has not come."""
+        age_s = now - summary.end + self.clock_error_s
+        if not retained and abs(age_s) <= lifetime_s(self.interval_s):
+            self.summary_at = now
+            self.last_heard = now if self.online else self.last_heard
+        if summary.minutes_occupied is not None:
+            self.summarises_hold = summary.minutes_in_use is None
+        return age_s > -lifetime_s(self.interval_s)
+
+    def take_status(self, status: Status) -> None:
+        self.status = status
+        if status.reason != reasons.LISTENING:
+            self.state = None
+
+    def take_availability(self, online: bool) -> None:
+        self.online = online
+        if not online:
+            self.state = None
+
+    def take_diagnostics(self, record: Diagnostics) -> None:
+        self.memory_mb = record.figure("pss_mb") or record.figure("rss_mb")
+        self.power_w = record.figure("power_w")
+
+    def lose_broker(self) -> None:
+        self.state = self.online = self._counted_until = None
+        self.heartbeats, self.summary_at = Freshness(), 0
+
+    def assess(self, now: float, connected_at: float | None) -> bool:
+        """Let time pass. True if that changed anything."""
+        lapsed = self.state is not None and not self.states.current(now, self.interval_s)
+        if lapsed:
+            self.state = None
+        before, self.health = self.health, self._health(now, connected_at)
+        return lapsed or self.health != before
+
+    def describe(self) -> dict[str, Any]:
+        """As /api/rooms gives it."""
+        state, status, well = self.state, self.status, self.health == Health.OK
+        running = well or self.health in (Health.DEAF, Health.RESTING)
+        reading = _NO_STATE
+        if state:
+            reading = {"time": iso_time(state.time), **state.values(), "motion": state.motion}
+        return {
+            "room": self.listing.room,
+            "name": self.name,
+            "floor": self.listing.floor,
+            "capacity": self.listing.capacity,
+            **reading,
+            "health": self.health,
+            "reason": self.reason,
+            "since": None if well or self.last_heard is None else iso_time(self.last_heard),
+            "fix": self._fix(),
+            "summaries_only": well and state is None,
+            "version": status and status.version,
+            "model": status and status.model,
+            "memory_mb": self.memory_mb if running else None,
+            "power_w": self.power_w if running else None,
+        }
+
+    def _health(self, now: float, connected_at: float | None) -> Health:
+        if self.state:
+            return Health.OK
+        if self.last_heard is None:
+            return Health.NEVER_SEEN
+        if connected_at is None:
+            return Health.WAITING
+        said = self.status.reason if self.status else reasons.LISTENING
+        if said == reasons.STOPPED or (said == reasons.LISTENING and self.online is False):
+            return Health.SILENT
+        patience_s = lifetime_s(self.interval_s)
+        just_connected = now - connected_at < patience_s
+        beating = self.heartbeats.current(now, self.interval_s)
+        if said == reasons.LISTENING:
+            # Release 0.2.0 has no heartbeat, so only its summaries show it to be alive.
+            summarising = now - self.summary_at < PERIOD_S + patience_s and not self._has_heartbeat
+            if self.online and (beating or (summarising and self.states.heard_at is None)):
+                return Health.OK
+            return Health.WAITING if just_connected else Health.SILENT
+        alive = beating or just_connected or self.states.current(now, self.interval_s)
+        if not alive and self._has_heartbeat:
+            return Health.SILENT
+        if said not in (reasons.QUIET_HOURS, reasons.PAUSED):
+            return Health.DEAF
+        plausible = alive or now - self.last_heard < _LONGEST_REST_S
+        return Health.RESTING if plausible else Health.SILENT
+
+    @property
+    def _has_heartbeat(self) -> bool:
+        return not (self.status and (self.status.version or "").startswith("0.2."))
+
+    def _fix(self) -> str | None:
+        if self.health in _FIXES:
+            return _FIXES.get(self.reason or "", _FIXES[self.health])
+        if self.clock_error_s:
+            way = "fast" if self.clock_error_s > 0 else "slow"
+            return f"Its clock is {abs(self.clock_error_s):,.0f} s {way}. Give it a time server."
+        if self.summarises_hold and self.states.heard_at is None:
+            return "Upgrade it: its summaries can't tell use from the hold, so none is kept."
+        return None

@@ -1,0 +1,169 @@
+"""Every room of a site, from its messages. The hub and `watch` share this view."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeVar
+
+from edge_daemon.clock import Clock
+from edge_daemon.config.names import check_topic_level
+from edge_daemon.config.reader import InvalidSetting
+from edge_daemon.config.spreadsheet import MAX_ROOMS, ListedRoom
+from edge_daemon.hub.quarters import Ledger
+from edge_daemon.hub.room import Room
+from edge_daemon.messages.diagnostics import Diagnostics
+from edge_daemon.messages.payload import Unreadable
+from edge_daemon.messages.state import State
+from edge_daemon.messages.status import Availability, Heartbeat, Status
+from edge_daemon.messages.summary import Summary
+from edge_daemon.messages.topics import Payload, room_and_kind
+
+log = logging.getLogger(__name__)
+
+View = TypeVar("View")
+RETIRED = "retired"
+_SWEEP_S = 0.5
+
+
+class News(NamedTuple):
+    """What a message said, or why it was set aside."""
+
+    room: str
+    said: Payload | str
+    retained: bool = False
+
+
+class Site:
+    """The feed's thread writes it, and any thread may read it through `changes`."""
+
+    def __init__(
+        self, clock: Clock, listed: Iterable[ListedRoom] = (), ledger: Ledger | None = None
+    ) -> None:
+        self._clock = clock
+        self._ledger = ledger
+        self._lock = threading.Lock()
+        self._rooms = {listing.room: Room(listing, listed=True) for listing in listed}
+        self._revision = self._retired_at = 1
+        self._connected_at: float | None = None
+        self._swept_at = 0.0
+        self._warned_full = False
+        self.connection = "Connecting to the broker."
+        self.messages = 0
+
+    @property
+    def connected(self) -> bool:
+        return self._connected_at is not None
+
+    def remember(self, name: str, last_heard: float) -> None:
+        """A room that an earlier run of the hub saw."""
+        with self._lock:
+            self._rooms.setdefault(name, Room(ListedRoom(name))).last_heard = last_heard
+
+    def number(self, numbers: dict[str, int]) -> None:
+        with self._lock:
+            for name, room in self._rooms.items():
+                if room.number is None and name in numbers:
+                    room.number = numbers[name]
+                    self._touch(room)
+
+    def set_connection(self, connected: bool, description: str) -> None:
+        with self._lock:
+            self.connection = description
+            if self.connected and not connected:
+                for room in self._rooms.values():
+                    room.lose_broker()
+                    self._touch(room)
+            self._connected_at = self._clock.wall() if connected else None
+            self._swept_at = 0
+
+    def take(self, topic: str, payload: bytes, retained: bool = False) -> News:
+        name, kind = room_and_kind(topic)
+        with self._lock:
+            said = self._take(name, kind, payload, retained)
+            self.messages += 1
+        return News(name, said, retained)
+
+    def changes(self, view: Callable[[Room], View], after: int = 0) -> tuple[int, bool, list[View]]:
+        """The next `after`, whether these are all the rooms, and the rooms that have changed."""
+        with self._lock:
+            now = self._clock.wall()
+            if abs(now - self._swept_at) >= _SWEEP_S:
+                self._swept_at = now
+                for room in self._rooms.values():
+                    if room.assess(now, self._connected_at):
+                        self._touch(room)
+            whole = after < self._retired_at
+            rooms = [view(room) for room in self._rooms.values() if whole or room.revision > after]
+            return self._revision, whole, rooms
+
+    def rooms(self, view: Callable[[Room], View]) -> list[View]:
+        return self.changes(view)[2]
+
+    def _take(
+        self, name: str, kind: type[Payload], payload: bytes, retained: bool
+    ) -> Payload | str:
+        if not payload and kind in (Availability, Status):
+            self._retire(name)
+            return RETIRED
+        try:
+            message = kind.decode(payload)
+        except Unreadable:
+            return f"unreadable {kind.__name__.lower()}"
+        if not (room := self._rooms.get(name) or self._admit(name)):
+            return f"ignored: not a room's name, or over {MAX_ROOMS} rooms"
+        now = self._clock.wall()
+        if room.last_heard is None:
+            room.last_heard = now
+        believed = self._apply(room, message, now, retained)
+        room.assess(now, self._connected_at)
+        self._touch(room)
+        return message if believed else f"{kind.__name__.lower()} set aside: its time is not now"
+
+    def _apply(self, room: Room, message: Payload, now: float, retained: bool) -> bool:
+        match message:
+            case State():
+                if not (span := room.take_state(message, now, retained)):
+                    return False
+                if self._ledger:
+                    self._ledger.add_state(room.listing.room, message, *span)
+            case Summary():
+                if not room.take_summary(message, now, retained):
+                    return False
+                if self._ledger:
+                    self._ledger.add_summary(room.listing.room, message, room.clock_error_s)
+            case Heartbeat():
+                return room.take_heartbeat(message, now, retained)
+            case Status():
+                room.take_status(message)
+            case Availability():
+                room.take_availability(message.online)
+            case Diagnostics():
+                room.take_diagnostics(message)
+        return True
+
+    def _admit(self, name: str) -> Room | None:
+        try:
+            check_topic_level("room", name)
+        except InvalidSetting:
+            return None
+        if len(self._rooms) >= MAX_ROOMS:
+            if not self._warned_full:
+                log.warning("The site has over %d rooms. New ones are ignored.", MAX_ROOMS)
+            self._warned_full = True
+            return None
+        return self._rooms.setdefault(name, Room(ListedRoom(name)))
+
+    def _retire(self, name: str) -> None:
+        """Somebody cleared its retained messages. A listed room stays, as never seen."""
+        if (room := self._rooms.get(name)) is None:
+            return
+        if room.listed:
+            self._rooms[name] = Room(room.listing, listed=True, number=room.number)
+        else:
+            del self._rooms[name]
+        self._revision += 1
+        self._retired_at = self._revision
+
+    def _touch(self, room: Room) -> None:
+        self._revision += 1
+        room.revision = self._revision

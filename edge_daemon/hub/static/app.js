@@ -1,0 +1,60 @@
+// The frame round the pages, and which of them the address names.
+
+import { fill, h } from "./dom.js";
+import { healthPage } from "./health.js";
+import { follow, live } from "./live.js";
+import { nowPage } from "./now.js";
+import { roomPage } from "./room.js";
+import { usePage } from "./use.js";
+import { TROUBLES, moment } from "./words.js";
+
+const PAGES = new Map(
+  Object.entries({ now: nowPage, room: roomPage, use: usePage, health: healthPage }),
+);
+const main = document.querySelector("main");
+let update = null;
+
+/** A page fills `root`, and returns what to call when the site changes. */
+function open() {
+  const [path, query] = location.hash.slice(2).split("?");
+  const name = PAGES.has(path) ? path : "now";
+  const root = h(`div.page.${name}`);
+  fill(main, root);
+  update = PAGES.get(name)(root, new URLSearchParams(query));
+  update(true);
+  document.title = `${root.querySelector("h1").textContent} · ${live.site.site} · hushcount`;
+  for (const tab of document.querySelectorAll("nav a")) {
+    tab.setAttribute("aria-current", tab.hash === `#/${name}` ? "page" : "false");
+  }
+}
+
+function show(id, text) {
+  const element = document.getElementById(id);
+  element.hidden = !text;
+  if (typeof text === "string" && element.textContent !== text) element.textContent = text;
+}
+
+function warning() {
+  if (live.lost) return "The hub doesn't answer, so every room is unknown. Still trying.";
+  return live.site.connected ? live.site.history_problem : live.site.connection;
+}
+
+follow((reordered) => {
+  show("alert", warning());
+  if (!live.site) return;
+  const troubles = [...live.rooms.values()].filter((room) => room.health in TROUBLES).length;
+  show("site", live.site.site);
+  show("simulated", live.site.simulated);
+  show("sign-out", live.site.login);
+  show("clock", !live.lost && moment(live.site.now));
+  show("troubles", troubles > 0 && String(troubles));
+  if (update) update(reordered);
+  else open();
+});
+
+addEventListener("hashchange", () => {
+  if (!live.site) return;
+  open();
+  scrollTo(0, 0);
+  main.querySelector("h1").focus({ preventScroll: true });
+});

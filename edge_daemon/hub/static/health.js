@@ -1,0 +1,180 @@
+// Health: which sensors need somebody, what to do, and what the rest run and cost.
+
+import { figure, fill, h, heading, icon, pager, refill } from "./dom.js";
+import { live } from "./live.js";
+import * as words from "./words.js";
+
+const MOST_KINDS = 12;
+const NAMES = { ...words.TROUBLES, ok: "Working", resting: "Resting", waiting: "Waiting" };
+const MEANINGS = {
+  deaf: "connected, but can't hear",
+  silent: "stopped reporting",
+  never_seen: "listed, but never connected",
+};
+
+export function healthPage(root) {
+  const [figures, attention, fleet, sensors] = [
+    h("dl.figures"),
+    h("div"),
+    h("div.halves"),
+    h("div"),
+  ];
+  const [troublePages, sensorPages] = [pager(() => update(), 50), pager(() => update(), 50)];
+  const drawn = new Map();
+  let order = [];
+  fill(
+    root,
+    h("div.top", heading("Health")),
+    figures,
+    h("section.card", h("h2", "Needs attention"), attention, troublePages.button),
+    fleet,
+    h(
+      "section.card",
+      h("h2", "Every sensor"),
+      sensors,
+      sensorPages.button,
+      h(
+        "p.note",
+        "Memory and power come from sensors that send diagnostics. Power is the whole machine's, so rooms that share one show the same figure.",
+      ),
+    ),
+  );
+
+  function redraw(element, ...children) {
+    // Only a real change may disturb somebody who is selecting a command to copy.
+    const copies = children
+      .flat()
+      .map((child) => child?.outerHTML)
+      .join();
+    if (drawn.get(element) !== copies) refill(element, ...children);
+    drawn.set(element, copies);
+  }
+
+  function update(reordered) {
+    if (reordered)
+      order = [...live.rooms.values()]
+        .sort((a, b) => words.compare(words.label(a), words.label(b)))
+        .map((room) => room.room);
+    const rooms = order.map((id) => live.rooms.get(id));
+    const count = (health) =>
+      live.lost ? "–" : rooms.filter((room) => room.health === health).length.toLocaleString("en");
+    const troubled = troublePages.take(
+      rooms.filter((room) => room.fix).sort((a, b) => rank(a) - rank(b)),
+    );
+    const allWell = rooms.length && !live.lost && !rooms.some((room) => room.health === "waiting");
+    redraw(
+      figures,
+      figure("Working", count("ok"), `of ${words.plural(rooms.length, "room")}`),
+      Object.entries(words.TROUBLES).map(([health, name]) =>
+        figure(name, count(health), MEANINGS[health]),
+      ),
+    );
+    const nothing = allWell
+      ? "Nothing: every sensor is well."
+      : "Nothing so far, but sensors have yet to report.";
+    redraw(
+      attention,
+      troubled.length ? h("ul.troubles", troubled.map(trouble)) : h("p.note", nothing),
+    );
+    redraw(
+      fleet,
+      h("section.card", tally("Releases", rooms, "version"), tally("Models", rooms, "model")),
+      hub(),
+    );
+    redraw(sensors, sensorTable(sensorPages.take(rooms)));
+  }
+
+  return update;
+}
+
+const rank = (room) => [...Object.keys(words.TROUBLES), room.health].indexOf(room.health);
+const roomLink = (room) => h("a", { href: words.link(room), dir: "auto" }, words.label(room));
+
+function status(room) {
+  if (live.lost) return h("span.tag", icon("unknown"), "Unknown");
+  if (room.health in words.TROUBLES) return h("span.tag.bad", icon("warning"), NAMES[room.health]);
+  return room.health === "ok"
+    ? h("span.tag.good", icon("free"), NAMES.ok)
+    : h("span.tag", icon("unknown"), NAMES[room.health]);
+}
+
+function trouble(room) {
+  const minutes = room.since && (Date.parse(live.site.now) - Date.parse(room.since)) / 60_000;
+  const since = room.since && `Since ${words.moment(room.since)} (${words.duration(minutes)})`;
+  const fix = room.fix.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
+  return h(
+    "li",
+    h(
+      "div",
+      roomLink(room),
+      " ",
+      status(room),
+      h("small", [words.floorName(room.floor), room.name && room.room].filter(Boolean).join(" · ")),
+    ),
+    h("div", room.health !== "ok" && h("b", words.cause(room)), h("small", since)),
+    h("p", fix),
+  );
+}
+
+function tally(title, rooms, field) {
+  const counts = new Map();
+  for (const { [field]: value } of rooms)
+    if (value) counts.set(value, (counts.get(value) ?? 0) + 1);
+  const common = [...counts].sort((a, b) => b[1] - a[1]).slice(0, MOST_KINDS);
+  const items = common.map(([value, count]) =>
+    h("li", h("code", value), " ", h("span", words.plural(count, "sensor"))),
+  );
+  return [
+    h("h2", title),
+    items.length ? h("ul.found", items) : h("p.note", "No sensor has said yet."),
+  ];
+}
+
+function hub() {
+  const { version, connection, history_problem: history, bacnet_device: device } = live.site;
+  const points = device != null && [
+    `Device ${device} · `,
+    h("a", { href: "api/points.csv", download: "" }, "Points list (CSV)"),
+  ];
+  const facts = {
+    Release: version,
+    Broker: connection,
+    History: history ?? "Recording",
+    BACnet: points || "Off",
+  };
+  const items = Object.entries(facts).map(([name, value]) =>
+    h("li", h("b", name), " ", h("span", value)),
+  );
+  return h(
+    "section.card",
+    h("h2", "This hub"),
+    live.lost ? h("p.note", "It doesn't answer.") : h("ul.found", items),
+  );
+}
+
+function sensorTable(rooms) {
+  const amount = (value, digits, unit) =>
+    value == null ? "–" : `${value.toFixed(digits)} ${unit}`;
+  const columns = {
+    Health: status,
+    Release: (room) => room.version ?? "–",
+    Memory: (room) => amount(room.memory_mb, 0, "MB"),
+    Power: (room) => amount(room.power_w, 1, "W"),
+  };
+  const cells = (room) =>
+    Object.entries(columns).map(([name, cell]) => h("td", { "data-label": name }, cell(room)));
+  return h(
+    "table.rows.sensors",
+    h(
+      "thead",
+      h(
+        "tr",
+        ["Room", ...Object.keys(columns)].map((name) => h("th", { scope: "col" }, name)),
+      ),
+    ),
+    h(
+      "tbody",
+      rooms.map((room) => h("tr", h("th", { scope: "row" }, roomLink(room)), cells(room))),
+    ),
+  );
+}

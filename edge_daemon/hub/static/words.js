@@ -1,0 +1,77 @@
+// How rooms, numbers and times are put into words. Times are the site's, not the browser's.
+
+import { live } from "./live.js";
+
+export const STATES = { free: "Free", used: "In use", unknown: "Unknown" };
+export const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
+export const TROUBLES = { deaf: "Deaf", silent: "Silent", never_seen: "Never seen" };
+const TEN_OR_MORE = 10;
+const REASONS = {
+  no_microphone: "No microphone",
+  no_signal: "Microphone gives no sound",
+  quiet_hours: "Quiet hours",
+  paused: "Paused by the occupants",
+  stopped: "Sensor stopped",
+};
+const HEALTHS = {
+  ok: "Listening, not sure yet",
+  waiting: "Waiting for its sensor",
+  silent: "Sensor not reporting",
+  never_seen: "Sensor never seen",
+};
+
+export const compare = new Intl.Collator("en", { numeric: true }).compare;
+export const label = (room) => room.name || room.room;
+export const link = (room) => `#/room?${new URLSearchParams({ room: room.room })}`;
+export const plural = (count, one, many = `${one}s`) =>
+  `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
+export const people = (count) => (count === TEN_OR_MORE ? "10+" : String(count));
+export const percent = (share) => (share == null ? "–" : `${Math.round(100 * share)}%`);
+export const group = (count) => (count ? people(count) : "–");
+export function hours(value) {
+  if (value == null) return "–";
+  return `${value < 100 ? value.toFixed(1) : Math.round(value).toLocaleString("en")} h`;
+}
+export const floorName = (floor) => (/^-?\d+$/.test(floor) ? `Floor ${floor}` : floor);
+export const seats = (room) => room.capacity && plural(room.capacity, "seat");
+export const place = (room) => [floorName(room.floor), seats(room)].filter(Boolean).join(" · ");
+
+export function stateOf(room) {
+  if (live.lost || room.occupied == null) return "unknown";
+  return room.occupied ? "used" : "free";
+}
+
+export function range(room) {
+  const { participants_low: low, participants_high: high } = room;
+  return low == null || low === (high ?? TEN_OR_MORE) ? "" : `${low}–${high ?? "10+"}`;
+}
+
+/** Why a room is unknown. */
+export function cause(room) {
+  if (live.lost) return "No word from the hub";
+  if (!live.site.connected) return "No word from the broker";
+  if (room.summaries_only) return "Sends no live state";
+  if (room.reason) return Object.hasOwn(REASONS, room.reason) ? REASONS[room.reason] : room.reason;
+  return HEALTHS[room.health];
+}
+
+export function duration(minutes) {
+  if (minutes < 120) return `${Math.max(Math.round(minutes), 1)}\u00a0min`;
+  if (minutes < 48 * 60) return `${Math.round(minutes / 60)}\u00a0h`;
+  return `${Math.round(minutes / 1440)}\u00a0days`;
+}
+
+const formats = new Map();
+
+function format(moment, options) {
+  const key = JSON.stringify(options);
+  if (!formats.has(key)) formats.set(key, new Intl.DateTimeFormat("en-GB", options));
+  return formats.get(key).format(new Date(moment));
+}
+
+const DAY = { weekday: "short", day: "numeric", month: "short" };
+export const day = (date) => format(date, { ...DAY, timeZone: "UTC" });
+export const moment = (time) =>
+  format(time, { ...DAY, hour: "2-digit", minute: "2-digit", timeZone: live.site.time_zone });
+export const addDays = (date, days) =>
+  new Date(Date.parse(date) + days * 86_400_000).toISOString().slice(0, 10);

@@ -1,0 +1,136 @@
+"""How rooms were used: the site's report, and one room's day and week."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from edge_daemon.hub.history import History
+from edge_daemon.hub.periods import quarters_of
+from edge_daemon.hub.quarters import OPEN_ENDED, Figures
+from edge_daemon.limits import MAX_TALKERS
+from edge_daemon.messages.summary import PERIOD_S
+
+# A room is judged only on this much of the hours asked for.
+ENOUGH_HEARD = 0.5
+RARELY_USED = 0.1
+TOO_BIG = 0.5
+_ENOUGH_USE_S = 3600
+_HEAT_MAP_DAYS = 28
+_NOTHING = Figures(0, 0, 0, 0, 0, 0)
+
+
+@dataclass(frozen=True)
+class Use:
+    """One room's row of the report. What was never heard is None, not 0."""
+
+    room: str
+    name: str | None
+    floor: str | None
+    capacity: int | None
+    hours_in_use: float | None
+    hours_heard: float
+    share_in_use: float | None
+    share_heard: float
+    typical_group: int | None
+    peak_group: int | None
+    peak_group_high: int | None
+    rarely_used: bool | None
+    too_big: bool | None
+
+
+def report(
+    history: History, starts: list[int], now: float, present: Collection[str]
+) -> tuple[float, list[Use]]:
+    """The hours of these quarters that have passed, and each room that is present or was heard."""
+    starts = [start for start in starts if start < now]
+    possible_s = sum(min(now - start, PERIOD_S) for start in starts)
+    rooms = history.rooms()
+    size = max(rooms, default=0) + 1
+    heard_s, peak, peak_high = np.zeros((3, size), np.int64)
+    seconds_by_group = np.zeros((size, MAX_TALKERS + 1), np.int64)
+    for quarter in history.of_site(starts):
+        if quarter[0].max() >= size:  # a room that has joined since the list was read
+            quarter = quarter[:, quarter[0] < size]
+        heard_s[quarter[0]] += quarter[1]
+        ids, _, in_use_s, person_s, most, most_high = quarter[:, quarter[2] > 0]
+        seconds_by_group[ids, (2 * person_s + in_use_s) // (2 * in_use_s)] += in_use_s
+        peak[ids] = np.maximum(peak[ids], most)
+        peak_high[ids] = np.maximum(peak_high[ids], most_high)
+    cumulative = seconds_by_group.cumsum(axis=1)
+    median = (2 * cumulative >= cumulative[:, -1:]).argmax(axis=1)
+    totals = np.column_stack([heard_s, cumulative[:, -1], median, peak, peak_high]).tolist()
+    return round(possible_s / 3600, 2), [
+        _use(*room[:4], possible_s, *totals[number])
+        for number, room in rooms.items()
+        if room.room in present or totals[number][0]
+    ]
+
+
+def _use(
+    room: str,
+    name: str | None,
+    floor: str | None,
+    capacity: int | None,
+    possible_s: float,
+    heard_s: int,
+    in_use_s: int,
+    typical: int,
+    peak: int,
+    high: int,
+) -> Use:
+    judged = heard_s > 0 and heard_s >= ENOUGH_HEARD * possible_s
+    too_big = None
+    if judged and capacity and in_use_s >= _ENOUGH_USE_S:
+        too_big = high < OPEN_ENDED and high <= TOO_BIG * capacity
+    return Use(
+        room,
+        name,
+        floor,
+        capacity,
+        hours_in_use=round(in_use_s / 3600, 2) if heard_s else None,
+        hours_heard=round(heard_s / 3600, 2),
+        share_in_use=round(in_use_s / heard_s, 3) if heard_s else None,
+        share_heard=round(min(heard_s / possible_s, 1), 3) if heard_s else 0,
+        typical_group=typical or None,
+        peak_group=peak or None,
+        peak_group_high=_closed(high),
+        rarely_used=in_use_s < RARELY_USED * heard_s if judged else None,
+        too_big=too_big,
+    )
+
+
+def timeline(history: History, room: str, day: date, zone: ZoneInfo) -> list[dict[str, Any]]:
+    quarters = dict(quarters_of(day, day, zone))
+    stored = history.of_room(room, list(quarters))
+    return [
+        {
+            "start": local.isoformat(),
+            "heard_s": (figures := stored.get(start, _NOTHING)).heard_s,
+            "in_use_s": figures.in_use_s,
+            "group": round(figures.person_s / figures.in_use_s, 1) if figures.in_use_s else None,
+            "peak": figures.peak or None,
+            "peak_high": _closed(figures.peak_high),
+        }
+        for start, local in quarters.items()
+    ]
+
+
+def heat_map(history: History, room: str, last: date, zone: ZoneInfo) -> list[list[float | None]]:
+    """(weekday from Monday, hour): the share of the time heard that was in use."""
+    quarters = dict(quarters_of(last - timedelta(days=_HEAT_MAP_DAYS - 1), last, zone))
+    seconds = np.zeros((7, 24, 2), np.int64)
+    for start, figures in history.of_room(room, list(quarters)).items():
+        local = quarters[start]
+        seconds[local.weekday(), local.hour] += figures.in_use_s, figures.heard_s
+    return [
+        [round(in_use / heard, 3) if heard else None for in_use, heard in day]
+        for day in seconds.tolist()
+    ]
+
+
+def _closed(high: int) -> int | None:
+    return high if 0 < high < OPEN_ENDED else None

@@ -1,0 +1,44 @@
+-- A history of schema version 1, as release 0.3.0 writes it. Never change this file.
+BEGIN TRANSACTION;
+CREATE TABLE packed_quarters (
+	site TEXT NOT NULL,
+	start BIGINT NOT NULL,
+	figures BLOB NOT NULL,
+	PRIMARY KEY (site, start)
+);
+INSERT INTO "packed_quarters" VALUES('hq',1798718400,X'780163646060686186E01E2E06062093810588011A4C01AD');
+INSERT INTO "packed_quarters" VALUES('hq',1798719300,X'780163646060686186E01E2E06062093810588011A4C01AD');
+CREATE TABLE quarters (
+	start BIGINT NOT NULL,
+	room_id INTEGER NOT NULL,
+	heard_s SMALLINT NOT NULL,
+	in_use_s SMALLINT NOT NULL,
+	person_s SMALLINT NOT NULL,
+	peak SMALLINT NOT NULL,
+	peak_high SMALLINT NOT NULL,
+	counted_until BIGINT NOT NULL,
+	PRIMARY KEY (start, room_id)
+)
+ WITHOUT ROWID
+
+;
+INSERT INTO "quarters" VALUES(1798718400,1,900,900,2700,3,4,1798719300);
+INSERT INTO "quarters" VALUES(1798719300,1,900,900,2700,3,4,1798720200);
+CREATE TABLE rooms (
+	id INTEGER NOT NULL,
+	site TEXT NOT NULL,
+	room TEXT NOT NULL,
+	name TEXT,
+	floor TEXT,
+	capacity INTEGER,
+	last_heard BIGINT,
+	PRIMARY KEY (id),
+	UNIQUE (site, room)
+);
+INSERT INTO "rooms" VALUES(1,'hq','lab',NULL,NULL,NULL,1798720200);
+CREATE TABLE schema_version (
+	version INTEGER NOT NULL,
+	PRIMARY KEY (version)
+);
+INSERT INTO "schema_version" VALUES(1);
+COMMIT;

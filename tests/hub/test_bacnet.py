@@ -1,0 +1,203 @@
+"""The device as npm's @bacnet-js/client sees it, which shares no code with BACpypes3."""
+
+import csv
+import io
+import json
+import queue
+import socket
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+
+from edge_daemon.clock import SimulatedClock
+from edge_daemon.config.hub import BacnetSettings
+from edge_daemon.errors import HushcountError
+from edge_daemon.hub.bacnet import Bacnet
+from edge_daemon.messages.status import Availability, Status
+from tests.rig.broker import free_port
+from tests.rig.hub import greeting, publish, state, topic, write_hub_config
+from tests.rig.parts import NOON, need_programs
+from tests.rig.waiting import wait_for
+
+CLIENT = Path(__file__).with_name("bacnet_client")
+TYPES = {"analog-input": 0, "binary-input": 3}
+DEVICE = {"type": 8, "instance": 4001}
+OBJECT_LIST, OBJECT_NAME, OUT_OF_SERVICE, PRESENT_VALUE = 76, 77, 81, 85
+RELIABILITY, STATUS_FLAGS = 103, 111
+FAULT = 0b10
+FIELDS = "participants", "participants_low", "participants_high", "talkers", "occupied"
+
+
+class Bms:
+    def __init__(self):
+        self.device_port = free_port()
+        self.settings = {"address": "127.0.0.1/32", "device_id": 4001, "port": self.device_port}
+        self.found, self.notices, self._answers = [], [], queue.Queue()
+        command = ["node", CLIENT / "client.js", str(free_port()), f"127.0.0.1:{self.device_port}"]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def call(self, *words):
+        self.process.stdin.write(json.dumps(words).encode() + b"\n")
+        self.process.stdin.flush()
+        return self._answers.get(timeout=60)
+
+    def read(self, point, what=PRESENT_VALUE, **options):
+        answer = self.call("readProperty", point, what, options)
+        return answer.get("error") or [value["value"] for value in answer["values"]]
+
+    def told(self, point):
+        """Each notice's value, and whether it carried a fault."""
+        return [
+            (values[PRESENT_VALUE], bool(values[STATUS_FLAGS]["value"][0] & FAULT))
+            for notice in list(self.notices)
+            if notice["monitoredObjectId"] == point
+            for values in [{v["property"]["id"]: v["value"][0]["value"] for v in notice["values"]}]
+        ]
+
+    def _listen(self):
+        for message in map(json.loads, self.process.stdout):
+            if "answer" in message:
+                self._answers.put(message["answer"])
+            elif "found" in message:
+                self.found.append(message["found"])
+            else:
+                self.notices.append(message["notice"])
+
+
+@pytest.fixture
+def bms():
+    need_programs("node")
+    if not (CLIENT / "node_modules").exists():
+        pytest.skip(f"needs `npm install --prefix {CLIENT} --no-package-lock`")
+    yield (client := Bms())
+    client.process.kill()
+    client.process.wait()
+
+
+@pytest.fixture
+def site(broker, tmp_path, bms, start_hub):
+    """Starts a hub on these rooms, and gives it, its clock and a client to publish with."""
+
+    def start(rooms):
+        config = write_hub_config(tmp_path, broker.port, rooms, bacnet=bms.settings)
+        hub = start_hub(config, clock := SimulatedClock(NOON))
+        hub.wait_subscribed(client := broker.subscribe("unused").client)
+        return hub, clock, client
+
+    return start
+
+
+def points(hub):
+    """From the integrator's list, by object name."""
+    return {
+        row["object_name"]: {"type": TYPES[row["object_type"]], "instance": int(row["instance"])}
+        for row in csv.DictReader(io.StringIO(hub.fetch("points.csv").decode("utf-8-sig")))
+    }
+
+
+def test_a_bms_finds_the_device_reads_its_points_and_cannot_write(site, bms):
+    hub, _, client = site("room,capacity\nlab,8\nbüro,")
+    bms.call("whoIs")
+    assert wait_for(lambda: bms.found) == [4001]
+    listed = points(hub)
+    objects = bms.read(DEVICE, OBJECT_LIST)
+    assert objects[2:] == list(listed.values()) and len(listed) == 10
+    assert bms.read(DEVICE, OBJECT_LIST, arrayIndex=0) == [12]
+    assert bms.read(DEVICE, OBJECT_LIST, arrayIndex=12) == objects[-1:]
+    assert [bms.read(point, OBJECT_NAME)[0] for point in listed.values()] == list(listed)
+
+    def lab(what=PRESENT_VALUE):
+        return [bms.read(listed[f"lab/{field}"], what)[0] for field in FIELDS]
+
+    assert lab() == [8, 8, 8, 8, 1] and all(lab(RELIABILITY))  # never seen: full, and in fault
+    publish(client, "lab", *greeting(), state(4, NOON))
+    wait_for(lambda: lab() == [4, 3, 5, 2, 1])
+    assert not any(lab(RELIABILITY))
+    publish(client, "lab", state(9, NOON, high=None))
+    wait_for(lambda: lab() == [9, 8, 10, 2, 1])
+    publish(client, "lab", state(None, NOON))
+    wait_for(lambda: list(map(bool, lab(RELIABILITY))) == [True, True, True, False, True])
+    publish(client, "lab", state(0, NOON))
+    wait_for(lambda: lab() == [0, 0, 0, 0, 0])
+
+    count, real = listed["lab/participants"], [{"type": 4, "value": 7}]
+    for point, what, value in (
+        (count, PRESENT_VALUE, real),
+        (count, OUT_OF_SERVICE, [{"type": 1, "value": True}]),
+        (DEVICE, OBJECT_NAME, [{"type": 7, "value": "mine"}]),
+    ):
+        refusal = bms.call("writeProperty", point, what, value, {})
+        assert "Class:2 - Code:40" in refusal["error"]  # property, write-access-denied
+    several = [{"objectId": count, "values": [{"property": {"id": PRESENT_VALUE}, "value": real}]}]
+    assert "Reason:9" in bms.call("writePropertyMultiple", several)["error"]
+    everything = bms.call("readPropertyMultiple", [{"objectId": count, "properties": [{"id": 8}]}])
+    read = {found["id"]: found["value"] for found in everything["values"][0]["values"]}
+    assert read[PRESENT_VALUE][0]["value"] == 0
+
+
+@pytest.mark.parametrize("confirmed", [False, True])
+def test_a_bms_is_told_when_a_count_changes_and_when_a_sensor_dies(site, bms, confirmed):
+    hub, clock, client = site("room,capacity\nlab,8")
+    count, occupied = (points(hub)[f"lab/{field}"] for field in ("participants", "occupied"))
+    publish(client, "lab", *greeting(), state(2, NOON))
+    wait_for(lambda: bms.read(count) == [2])
+    for number, point in enumerate((count, occupied)):
+        assert bms.call("subscribeCov", point, number, False, confirmed, 600) is None
+    steps = [
+        lambda: None,
+        lambda: publish(client, "lab", state(3, NOON)),
+        lambda: publish(client, "lab", Availability(False)),  # its will
+        lambda: publish(client, "lab", *greeting(), state(8, NOON)),
+        lambda: clock.sleep(71),  # no will: it just falls silent
+    ]
+    expected = [(2, False), (3, False), (8, True), (8, False), (8, True)]
+    for done, step in enumerate(steps, 1):
+        step()
+        wait_for(lambda: bms.told(count) == expected[:done])  # noqa: B023
+    wait_for(lambda: bms.told(occupied) == [(1, False), (1, True), (1, False), (1, True)])
+
+
+def test_losing_the_broker_faults_hundreds_of_confirmed_subscriptions(site, bms, broker):
+    rooms = [f"r{number}" for number in range(54)]
+    hub, _, client = site("\n".join(["room", *rooms]))
+    listed = list(points(hub).values())
+    for room in rooms:
+        publish(client, room, state(0, NOON))
+    wait_for(lambda: bms.read(listed[-1]) == [0])
+    for point in listed:
+        bms.call("subscribeCov", point, 1, False, True, 0)
+    wait_for(lambda: len(bms.notices) == 270)
+    broker.stop()
+    wait_for(lambda: len(bms.notices) == 540)
+    assert all(bms.told(point)[-1][1] for point in listed)
+
+
+def test_object_numbers_last_through_restarts_and_as_rooms_come_and_go(site, bms):
+    hub, _, client = site("room\nb\nc")
+    publish(client, "unlisted", state(2, NOON))
+    hub.catch_up(client)
+    hub.hub.recorder.write()
+    first = points(hub)
+    wait_for(lambda: bms.read(first["unlisted/participants"]) == [2])
+    client.publish(topic("unlisted", Status), b"")
+    wait_for(lambda: "Code:31" in bms.read(first["unlisted/participants"]))  # unknown-object
+    hub.stop()
+    hub, _, _ = site("room\na\nc")
+    second = points(hub)
+    assert second["c/occupied"] == first["c/occupied"]
+    assert second["a/occupied"] not in first.values() and "b/occupied" not in second
+    hub.stop()
+    hub, _, _ = site("room\nunlisted\nc\nb\na")
+    assert points(hub) == first | second
+    assert bms.read(first["b/talkers"], OBJECT_NAME) == ["b/talkers"]
+
+
+def test_a_port_that_another_bacnet_program_holds_is_refused():
+    with socket.socket(type=socket.SOCK_DGRAM) as other:
+        other.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+        other.bind(("127.0.0.1", 0))
+        with pytest.raises(HushcountError, match="no other BACnet program"):
+            Bacnet.open(BacnetSettings("127.0.0.1/32", 1, other.getsockname()[1]), "hq")

@@ -1,0 +1,255 @@
+import re
+import sqlite3
+from contextlib import closing
+
+import psycopg
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edge_daemon.clock import SimulatedClock, iso_time
+from edge_daemon.config.hub import HistorySettings
+from edge_daemon.config.spreadsheet import ListedRoom
+from edge_daemon.errors import HushcountError, UsageError
+from edge_daemon.hub import usage
+from edge_daemon.hub.history import History
+from edge_daemon.hub.quarters import Ledger, extended
+from edge_daemon.hub.recorder import Recorder
+from edge_daemon.hub.room import Room
+from edge_daemon.hub.site import Site
+from edge_daemon.messages.status import Heartbeat
+from edge_daemon.messages.summary import Summary
+from tests.rig.hub import greeting, publish, state, topic, write_hub_config
+from tests.rig.parts import NOON, ROOT
+from tests.rig.sensor import patched
+from tests.rig.waiting import wait_for
+
+DAY_S = 86_400
+
+
+class Recording:
+    """A site and its history, without a broker."""
+
+    def __init__(self, database, clock=None, site="hq", keep_days=400, listed=()):
+        self.clock, ledger = clock or SimulatedClock(NOON), Ledger()
+        self.site = Site(self.clock, listed, ledger)
+        self.history = History(HistorySettings(str(database)), site)
+        self.recorder = Recorder(self.site, ledger, self.history, keep_days, self.clock)
+        self.site.set_connection(True, "")
+
+    def send(self, *messages, room="lab"):
+        for message in messages:
+            self.site.take(topic(room, type(message)), message.encode())
+
+    def talk(self, seconds, people=3, clock_error_s=0, room="lab"):
+        for step in range(seconds // 20 + 1):
+            self.clock.sleep(20 * (step > 0))
+            self.send(state(people, self.clock.wall() + clock_error_s), room=room)
+        self.recorder.write()
+
+    def stored(self, start=NOON):
+        """(heard_s, in_use_s, person_s, peak, peak_high)"""
+        self.recorder.write()
+        found = self.history.of_room("lab", [start]).get(start)
+        return found and found[:5]
+
+    def use(self):
+        return usage.report(self.history, [NOON + 900 * n for n in range(8)], NOON + DAY_S, ())[1]
+
+
+@pytest.fixture
+def recording(tmp_path):
+    return Recording(tmp_path / "history.sqlite")
+
+
+def summary(begin_min, end_min, in_use, shift_s=0, **changes):
+    begin, end, minutes = NOON + 60 * begin_min, NOON + 60 * end_min, end_min - begin_min
+    figures = {"minutes_in_use": in_use, "minutes_known": minutes, "peak_high": 3, **changes}
+    return Summary(begin + shift_s, end + shift_s, 2, 2, minutes, minutes, **figures)
+
+
+@settings(derandomize=True, max_examples=100, deadline=None, database=None)
+@given(st.lists(st.tuples(st.integers(0, 2000), st.integers(1, 900), st.booleans()), max_size=30))
+def test_no_order_of_states_and_summaries_counts_a_second_twice(spans):
+    ledger, stored, covered = Ledger(), {}, set()
+    for begin, length, is_summary in spans:
+        end = min(begin + length, begin - begin % 900 + 900) if is_summary else begin + length
+        covered.update(range(begin, end))
+        if is_summary:
+            minutes = (end - begin) / 60
+            ledger.add_summary("lab", Summary(begin, end, 2, 2, minutes, minutes, minutes), 0)
+        else:
+            ledger.add_state("lab", state(2), begin, end)
+    for part in 2 * ledger.drain():
+        stored[part.quarter] = extended(stored.get(part.quarter), part)
+    for start, figures in stored.items():
+        assert (
+            0 < figures.in_use_s == figures.heard_s <= len(covered & {*range(start, start + 900)})
+        )
+    assert bool(stored) == bool(spans)
+
+
+def test_a_gap_in_states_is_unknown(recording):
+    recording.talk(100)
+    recording.clock.sleep(500)
+    recording.talk(100, people=5)
+    assert recording.stored() == (220, 220, 100 * 3 + 120 * 5, 5, 6)
+
+
+def test_a_sensor_restarted_within_a_quarter_has_both_its_summaries_counted(recording):
+    recording.clock.sleep(900)
+    recording.send(summary(0, 5, 4))
+    recording.recorder.write()
+    recording.send(summary(0, 5, 4), summary(7, 15, 2))
+    assert recording.stored() == (13 * 60, 6 * 60, 12 * 60, 2, 3)
+
+
+def test_time_in_which_a_summarising_room_was_unsure_is_unknown(recording):
+    recording.clock.sleep(900)
+    recording.send(summary(0, 15, 0, minutes_known=4))
+    assert recording.stored() == (240, 0, 0, 0, 0)
+
+
+def test_a_summary_that_counts_the_hold_as_use_is_not_kept_and_health_says_so(recording):
+    recording.clock.sleep(900)
+    recording.send(*greeting(version="0.2.0"), Summary(NOON, NOON + 900, 2, 2, 15, 15))
+    (room,) = recording.site.rooms(Room.describe)
+    assert recording.stored() is None
+    assert room["health"] == "ok" and room["fix"].startswith("Upgrade")
+
+
+def test_a_summary_from_the_future_is_not_kept(recording):
+    recording.send(summary(15, 30, 5))
+    assert recording.stored(NOON + 900) is None
+
+
+def test_a_sensor_with_a_wrong_clock_is_filed_under_the_hubs(recording):
+    recording.talk(120, clock_error_s=-40 * DAY_S)
+    assert recording.stored()[0] == 100
+
+
+def test_summaries_from_a_wrong_clock_go_to_the_nearest_quarter(recording):
+    for _ in range(3):
+        recording.clock.sleep(300)
+        recording.send(*greeting(300), Heartbeat(recording.clock.wall() + DAY_S + 30))
+    recording.send(summary(0, 15, 5, shift_s=DAY_S))
+    assert recording.stored()[:2] == (900, 300)
+
+
+def test_one_full_meeting_keeps_a_room_from_being_too_big(tmp_path):
+    recording = Recording(tmp_path / "history.sqlite", listed=[ListedRoom("lab", capacity=10)])
+    recording.talk(3600, people=2)
+    assert recording.use()[0].too_big
+    recording.talk(60, people=5)  # half of the seats, but it could be 6
+    assert (recording.use()[0].typical_group, recording.use()[0].too_big) == (2, False)
+
+
+def test_a_room_heard_for_under_half_the_time_is_not_judged(recording):
+    recording.talk(3580, people=0)
+    assert recording.use()[0].rarely_used is None
+    recording.talk(20, people=0)
+    assert recording.use()[0].rarely_used
+
+
+def test_old_rows_are_deleted_and_other_sites_are_left_alone(database):
+    ours, theirs = Recording(database, keep_days=2), Recording(database, site="annex")
+    ours.talk(60)
+    theirs.talk(100)
+    ours.clock.sleep(2 * DAY_S - 100)
+    assert ours.stored()[0] == 60
+    ours.clock.sleep(3600)
+    assert ours.stored() is None and ours.use() == []
+    assert theirs.stored()[0] == 100 and theirs.use()[0].hours_heard == 0.03
+
+
+def test_a_clock_that_leaps_years_ahead_and_back_deletes_nothing(recording):
+    recording.talk(60)
+    for step_s in (3650 * DAY_S, -3650 * DAY_S):
+        recording.clock.wall_offset += step_s
+        recording.clock.sleep(3600)
+        assert recording.stored()[0] == 60
+
+
+def test_a_silent_room_is_remembered_with_its_time_across_a_restart(database):
+    first = Recording(database)
+    first.talk(60)
+    first.recorder.write(last=True)
+    second = Recording(database, SimulatedClock(NOON + DAY_S))
+    second.clock.sleep(100)
+    (room,) = second.site.rooms(Room.describe)
+    assert (room["health"], room["since"]) == ("silent", "2026-12-31T12:01:00Z")
+
+
+def test_what_arrives_while_postgresql_is_away_is_written_when_it_returns(postgresql, caplog):
+    recording = Recording(postgresql.new_database())
+    recording.talk(60)
+    postgresql.stop()
+    try:
+        recording.talk(60)
+        recording.talk(60)
+        recording.talk(60, room="new")
+        assert "Can't use the history" in recording.recorder.problem
+    finally:
+        postgresql.start()
+    assert recording.stored()[0] == 180 and recording.recorder.problem is None
+    assert [use.hours_heard for use in recording.use()] == [0.05, 0.02]
+    assert caplog.text.count("Still trying") == 1
+
+
+def test_the_manuals_query_works_on_postgresql(postgresql):
+    Recording(url := postgresql.new_database()).talk(900)
+    (query,) = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/hub.md").read_text(), re.DOTALL)
+    with psycopg.connect(url) as connection:
+        ((moment, room, share),) = connection.execute(query).fetchall()
+    assert (moment.timestamp(), room, share) == (NOON, "lab", 1)
+
+
+def test_a_history_of_version_1_opens_whole(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "old.sqlite")) as connection:
+        connection.executescript((ROOT / "tests/hub/history_1.sql").read_text())
+    recording = Recording(tmp_path / "old.sqlite")
+    assert recording.stored() == (900, 900, 2700, 3, 4)
+    assert (recording.use()[0].hours_in_use, recording.use()[0].typical_group) == (0.5, 3)
+
+
+def test_a_later_releases_history_is_refused_untouched(tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "new.sqlite")) as connection:
+        connection.executescript(
+            "CREATE TABLE schema_version (version); INSERT INTO schema_version VALUES (2)"
+        )
+        with pytest.raises(UsageError, match="schema version 2"):
+            Recording(path)
+        assert len(connection.execute("SELECT name FROM sqlite_master").fetchall()) == 1
+
+
+def test_a_file_that_is_no_database_is_named_and_kept(tmp_path):
+    (path := tmp_path / "rooms.csv").write_text(content := "room\n" + "lab\n" * 100)
+    with pytest.raises(HushcountError, match=r"rooms\.csv: file is not a database"):
+        Recording(path)
+    assert path.read_text() == content
+
+
+def test_kill_9_loses_at_most_a_minute(broker, tmp_path, database, start_hub):
+    (time_file := tmp_path / "now").write_text(str(NOON))
+    program = patched(
+        "from edge_daemon.clock import Clock\n"
+        f"Clock.wall = Clock.monotonic = lambda _: float(open({str(time_file)!r}).read())"
+    )
+    config = write_hub_config(tmp_path, broker.port, "room\nlab", history={"database": database})
+    hub, client = start_hub(config, program=program), broker.subscribe("unused").client
+    hub.wait_subscribed(client)
+
+    def stored_s():
+        return sum(quarter["heard_s"] for quarter in hub.get("history", room="lab")["quarters"])
+
+    for elapsed_s in range(0, 301, 20):
+        (draft := tmp_path / "draft").write_text(str(NOON + elapsed_s))
+        draft.replace(time_file)
+        publish(client, "lab", sent := state(3, NOON + elapsed_s))
+        wait_for(lambda: hub.room("lab")["time"] == iso_time(sent.time))
+        # The next state, 20 s on, would be lost as well.
+        wait_for(lambda: stored_s() >= elapsed_s - 40)  # noqa: B023
+    hub.kill()
+    hub.wait()
+    hub = start_hub(config, SimulatedClock(NOON + 320))
+    assert 260 <= stored_s() <= 300

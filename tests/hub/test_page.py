@@ -1,0 +1,216 @@
+"""Headless Chromium on the hub's pages, with a real broker and a real sensor behind them."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+import soundfile
+
+from edge_daemon.clock import SimulatedClock
+from edge_daemon.hub.login import set_password
+from edge_daemon.messages.status import Status
+from tests.rig.broker import free_port
+from tests.rig.hub import greeting, publish, state, write_hub_config
+from tests.rig.parts import NOON, need_modules, need_programs, room
+from tests.rig.sensor import HUSHCOUNT
+from tests.rig.waiting import wait_for
+
+need_modules("playwright")
+
+from playwright.sync_api import expect, sync_playwright  # noqa: E402
+
+PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1440, "height": 900}
+MARKUP = '<img src=x onerror="document.title=1">&amp;'
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    need_programs("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def visit(chromium):
+    """Afterwards, no page may have thrown, broken its policy or asked another host for anything."""
+    pages, faults = [], []
+
+    def open_page(url, viewport=DESKTOP, **options):
+        page = chromium.new_page(viewport=viewport, timezone_id="Pacific/Auckland", **options)
+        page.set_default_timeout(60_000)
+        page.on("pageerror", faults.append)
+        page.on("console", lambda said: "Security Policy" in said.text and faults.append(said))
+        page.on("request", lambda asked: asked.url.startswith(url) or faults.append(asked))
+        page.goto(url)
+        pages.append(page)
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert not faults
+
+
+def tile(page, name):
+    return page.locator(".tile", has_text=name)
+
+
+def row(page, name):
+    return page.locator("tbody tr", has_text=name)
+
+
+def go(page, name):
+    page.get_by_role("link", name=name).first.click()
+
+
+def fits(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def tab_to(page, text):
+    for _ in range(60):
+        page.keyboard.press("Tab")
+        if text in page.evaluate(
+            "document.activeElement.closest('a, button, label')?.innerText ?? ''"
+        ):
+            assert page.evaluate("getComputedStyle(document.activeElement).outlineStyle") == "solid"
+            return
+    raise AssertionError(f"the keyboard never reaches {text}")
+
+
+def test_each_page_follows_a_real_sensor_on_a_phone_and_a_desktop(
+    broker, tmp_path, start_hub, start_sensor, visit
+):
+    rooms = "room,name,floor,capacity\nlab,Laboratory,1,8\nattic,Attic,2,4"
+    hub = start_hub(write_hub_config(tmp_path, broker.port, rooms))
+    pages = [visit(hub.url, PHONE, color_scheme="dark"), visit(hub.url, DESKTOP)]
+    for page in pages:
+        expect(tile(page, "Laboratory")).to_contain_text("Unknown")
+    soundfile.write(talk := tmp_path / "talk.wav", np.tile(room(2, 10), 30), 16_000)
+    sensor = start_sensor("--input", talk, outputs={"diagnostics": True}, monitor={"interval_s": 2})
+    for page in pages:
+        expect(tile(page, "Laboratory")).to_contain_text(re.compile(r"In use.*(people|person)"))
+        expect(tile(page, "Attic")).to_contain_text("never seen")
+        assert fits(page)
+    wait_for(lambda: sum(q["in_use_s"] for q in hub.get("history", room="lab")["quarters"]), 90)
+
+    for page in pages:
+        go(page, "Laboratory")
+        expect(page.locator(".spells")).to_contain_text("min in use")
+        expect(page.locator(".heat td:not(.unknown)").first).to_have_text(re.compile(r"[1-9]"))
+        assert fits(page)
+        go(page, "Use")
+        page.get_by_label("Day starts").select_option("00:00")
+        page.get_by_label("Day ends").select_option("24:00")
+        for day in ("Sat", "Sun"):
+            page.get_by_label(day).check()
+        expect(row(page, "Laboratory").locator("[data-label=Typical]")).to_have_text(
+            re.compile(r"\d")
+        )
+        expect(row(page, "Attic")).to_contain_text("Too little heard")
+        with page.expect_download() as download:
+            go(page, "Export CSV")
+        assert "lab,Laboratory,1,8,0.0" in download.value.path().read_text()
+        assert fits(page)
+        go(page, "Health")
+        expect(row(page, "Laboratory")).to_contain_text(re.compile(r"Working.*\d+ MB"))
+        expect(page.locator(".troubles")).to_contain_text("hushcount doctor")
+        assert fits(page)
+
+    sensor.kill()
+    for page in pages:
+        expect(page.locator(".troubles li").first).to_contain_text(re.compile("Silent.*Since"))
+        go(page, "Now")
+        expect(tile(page, "Laboratory")).to_contain_text("Unknown")
+
+
+def test_names_stay_text_times_are_the_sites_and_a_lost_hub_leaves_no_room_free(
+    broker, tmp_path, start_hub, visit
+):
+    rooms = f"room,floor\n..,<b>{'W' * 150}\n__proto__,"
+    hub = start_hub(write_hub_config(tmp_path, broker.port, rooms), SimulatedClock(NOON))
+    hub.wait_subscribed(client := broker.subscribe("unused").client)
+    publish(client, "..", *greeting(name=MARKUP + "W" * 200), state(0, NOON))
+    publish(client, "__proto__", Status(MARKUP, None, MARKUP, MARKUP, 20))
+    page = visit(hub.url, PHONE)
+    expect(tile(page, MARKUP + "W")).to_contain_text("Free")
+    expect(page.locator("#clock")).to_contain_text("13:00")
+    hub.hub.recorder.write()
+    for name, sign in (
+        (MARKUP + "W", ".heat"),
+        ("Use", ".rows"),
+        ("Health", ".rows"),
+        ("Now", ".tile"),
+    ):
+        go(page, name)
+        expect(page.locator(sign).first).to_be_visible()
+        expect(page.locator("main")).to_contain_text(MARKUP)
+        assert page.locator("main img").count() == 0 and fits(page), name
+
+    hub.stop()
+    expect(page.get_by_role("alert")).to_contain_text("doesn't answer")
+    expect(tile(page, MARKUP + "W")).to_contain_text("Unknown")
+    hub = start_hub(tmp_path / "hub.yaml", SimulatedClock(NOON))
+    hub.wait_subscribed(client)
+    publish(client, "..", state(9, NOON, high=None))
+    expect(tile(page, MARKUP + "W")).to_contain_text("8–10+ people")
+    broker.stop()
+    expect(tile(page, MARKUP + "W")).to_contain_text("No word from the broker")
+
+
+def test_signing_in_and_out(tmp_path, start_hub, visit):
+    set_password(tmp_path / "users", "ada", "correct horse")
+    config = write_hub_config(tmp_path, free_port(), "room\nlab", web={"users_file": "users"})
+    page = visit(start_hub(config, SimulatedClock(NOON)).url, PHONE)
+    page.get_by_label("User").fill("ada")
+    for password, outcome in (("wrong", "don't match"), ("correct horse", "Unknown")):
+        page.get_by_label("Password").fill(password)
+        page.keyboard.press("Enter")
+        expect(page.locator("main")).to_contain_text(outcome)
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("Password")).to_be_visible()
+    assert not page.context.cookies()
+
+
+def test_the_demo_is_labelled_works_by_keyboard_and_puts_every_state_in_words(visit):
+    command = [*HUSHCOUNT, "demo", "--hub"]
+    environment = {**os.environ, "BROWSER": "true"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as demo:
+        try:
+            page = visit(re.search(r"http\S+", demo.stdout.readline())[0])
+            expect(page.get_by_text("Simulated data")).to_be_visible()
+            expect(page.locator(".tile.used").first).to_be_visible()
+            for kind, word in (("free", "Free"), ("used", "In use"), ("unknown", "Unknown")):
+                texts = page.locator(f".tile.{kind}").all_inner_texts()
+                assert texts and all(word in text for text in texts)
+
+            tab_to(page, "Unknown")
+            page.keyboard.press("Space")
+            expect(page.locator(".tile")).to_have_count(3)
+            tab_to(page, "Birch")
+            page.keyboard.press("Enter")
+            expect(page.get_by_role("heading", name="Birch")).to_be_focused()
+            expect(page.locator(".spells")).to_contain_text("not heard")
+            page.keyboard.press("Tab")
+            page.keyboard.press("Enter")
+            expect(page.locator("h2").first).to_contain_text("Wed")
+            expect(page.get_by_label("Day before")).to_be_focused()
+
+            tab_to(page, "Use")
+            page.keyboard.press("Enter")
+            tab_to(page, "Last 30 days")
+            with page.expect_response("**/api/use?*"):
+                page.keyboard.press("Enter")
+            expect(page.locator("[aria-busy=true]")).to_have_count(0)
+            expect(row(page, "Cedar")).to_contain_text("Too big")
+            expect(row(page, "Hazel")).to_contain_text("Rarely used")
+            tab_to(page, "Seats")
+            page.keyboard.press("Enter")
+            expect(page.locator("tbody tr").first).to_contain_text("Cedar")
+        finally:
+            demo.terminate()
+    assert demo.returncode == 0

@@ -1,0 +1,156 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edge_daemon.clock import SimulatedClock
+from edge_daemon.config.spreadsheet import ListedRoom
+from edge_daemon.hub import site as site_module
+from edge_daemon.hub.quarters import Ledger
+from edge_daemon.hub.room import Room
+from edge_daemon.hub.site import Site
+from edge_daemon.messages.status import Availability, Heartbeat, Status
+from edge_daemon.messages.summary import Summary
+from edge_daemon.messages.topics import PAYLOADS
+from tests.rig.hub import greeting, state, topic
+from tests.rig.parts import NOON
+
+
+class Watched:
+    def __init__(self, *listed):
+        self.clock, self.ledger = SimulatedClock(NOON), Ledger()
+        self.site = Site(self.clock, map(ListedRoom, listed), self.ledger)
+        self.site.set_connection(True, "")
+
+    def send(self, *messages, room="lab", retained=False):
+        for message in messages:
+            self.site.take(topic(room, type(message)), message.encode(), retained)
+
+    def sees(self, *fields):
+        return tuple(self.site.rooms(Room.describe)[0][field] for field in fields)
+
+
+@pytest.fixture
+def lab():
+    return Watched("lab")
+
+
+def test_a_listed_room_that_never_connected_is_shown(lab):
+    assert lab.sees("health", "occupied", "since") == ("never_seen", None, None)
+
+
+def test_a_retained_online_is_never_believed(lab):
+    lab.send(*greeting(), state(0, NOON), Heartbeat(NOON), retained=True)
+    assert lab.sees("health", "occupied") == ("waiting", None)
+    lab.clock.sleep(71)
+    assert lab.sees("health", "occupied") == ("silent", None)
+
+
+def test_a_state_lapses_after_three_intervals(lab):
+    lab.send(*greeting(60), state(0, NOON))
+    lab.clock.sleep(190)
+    assert lab.sees("health", "occupied") == ("ok", False)
+    lab.clock.sleep(1)
+    assert lab.sees("health", "occupied", "since") == ("silent", None, "2026-12-31T12:00:00Z")
+
+
+def test_an_old_state_is_not_current_however_often_it_comes(lab):
+    for _ in range(5):
+        lab.clock.sleep(20)
+        lab.send(*greeting(), state(0, 1_577_836_800))
+    assert lab.sees("health", "occupied") == ("silent", None)
+    assert not lab.ledger.drain()
+
+
+@pytest.mark.parametrize(
+    ("reason", "health"),
+    [
+        ("no_signal", "deaf"),
+        ("no_microphone", "deaf"),
+        ("something_new", "deaf"),
+        ("quiet_hours", "resting"),
+        ("paused", "resting"),
+        ("stopped", "silent"),
+    ],
+)
+def test_a_room_that_cannot_hear_is_unknown_at_once_and_says_why(lab, reason, health):
+    lab.send(*greeting(), state(0, NOON), greeting(reason=reason)[0])
+    assert lab.sees("health", "reason", "occupied") == (health, reason, None)
+    assert (lab.sees("fix") == (None,)) == (health == "resting")
+
+
+def test_a_will_or_a_lost_broker_makes_a_room_unknown_at_once(lab):
+    lab.send(*greeting(), state(0, NOON), Availability(False))
+    assert lab.sees("health", "reason", "occupied") == ("silent", None, None)
+    lab.send(*greeting(), state(0, NOON))
+    lab.site.set_connection(False, "")
+    assert lab.sees("health", "occupied") == ("waiting", None)
+
+
+def test_a_heartbeat_shows_a_room_alive_but_not_its_state(lab):
+    lab.send(*greeting(), Heartbeat(NOON))
+    assert lab.sees("health", "summaries_only", "occupied") == ("ok", True, None)
+    lab.clock.sleep(71)
+    assert lab.sees("health") == ("silent",)
+
+
+@pytest.mark.parametrize(("version", "believed_s"), [("0.3.0", 60), ("0.2.0", 4 * 86_400)])
+def test_a_sensor_that_died_in_its_quiet_hours_is_found_out(lab, version, believed_s):
+    lab.clock.sleep(100)
+    lab.send(*greeting(reason="quiet_hours", version=version), Heartbeat(NOON + 100))
+    lab.clock.sleep(believed_s)
+    assert lab.sees("health") == ("resting",)
+    lab.clock.sleep(believed_s)
+    assert lab.sees("health", "reason") == ("silent", None)
+
+
+def test_clearing_its_retained_messages_retires_a_room_unless_it_is_listed(lab):
+    for room in ("lab", "old"):
+        lab.send(*greeting(), room=room)
+    after, _, _ = lab.site.changes(Room.describe)
+    for room in ("lab", "old"):
+        lab.site.take(topic(room, Status), b"")
+    _, whole, rooms = lab.site.changes(Room.describe, after)
+    assert whole and [(room["room"], room["health"]) for room in rooms] == [("lab", "never_seen")]
+
+
+def test_only_rooms_that_changed_are_told_again():
+    watched = Watched("a", "b")
+    after, _, _ = watched.site.changes(Room.describe)
+    watched.send(state(2, NOON), room="b")
+    after, whole, rooms = watched.site.changes(Room.describe, after)
+    assert not whole and [room["room"] for room in rooms] == ["b"]
+    assert watched.site.changes(Room.describe, after)[2] == []
+
+
+def test_a_flood_of_new_rooms_stops_at_the_limit(lab, monkeypatch):
+    monkeypatch.setattr(site_module, "MAX_ROOMS", 3)
+    for room in ("", "x" * 200, "a", "b", "c", "lab"):
+        lab.send(state(2, NOON), room=room)
+    assert lab.site.rooms(lambda room: (room.listing.room, bool(room.state))) == [
+        (name, True) for name in ("lab", "a", "b")
+    ]
+
+
+GOOD = [state(3, NOON), greeting()[0], Summary(NOON - 900, NOON, 2, 3, 10, 15, 5, 15, 4)]
+odd_values = st.none() | st.booleans() | st.integers(-1, 16) | st.floats() | st.text(max_size=3)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@given(st.data())
+def test_no_payload_harms_another_room_or_gives_impossible_figures(data):
+    watched = Watched("good")
+    watched.send(state(3, NOON), room="good")
+    watched.send(state(3, NOON - 10), room="other")
+    for message in GOOD:
+        fields = json.loads(message.encode())
+        fields |= data.draw(st.dictionaries(st.sampled_from(list(fields)), odd_values, max_size=2))
+        watched.site.take(topic("other", type(message)), json.dumps(fields).encode())
+    kind = data.draw(st.sampled_from(list(PAYLOADS.values())))
+    watched.site.take(topic("other", kind), data.draw(st.binary()))
+    assert watched.sees("participants") == (3,)
+    json.dumps(watched.site.rooms(Room.describe), allow_nan=False)
+    for heard_s, in_use_s, person_s, peak, high, _ in (p.figures for p in watched.ledger.drain()):
+        assert 0 <= in_use_s <= heard_s <= 900
+        assert in_use_s <= person_s <= peak * in_use_s and peak <= high <= 10
