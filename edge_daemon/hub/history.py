@@ -119,7 +119,8 @@ class History:
         if changed:
             rows = [{"start": start, "room_id": n, **new._asdict()} for n, new in changed.items()]
             _put(connection, quarters, rows)
-            packed = pack(np.array([(number, *rest[:-1]) for number, rest in figures.items()]).T)
+            by_room = np.array([(number, *rest[:-1]) for number, rest in figures.items()], "<i4")
+            packed = zlib.compress(by_room.T.tobytes(), 1)
             _put(
                 connection,
                 packed_quarters,
@@ -139,11 +140,6 @@ class History:
             raise HistoryFailed(
                 f"Can't use the history {self._place}: {cause}. Check history.database."
             ) from None
-
-
-def pack(figures: NDArray[np.integer[Any]]) -> bytes:
-    """Of one quarter, shaped as `History.of_site` gives it."""
-    return zlib.compress(figures.astype("<i4").tobytes(), 1)
 
 
 def _put(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:

@@ -1,0 +1,225 @@
+"""The hub on one core, with Chromium on its page: a large site live, and a year of history.
+
+usage: python -m benchmarks.hub live [--rooms 10000] [--laps 4] [--postgresql]
+       python -m benchmarks.hub year [--rooms 1000] [--postgresql]
+"""
+
+import argparse
+import json
+import os
+import random
+import re
+import shutil
+import tempfile
+import threading
+import time
+from contextlib import ExitStack
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+import psutil
+from playwright.sync_api import sync_playwright
+from sqlalchemy import create_engine, text
+
+from edge_daemon.config.hub import HistorySettings
+from edge_daemon.hub.history import History, StoredRoom
+from edge_daemon.hub.quarters import Figures, Part
+from tests.rig.broker import Mosquitto, free_port
+from tests.rig.hub import HubProcess, PostgreSql, greeting, publish, state, write_hub_config
+from tests.rig.waiting import wait_for
+
+INTERVAL_S = 20
+WEEK_S = 7 * 86_400
+PAGES = {"now": ".tile", "room?room=r7": ".heat", "use": ".rows", "health": ".rows"}
+# Notes when each tile first shows each count.
+WATCH_TILES = """() => {
+  window.shown = {};
+  new MutationObserver((changes) => changes.forEach(({ target }) => {
+    const count = target.matches(".tile") && target.querySelector(".people")?.textContent;
+    if (count) shown[`${target.hash.split("=")[1]} ${count}`] ??= Date.now() / 1000;
+  })).observe(document.querySelector("main"), { childList: true, subtree: true });
+}"""
+
+
+class Bench:
+    def __init__(self, stack, rooms, postgresql):
+        self.stack, self.rooms = stack, [f"r{number}" for number in range(rooms)]
+        self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        self.database = str(self.folder / "history.sqlite")
+        if postgresql:
+            stack.callback((server := PostgreSql()).remove)
+            self.database = server.new_database()
+        stack.callback((broker := Mosquitto(self.folder).start()).stop)
+        self.client = broker.subscribe("unused").client
+        # Each floor's rooms are spread over the interval, and so are the tiles on the screen.
+        rows = (f"{room},Room {n},{n % 40},{4 + n % 12}" for n, room in enumerate(self.rooms))
+        self.config = write_hub_config(
+            self.folder,
+            broker.port,
+            "\n".join(["room,name,floor,capacity", *rows]),
+            history={"database": self.database},
+            bacnet={"address": "127.0.0.1/32", "device_id": 1, "port": free_port()},
+        )
+        playwright = stack.enter_context(sync_playwright())
+        self.browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+    def start_hub(self):
+        for room in self.rooms:
+            publish(self.client, room, *greeting())
+        self.client.publish("sent", qos=1).wait_for_publish()
+        cores = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, {min(cores)})
+        self.hub = HubProcess(self.config)
+        os.sched_setaffinity(0, cores)
+        self.stack.callback(self.hub.stop)
+        wait_for(lambda: self.hub.get("site")["messages"] == 2 * len(self.rooms))
+
+    def cpu_s(self):
+        return sum(psutil.Process(self.hub.pid).cpu_times()[:2])
+
+    def peak_mb(self):
+        status = Path(f"/proc/{self.hub.pid}/status").read_text()
+        return round(int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024)
+
+    def timed(self, action):
+        """The slowest of three."""
+        times = []
+        for _ in range(3):
+            began, cpu_s = time.monotonic(), self.cpu_s()
+            action()
+            times.append((time.monotonic() - began, self.cpu_s() - cpu_s))
+        return dict(zip(("s", "hub_cpu_s"), np.max(times, axis=0).round(2), strict=True))
+
+    def time_pages(self, pages):
+        """Each from a blank tab until it is drawn."""
+        tab = self.browser.new_page()
+
+        def load(name):
+            tab.goto("about:blank")
+            tab.goto(f"{self.hub.url}#/{name}")
+            tab.wait_for_function("found => document.querySelector(found)", arg=pages[name])
+
+        load("now")  # the browser's own start
+        times = {name: self.timed(lambda name=name: load(name)) for name in pages}
+        tab.close()
+        return times
+
+
+def live(bench, laps):
+    bench.start_hub()
+    hub, size, sent = bench.hub, len(bench.rooms), {}
+    page = bench.browser.new_page(viewport={"width": 1920, "height": 1080})
+    page.goto(hub.url)
+    page.wait_for_selector(".tile")
+    page.evaluate(WATCH_TILES)
+
+    def report():
+        for turn in range(laps * size):
+            lap, number = divmod(turn, size)
+            due = began + turn * INTERVAL_S / size
+            time.sleep(max(due - time.time(), 0))
+            sent[f"r{number} {lap % 8 + 1}"] = time.time()
+            publish(bench.client, bench.rooms[number], state(lap % 8 + 1, due))
+
+    began, cpu_s = time.time(), bench.cpu_s()
+    (sensors := threading.Thread(target=report)).start()
+    while sensors.is_alive():
+        page.wait_for_timeout(500)
+    load = (bench.cpu_s() - cpu_s) / (time.time() - began)
+    page.wait_for_timeout(3000)
+    behind_s = [at - sent[key] for key, at in page.evaluate("shown").items()]
+    tiles = page.locator(".tile").count()
+    page.close()
+    result = {
+        "states_sent": laps * size,
+        "states_dropped": (laps + 2) * size - hub.get("site")["messages"],
+        "hub_cpu_percent": round(100 * load, 1),
+        "tile_changes_missed": laps * tiles - len(behind_s),
+        "page_behind_s": {"median": round(np.median(behind_s), 2), "max": round(max(behind_s), 2)},
+        "pages": bench.time_pages(PAGES),
+        "hub_peak_mb": bench.peak_mb(),
+    }
+    hub.stop()
+    history = History(HistorySettings(bench.database), "hq")
+    starts = range(int(began) // 900 * 900, int(time.time()) + 1, 900)
+    heard_s = sum(int(quarter[1].sum()) for quarter in history.of_site(starts))
+    return result | {"seconds_not_stored": (laps - 1) * INTERVAL_S * size - heard_s}
+
+
+def year(bench):
+    rows = store_a_year(bench)
+    bench.start_hub()
+    for room in bench.rooms:
+        publish(bench.client, room, state(3))
+    today = date.fromisoformat(bench.hub.get("site")["today"])
+    month, whole_year = ({"from": today - timedelta(days)} for days in (30, 364))
+    always = {"start": "00:00", "end": "24:00", "days": "1,2,3,4,5,6,7"}
+    assert all(room["share_heard"] > 0.99 for room in bench.hub.get("use", **whole_year)["rooms"])
+    reports = {
+        "month": lambda: bench.hub.get("use", **month),
+        "month_csv": lambda: bench.hub.fetch("use.csv", **month),
+        "month_all_hours": lambda: bench.hub.get("use", **month, **always),
+        "year": lambda: bench.hub.get("use", **whole_year),
+    }
+    return {
+        "rows": rows,
+        "sqlite_mb": sum(file.stat().st_size for file in bench.folder.glob("*.sqlite")) >> 20,
+        "pages": bench.time_pages(PAGES | {f"use?from={month['from']}": ".rows"}),
+        "reports": {name: bench.timed(ask) for name, ask in reports.items()},
+        "hub_peak_mb": bench.peak_mb(),
+    }
+
+
+def store_a_year(bench):
+    """One random week through the hub's own writer, copied 52 times by the database."""
+    history, chance = History(HistorySettings(bench.database), "hq"), random.Random(0)
+    history.add_rooms([StoredRoom(room, None, None, None, None) for room in bench.rooms])
+    numbers = {room.room: number for number, room in history.rooms().items()}
+    first = int(time.time()) // 900 * 900 - 53 * WEEK_S
+    for start in range(first, first + WEEK_S, 900):
+        busy = 0.5 if 7 <= start % 86_400 // 3600 < 17 else 0.02
+        parts = []
+        for room in bench.rooms:
+            people = chance.randint(1, 8) if chance.random() < busy else 0
+            used_s = people and chance.randint(1, 900)
+            figures = Figures(
+                900, used_s, people * used_s, people, people and people + 1, start + 900
+            )
+            parts.append(Part(room, start, figures))
+        history.write(parts, numbers)
+    history.close()
+    url = bench.database.replace("postgresql:", "postgresql+psycopg:")
+    engine = create_engine(url if "://" in url else f"sqlite:///{url}")
+    copies = {
+        "quarters": "start + :s, room_id, heard_s, in_use_s, person_s, peak, peak_high, "
+        "counted_until + :s",
+        "packed_quarters": "site, start + :s, figures",
+    }
+    for week in range(1, 53):
+        with engine.begin() as connection:
+            for table, columns in copies.items():
+                copy = f"INSERT INTO {table} SELECT {columns} FROM {table} WHERE start < :end"
+                connection.execute(text(copy), {"s": week * WEEK_S, "end": first + WEEK_S})
+    with engine.begin() as connection:
+        rows = connection.scalar(text("SELECT count(*) FROM quarters"))
+    engine.dispose()
+    return rows
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("what", choices=("live", "year"))
+    parser.add_argument("--rooms", type=int)
+    parser.add_argument("--laps", type=int, choices=range(2, 9), default=4)
+    parser.add_argument("--postgresql", action="store_true")
+    arguments = parser.parse_args()
+    rooms = arguments.rooms or {"live": 10_000, "year": 1000}[arguments.what]
+    with ExitStack() as stack:
+        bench = Bench(stack, rooms, arguments.postgresql)
+        result = live(bench, arguments.laps) if arguments.what == "live" else year(bench)
+    print(json.dumps({"rooms": rooms, **result}, indent=1))
+
+
+if __name__ == "__main__":
+    main()
