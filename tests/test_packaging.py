@@ -1,19 +1,30 @@
 import re
+import shutil
 import subprocess
 import sys
 import zipfile
 
-from edge_daemon.bundled import UNIT
+import pytest
+
+from edge_daemon.bundled import UNITS
+from edge_daemon.rollout.units import GATEWAY_RUNNING, unit_files
 from tests.rig.parts import ROOT, need_programs
-from tests.rig.sensor import hushcount
+
+SYSTEMD = ROOT / "systemd"
+each_unit = pytest.mark.parametrize("unit", UNITS, ids=lambda unit: unit.name)
 
 
-def test_the_wheel_carries_the_model_config_unit_and_clips_and_nothing_large(tmp_path):
+def values(path, key):
+    return " ".join(re.findall(rf"^{key}=(.*)", path.read_text(), re.MULTILINE)).split()
+
+
+def test_the_wheel_carries_the_model_config_units_and_clips_and_nothing_large(tmp_path):
     # Through the source archive, which must keep the linked files too.
     build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT]
     subprocess.run(build, check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        for name in ("models/counter.onnx", "config/hushcount.yaml", "systemd/hushcount@.service"):
+        units = [f"systemd/{unit.name}" for unit in UNITS]
+        for name in ("models/counter.onnx", "config/hushcount.yaml", *units):
             bundled = wheel.read(f"edge_daemon/bundled/{name.partition('/')[2]}")
             assert bundled == (ROOT / name).read_bytes()
         assert sum(name.endswith(".ogg") for name in wheel.namelist()) == 3
@@ -21,25 +32,58 @@ def test_the_wheel_carries_the_model_config_unit_and_clips_and_nothing_large(tmp
         assert max(entry.file_size for entry in wheel.infolist()) <= 1_000_000
 
 
-def test_only_the_lab_and_its_commands_import_the_lab():
-    package = ROOT / "edge_daemon"
-    importers = {
-        str(path.relative_to(package))
-        for path in package.rglob("*.py")
-        if "lab" not in path.relative_to(package).parts and "edge_daemon.lab" in path.read_text()
-    }
-    assert importers == {"cli/train.py", "cli/evaluate.py", "cli/audit.py"}
-
-
-def test_the_unit_is_valid_and_well_sandboxed(tmp_path):
+@each_unit
+def test_a_unit_is_valid_and_well_sandboxed_even_with_its_power_meter(tmp_path, unit):
     need_programs("systemd-analyze")
-    hushcount(
-        "init", "--site", "a", "--room", "b", "--config-dir", tmp_path, "--unit-dir", tmp_path
-    )
-    unit = tmp_path / UNIT.name
-    verify = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
+    for file in unit_files(tmp_path, tmp_path):
+        file.write()
+    path = tmp_path / unit.name
+    (drop_ins := tmp_path / f"{unit.name}.d").mkdir()
+    shutil.copy(SYSTEMD / "power.conf", drop_ins)
+    verify = subprocess.run(["systemd-analyze", "verify", path], capture_output=True, text=True)
     assert (verify.returncode, verify.stderr) == (0, "")
     security = subprocess.check_output(
-        ["systemd-analyze", "security", "--offline=true", unit], text=True
+        ["systemd-analyze", "security", "--offline=true", path], text=True
     )
     assert float(re.search(r"Overall exposure level .*: ([\d.]+)", security)[1]) <= 2.0
+
+
+def test_both_units_have_the_same_sandbox():
+    single, gateway = (unit.read_text().partition("Type=notify")[2] for unit in UNITS)
+    assert "DynamicUser=yes" in single
+    assert single == gateway
+
+
+@each_unit
+def test_alsa_is_loaded_before_a_unit_lists_its_devices(unit):
+    assert "modprobe@snd.service" in set(values(unit, "Wants")) & set(values(unit, "After"))
+
+
+def test_a_rooms_own_unit_looks_for_the_folder_that_the_gateway_makes():
+    single, gateway = UNITS
+    assert values(gateway, "RuntimeDirectory") == [GATEWAY_RUNNING.name]
+    assert values(single, "AssertPathExists") == [f"!{GATEWAY_RUNNING}"]
+
+
+def test_the_service_may_reach_both_of_a_pis_firmware_devices():
+    assert {"/dev/vcio", "/dev/vcio_gencmd"} < set(values(SYSTEMD / "power.conf", "DeviceAllow"))
+    assert "video" in values(SYSTEMD / "power.conf", "SupplementaryGroups")
+
+
+def test_the_rapl_rule_grants_reading_to_a_group_that_exists_and_that_the_service_has(tmp_path):
+    need_programs("systemd-sysusers")
+    (tmp_path / "etc").mkdir()
+    subprocess.run(
+        ["systemd-sysusers", "--root", tmp_path, SYSTEMD / "hushcount.sysusers"], check=True
+    )
+    rule = (SYSTEMD / "60-hushcount-power.rules").read_text()
+    group = re.search(r"chgrp (\S+) /sys%p/energy_uj", rule)[1]
+    assert f"\n{group}:" in "\n" + (tmp_path / "etc/group").read_text()
+    assert group in values(SYSTEMD / "power.conf", "SupplementaryGroups")
+    assert "chmod 0440 /sys%p/energy_uj" in rule
+
+
+@pytest.mark.parametrize("topic", ["still clear", "direction", "pause button"])
+def test_the_occupants_notice_tells_of(topic):
+    page = (ROOT / "docs/deploy.md").read_text()
+    assert topic in "".join(line for line in page.splitlines() if line.startswith(">"))

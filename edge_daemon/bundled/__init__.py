@@ -7,5 +7,5 @@ _HERE = Path(__file__).parent
 MODEL = _HERE / "counter.onnx"
 TURN_TAKING = _HERE / "turn_taking.json"
 EXAMPLE_CONFIG = _HERE / "hushcount.yaml"
-UNIT = _HERE / "hushcount@.service"
+UNITS = (_HERE / "hushcount@.service", _HERE / "hushcount.service")
 SYNTHETIC_VOICES = sorted(_HERE.glob("synthetic-*.ogg"))

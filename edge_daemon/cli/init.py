@@ -1,38 +1,32 @@
 """hushcount init"""
 
 import getpass
-import hashlib
-import os
-import re
 import shlex
 import sys
-from argparse import ArgumentParser, Namespace
-from dataclasses import dataclass
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from edge_daemon.bundled import EXAMPLE_CONFIG, UNIT
+from edge_daemon.bundled import EXAMPLE_CONFIG
 from edge_daemon.cli.arguments import number_between
 from edge_daemon.cli.terminal import printable, silence_c_libraries
-from edge_daemon.config.microphone import MicrophoneSettings
+from edge_daemon.config.arrays import recognise_array
 from edge_daemon.config.mqtt import MqttSettings
-from edge_daemon.config.reader import InvalidSetting
-from edge_daemon.config.room import Config
-from edge_daemon.ear.devices import Device, choose, input_devices
+from edge_daemon.config.room import Config, load_config
+from edge_daemon.devices import Device
+from edge_daemon.ear.portaudio import input_devices
 from edge_daemon.ear.source import NoMicrophone
 from edge_daemon.errors import HushcountError, UsageError
+from edge_daemon.mqtt.credentials import read_password
+from edge_daemon.rollout import layout, microphones, units
+from edge_daemon.rollout.editing import changed_text, typed_value
+from edge_daemon.rollout.files import File
 
-_CONFIG_DIR = Path("/etc/hushcount")
-_UNIT_PROGRAM = "/opt/hushcount/bin/hushcount"
-
-
-@dataclass(frozen=True, repr=False)
-class _File:
-    path: Path
-    content: bytes
-    mode: int = 0o644
+# The package's copy lies where no change of Python moves it.
+_EXAMPLE = (
+    "/usr/share/doc/hushcount/config/hushcount.yaml" if units.is_packaged() else EXAMPLE_CONFIG
+)
+_HEADING = f"# Every setting is described in {_EXAMPLE}\n"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -44,62 +38,62 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--username")
     parser.add_argument("--password-file", type=Path, help="copied to where the service finds it")
     parser.add_argument("--microphone", help="part of its name; default: the only USB one")
-    parser.add_argument("--config-dir", type=Path, default=_CONFIG_DIR, help="default: %(default)s")
     parser.add_argument(
-        "--unit-dir", type=Path, default=Path("/etc/systemd/system"), help="default: %(default)s"
+        "--set",
+        type=_assignment,
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="any setting, such as occupancy.hold_minutes=10; with no value, remove it",
     )
-    parser.add_argument("--force", action="store_true", help="overwrite files that differ")
+    parser.add_argument(
+        "--config-dir", type=Path, default=layout.CONFIG_DIR, help="default: %(default)s"
+    )
+    parser.add_argument("--unit-dir", type=Path, help=f"default: {units.UNIT_DIR}")
+    parser.add_argument(
+        "--force",
+        action="store_true",
+        help="change a room that exists, keeping its other settings, and refresh the units",
+    )
 
 
 def main(arguments: Namespace) -> int:
     silence_c_libraries()
-    devices = _list_microphones()
-    asking = not (arguments.site and arguments.room)
-    site = arguments.site or _ask("Site, such as hq", "--site")
+    folder = arguments.config_dir.absolute()
+    exists = arguments.room and (folder / layout.config_file(arguments.room)).exists()
+    asking = not (exists or (arguments.site and arguments.room))
+    devices = _list_microphones() if arguments.microphone or not exists else []
+    site = arguments.site or (_ask("Site, such as hq", "--site") if asking else None)
     room = arguments.room or _ask("Room id, such as meeting-3", "--room")
-    host = arguments.broker or (
-        _ask("MQTT broker", "--broker", "localhost") if asking else "localhost"
-    )
-    username = arguments.username or (_ask("MQTT username", "--username", "") if asking else "")
-    wanted = arguments.microphone or ""
-    if asking and not wanted and len(devices) > 1:
-        wanted = _ask("Microphone: its number, or part of its name", "--microphone", "")
+    path = folder / layout.config_file(room)
+    old = load_config(path) if path.exists() else None
 
-    instance, folder = instance_name(room), arguments.config_dir.absolute()
+    changes = {"site": site, "room": room} if site else {"room": room}
+    changes |= _broker(arguments, old.mqtt if old else None, asking)
     files = []
-    mqtt = {"host": host, "port": arguments.port, "username": username}
-    if arguments.no_tls:
-        mqtt["tls"] = False
-    if password := _password(arguments.password_file, asking and bool(username)):
-        files.append(_File(folder / "secrets" / instance / "password", password, 0o600))
-        mqtt["password_file"] = str(files[0].path)
-    mqtt = {key: value for key, value in mqtt.items() if value not in (None, "")}
+    if password := _password(arguments.password_file, asking and "mqtt.username" in changes):
+        files.append(File(folder / layout.password_file(room), password, secret=True))
+        changes |= layout.password_settings(layout.password_file(room))
+    changes |= _microphone(devices, arguments.microphone or "", asking, is_new=not old)
+    config, text = changed_text(path, Config, changes | dict(arguments.set), _HEADING)
+    if config.room != room:
+        raise UsageError("A room's id also names its files. Run init with the new --room instead.")
+    files.append(File(path, text.encode()))
     try:
-        Config(site, room, mqtt=MqttSettings(**mqtt))
-    except InvalidSetting as error:
-        raise UsageError(f"{error}.") from None
-    settings = {
-        "site": site,
-        "room": room,
-        "microphone": _microphone(devices, wanted),
-        "mqtt": mqtt,
-    }
-    config_path = folder / f"{instance}.yaml"
-    files.append(_File(config_path, _config_text(settings).encode()))
-    files.append(_File(arguments.unit_dir / UNIT.name, _unit_text(folder).encode()))
-    _write(files, arguments.force)
-
-    print(f"\nNext:\n  sudo hushcount doctor --config {printable(shlex.quote(str(config_path)))}")
-    print(f"  sudo systemctl daemon-reload\n  sudo systemctl enable --now hushcount@{instance}")
-    if Path(sys.executable).parts[1] in ("home", "root", "tmp"):
-        print(f"The service's sandbox hides {sys.executable}. Install hushcount in /opt instead.")
+        _write(files, units.unit_files(folder, arguments.unit_dir), arguments)
+    except PermissionError as error:
+        raise HushcountError(
+            f"Can't write {error.filename}. Use sudo, or --config-dir and --unit-dir."
+        ) from None
+    _print_next_steps(path, is_new=not old)
     return 0
 
 
-def instance_name(room: str) -> str:
-    """The room's id if a unit's name can hold it; otherwise a unique stand-in."""
-    safe = re.sub(r"[^A-Za-z0-9_-]+", "_", room).lstrip("-")
-    return safe if safe == room else f"{safe}{hashlib.sha256(os.fsencode(room)).hexdigest()[:6]}"
+def _assignment(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals or name.strip() == "mqtt.password":
+        raise ArgumentTypeError("must be KEY=VALUE, and not a password: use --password-file")
+    return name.strip(), typed_value(value.strip())
 
 
 def _list_microphones() -> list[Device]:
@@ -108,7 +102,7 @@ def _list_microphones() -> list[Device]:
     except (UsageError, NoMicrophone) as error:
         print(error)
         return []
-    print("Microphones:" if devices else "No microphone is free now; the daemon will wait for one.")
+    print("Microphones:" if devices else "There is no microphone; the daemon will wait for one.")
     for number, device in enumerate(devices, 1):
         print(f"  {number}. {printable(device)}")
     return devices
@@ -117,7 +111,7 @@ def _list_microphones() -> list[Device]:
 def _ask(question: str, flag: str, default: str | None = None) -> str:
     try:
         while True:
-            answer = input(f"{question}{f' [{default}]' if default else ''}: ").strip()
+            answer = input(f"{question}{f' [{printable(default)}]' if default else ''}: ").strip()
             if answer or default is not None:
                 return answer or default or ""
     except EOFError:
@@ -126,74 +120,77 @@ def _ask(question: str, flag: str, default: str | None = None) -> str:
         return default
 
 
+def _confirms(question: str) -> bool:
+    return _ask(f"{question} y/n", "", "n").lower() in ("y", "yes")
+
+
+def _broker(arguments: Namespace, old: MqttSettings | None, asking: bool) -> dict[str, Any]:
+    now = old or MqttSettings()
+    host = arguments.broker or (_ask("MQTT broker", "--broker", now.host) if asking else now.host)
+    username = arguments.username or (
+        _ask("MQTT username", "--username", now.username or "") if asking else None
+    )
+    given = {"mqtt.port": arguments.port, "mqtt.username": username}
+    changes = {"mqtt.host": host} if not old or host != now.host else {}
+    changes |= {name: value for name, value in given.items() if value}
+    if arguments.no_tls:
+        changes["mqtt.tls"] = False
+    elif host != now.host and now.tls is False:
+        print("TLS is no longer turned off, since the broker is another. --no-tls turns it off.")
+        changes["mqtt.tls"] = None
+    return changes
+
+
 def _password(file: Path | None, ask: bool) -> bytes:
     if file:
-        return file.read_bytes()
+        return f"{read_password(file, '--password-file')}\n".encode()
     return getpass.getpass("MQTT password: ").encode() if ask and sys.stdin.isatty() else b""
 
 
-def _microphone(devices: list[Device], wanted: str) -> dict[str, str]:
-    numbered = {str(number): device for number, device in enumerate(devices, 1)}
-    usb = [device for device in devices if device.usb_port]
-    if wanted in numbered:
-        device = numbered[wanted]
-    elif any(wanted.casefold() in device.name.casefold() for device in devices if wanted):
-        try:
-            device = choose(devices, MicrophoneSettings(wanted))
-        except NoMicrophone as error:
-            raise UsageError(f"{error} Or give its number.") from None
-    elif wanted:
-        print(f"No microphone matches {wanted!r} now; the daemon will wait for it.")
-        return {"device": wanted}
-    elif len(usb) > 1:
-        raise UsageError("There are several USB microphones. Pass --microphone NUMBER.")
-    elif usb:
-        device = usb[0]
-    else:
+def _microphone(devices: list[Device], wanted: str, asking: bool, is_new: bool) -> dict[str, Any]:
+    if asking and not wanted and len(devices) > 1:
+        wanted = _ask("Microphone: its number, or part of its name", "--microphone", "")
+    if not wanted and not is_new:
         return {}
-    # Card numbers change between boots; ports and names don't.
-    name = re.sub(r" ?\(hw:\d+,\d+\)$", "", device.name)
-    return {"usb_port": device.usb_port} if device.usb_port else {"device": name}
+    if not (device := microphones.pick(devices, wanted)):
+        if wanted:
+            print(f"No microphone matches {wanted!r} now; the daemon will wait for it.")
+        return {"microphone.device": wanted or None, "microphone.usb_port": None}
+    named = microphones.lasting_name(device, devices)
+    settings = {"microphone.device": named.device, "microphone.usb_port": named.usb_port}
+    if array := recognise_array(device.name, device.channels):
+        print(f"This looks like the array {array}, with which seats can be counted.")
+        if asking and _confirms("Is it that very model?"):
+            return settings | {"microphone.array": array}
+        print(f"If it is, turn that on with --set microphone.array={array}")
+    return settings
 
 
-def _config_text(settings: dict[str, Any]) -> str:
-    chosen = {key: value for key, value in settings.items() if value}
-    text = yaml.safe_dump(chosen, sort_keys=False, allow_unicode=True, width=float("inf"))
-    return f"# Every setting is described in {EXAMPLE_CONFIG}\n{text}"
+def _write(room_files: list[File], unit_files: list[File], arguments: Namespace) -> None:
+    changed = [file for file in room_files if not file.is_current()]
+    for file in changed:
+        agreed = arguments.force or arguments.set or not file.path.exists()
+        if not (agreed or (sys.stdin.isatty() and _confirms(f"Change {printable(file.path)}?"))):
+            raise HushcountError(f"{file.path} exists. Nothing was written; --force changes it.")
+    for unit in unit_files:
+        if not unit.path.exists() or (arguments.force and not unit.is_current()):
+            changed.append(unit)
+        elif not unit.is_current():
+            print(f"Kept {unit.path}, which differs from this release's; --force refreshes it.")
+    for file in changed:
+        file.write()
+        print(f"Wrote {printable(file.path)}")
 
 
-def _unit_text(config_dir: Path) -> str:
-    if not re.fullmatch(r"[\w/.+-]+", f"{config_dir}{sys.executable}"):
-        raise UsageError(
-            f"A unit can't safely name {config_dir} or {sys.executable}. "
-            "Use paths of letters, digits and / . _ + - alone."
-        )
-    unit = UNIT.read_text().replace(str(_CONFIG_DIR), str(config_dir))
-    return unit.replace(_UNIT_PROGRAM, f"{sys.executable} -m edge_daemon")
-
-
-def _write(files: list[_File], force: bool) -> None:
-    try:
-        changed = [f for f in files if not f.path.exists() or f.path.read_bytes() != f.content]
-        for file in changed:
-            if file.path.exists() and not force and not _may_overwrite(file.path):
-                raise HushcountError(
-                    f"{file.path} exists. Nothing was written; --force overwrites it."
-                )
-        for file in changed:
-            file.path.parent.mkdir(parents=True, exist_ok=True)
-            file.path.touch(file.mode)
-            file.path.chmod(file.mode)
-            file.path.write_bytes(file.content)
-            print(f"Wrote {printable(file.path)}")
-    except PermissionError as error:
-        raise HushcountError(
-            f"Can't write {error.filename}. Use sudo, or --config-dir and --unit-dir."
-        ) from None
-
-
-def _may_overwrite(path: Path) -> bool:
-    return sys.stdin.isatty() and _ask(f"Overwrite {path}? y/n", "--force", "n").lower() in (
-        "y",
-        "yes",
-    )
+def _print_next_steps(config: Path, is_new: bool) -> None:
+    service = f"hushcount@{config.stem}"
+    steps = [f"hushcount doctor --config {printable(shlex.quote(str(config)))}"]
+    if not units.is_packaged():
+        steps.append("systemctl daemon-reload")
+    if units.GATEWAY_RUNNING.exists():
+        steps.append("systemctl restart hushcount")
+    else:
+        steps.append(f"systemctl {'enable --now' if is_new else 'restart'} {service}")
+    print("\nNext:", *steps, sep="\n  sudo ")
+    if units.is_hidden_from_units():
+        print(f"The service's sandbox hides {sys.executable}. Install hushcount in /opt instead.")

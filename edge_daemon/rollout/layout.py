@@ -1,0 +1,29 @@
+"""Where a room's files lie in a machine's config folder, for `init` and `provision` alike."""
+
+import hashlib
+import os
+import re
+from pathlib import Path
+
+from edge_daemon.rollout.files import SECRETS
+
+CONFIG_DIR = Path("/etc/hushcount")
+
+
+def instance_name(room: str) -> str:
+    """The room's id if a unit's name can hold it; otherwise a unique stand-in."""
+    safe = re.sub(r"[^A-Za-z0-9_-]+", "_", room).lstrip("-")
+    return safe if safe == room else f"{safe}{hashlib.sha256(os.fsencode(room)).hexdigest()[:6]}"
+
+
+def config_file(room: str) -> Path:
+    return Path(f"{instance_name(room)}.yaml")
+
+
+def password_file(room: str) -> Path:
+    """The units hand whatever is in this file's folder to the service."""
+    return Path(SECRETS, instance_name(room), "password")
+
+
+def password_settings(file: Path) -> dict[str, str | None]:
+    return {"mqtt.password_file": str(file), "mqtt.password": None}
