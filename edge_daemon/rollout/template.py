@@ -1,0 +1,81 @@
+"""A room's settings: the site's template, with that room's row of the spreadsheet over it."""
+
+import difflib
+import re
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Annotated, Any
+
+from edge_daemon.config.reader import Verbatim, read_settings
+from edge_daemon.config.room import Config
+from edge_daemon.config.spreadsheet import ListedRoom
+from edge_daemon.errors import UsageError
+from edge_daemon.rollout.editing import BadChange, read_text, settings_in, typed_value
+
+_PLACEHOLDER = "{room}"
+_SHORT_HEADINGS = {
+    "microphone": "microphone.device",
+    "usb_port": "microphone.usb_port",
+    "usb port": "microphone.usb_port",
+}
+_SECTIONS = [field.name for field in fields(Config)]
+_LOGIN = ("mqtt.username", "mqtt.password", "mqtt.password_file")
+_BROKER = ("mqtt.host", "mqtt.port", "mqtt.tls", "mqtt.ca_file", "mqtt.topic_prefix")
+
+
+@dataclass(frozen=True)
+class _AnyRoom(Config):
+    room: Annotated[str, Verbatim] = "any"
+
+
+class Template:
+    def __init__(self, path: Path) -> None:
+        self.folder = path.parent
+        self.config = read_settings(path, _AnyRoom)
+        self._settings = settings_in(read_text(path))
+        if _PLACEHOLDER not in str(self._settings.get("mqtt.client_id", _PLACEHOLDER)):
+            raise UsageError(
+                f"{path}: rooms that share mqtt.client_id would evict each other. "
+                f"Put {_PLACEHOLDER} in it, or remove it."
+            )
+        # A template is often a copy of one room's config.
+        if _PLACEHOLDER not in str(self._settings.get("name")):
+            self._settings.pop("name", None)
+
+    def for_room(self, row: ListedRoom) -> dict[str, Any]:
+        own = {"site": self.config.site, "room": row.room}
+        if row.name:
+            own["name"] = row.name
+        return own | _filled(self._settings, row.room) | _from_cells(row) | own
+
+    def for_hub(self) -> dict[str, Any]:
+        broker = {name: value for name, value in self._settings.items() if name in _BROKER}
+        return {"site": self.config.site, **broker}
+
+
+def setting_named_by(heading: str) -> str | None:
+    """A misspelt section still counts, so that it is refused and not ignored."""
+    heading = _SHORT_HEADINGS.get(heading, heading)
+    dotted = re.fullmatch(r"(\w+)\.[\w.]+", heading)
+    return heading if dotted and difflib.get_close_matches(dotted[1], _SECTIONS, 1, 0.7) else None
+
+
+def _from_cells(row: ListedRoom) -> dict[str, Any]:
+    cells = {
+        name: cell for heading, cell in row.others.items() if (name := setting_named_by(heading))
+    }
+    if login := next((name for name in _LOGIN if name in cells), None):
+        raise BadChange(f"provision makes each room's login, so remove the column {login}.")
+    if not re.fullmatch(r"[1-9]\d{0,2}-[1-9]\d?(\.\d+)*", cells.get("microphone.usb_port", "1-1")):
+        raise BadChange(
+            "the USB port must be like 1-1.2. If it has become a date, format the column as text."
+        )
+    return {name: typed_value(cell) for name, cell in cells.items()}
+
+
+def _filled(value: Any, room: str) -> Any:
+    if isinstance(value, dict):
+        return {key: _filled(inner, room) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_filled(item, room) for item in value]
+    return value.replace(_PLACEHOLDER, room) if isinstance(value, str) else value

@@ -1,0 +1,192 @@
+import subprocess
+
+import numpy as np
+import pytest
+import soundfile
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+from edge_daemon.config.hub import load_hub_config
+from edge_daemon.config.room import load_config
+from edge_daemon.config.spreadsheet import read_rooms
+from edge_daemon.demo.synthetic import synthetic_room
+from edge_daemon.errors import UsageError
+from edge_daemon.rollout.editing import change_config
+from edge_daemon.rollout.provisioning import plan_site
+from tests.rig.parts import need_programs
+from tests.rig.sensor import Sensor, hushcount
+from tests.rig.waiting import wait_for
+
+ROOMS = "room,name,host,usb_port\na,Ada,gw,1-1\nb,Bo,gw,1-2\n012,,pi,\n"
+TEMPLATE = "site: hq\nmqtt: {host: broker.example.org}\n"
+
+
+class Site:
+    def __init__(self, folder):
+        self.rooms, self.template = folder / "rooms.csv", folder / "site.yaml"
+        self.out = folder / "out"
+
+    def provision(self, rooms=ROOMS, template=TEMPLATE, rotate=None):
+        """The files that were written, moved or removed."""
+        self.rooms.write_text(rooms)
+        self.template.write_text(template)
+        before = self._files()
+        self.plan = plan_site(self.rooms, self.template, self.out, rotate)
+        self.plan.carry_out()
+        return {name for name, _ in before ^ self._files()} - {".provisioned.json"}
+
+    def _files(self):
+        files = filter(lambda path: path.is_file(), self.out.rglob("*"))
+        return {(str(f.relative_to(self.out)), (f.stat().st_ino, f.read_bytes())) for f in files}
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path)
+
+
+def connect(settings):
+    client = Client(CallbackAPIVersion.VERSION2, reconnect_on_failure=False)
+    client.username_pw_set(settings.username, settings.password_file.read_text().strip())
+    client.tls_set(str(settings.ca_file))
+    client.connect(*settings.address)
+    client.loop_start()
+    return client
+
+
+def test_forty_rooms_each_write_their_own_topics_and_no_others(site, mosquitto, tmp_path):
+    need_programs("openssl")
+    make = "openssl req -x509 -nodes -newkey rsa:2048 -subj /CN=localhost -out ca.pem -keyout key"
+    name = ("-addext", "subjectAltName=DNS:localhost")
+    subprocess.run([*make.split(), *name], cwd=tmp_path, check=True, capture_output=True)
+    # Names that start alike, and names that a unit or an ACL file could misread.
+    names = ["012", "Salle é 3", "%u", "a: b", *(f"m{number}" for number in range(1, 37))]
+    rows = "".join(f"{room},gw{at % 5},1-{at + 1}\n" for at, room in enumerate(names))
+    site.rooms.write_text(f"room,host,usb_port\n{rows}")
+    site.template.write_text(
+        "site: hq\nsampling: {window_s: 2, interval_s: 2}\n"
+        f"mqtt: {{host: localhost, port: {mosquitto.port}, ca_file: ca.pem}}\n"
+    )
+    result = hushcount("provision", site.rooms, "--template", site.template, "--out", site.out)
+    assert "Rooms: 40. Hosts: 5." in result.stdout, result.stderr
+    heard = mosquitto.start(
+        f"certfile {tmp_path}/ca.pem",
+        f"keyfile {tmp_path}/key",
+        f"password_file {site.out}/_broker/passwords",
+        f"acl_file {site.out}/_broker/acl",
+    ).subscribe()
+    paths = {load_config(path).room: path for path in site.out.glob("gw*/*.yaml")}
+    assert sorted(paths) == sorted(names)
+
+    soundfile.write(
+        talk := tmp_path / "a.wav", synthetic_room(np.random.default_rng(0), 1, 8), 16_000
+    )
+    sensors = [Sensor(paths[room], "--input", talk) for room in names[:3]]
+    assert [sensor.wait(120) for sensor in sensors] == [0, 0, 0], sensors[0].log
+    assert all(heard.json(f"{room}/state") for room in names[:3])
+
+    hub, read = connect(load_hub_config(site.out / "_hub/hub.yaml").mqtt), set()
+    hub.on_message = lambda _, __, message: read.add(message.topic)
+    hub.subscribe("hushcount/hq/+/test")
+    clients = {room: connect(load_config(path).mqtt) for room, path in paths.items()}
+    for writer, client in {"the hub": hub, **clients}.items():
+        sent = [client.publish(f"hushcount/hq/{room}/test", writer, qos=1) for room in names]
+        sent[-1].wait_for_publish(30)
+    wait_for(lambda: len(heard.payloads("test")) >= 40 and len(read) == 40)
+    written = [(m.topic, m.payload.decode()) for m in heard.messages if m.topic.endswith("/test")]
+    assert sorted(written) == sorted((f"hushcount/hq/{room}/test", room) for room in names)
+    for client in (hub, *clients.values()):
+        client.disconnect()
+
+
+def test_each_room_gets_the_template_with_its_own_row_over_it(site):
+    template = TEMPLATE + "room: a\nname: Ada\ninputs:\n  pause:\n    topic: buttons/{room}\n"
+    site.provision("room,name,Occupancy.hold_minutes,area\na,A: #1,5,20\n012,,,\n", template)
+    first, second = (load_config(site.out / f"{room}/{room}.yaml") for room in ("a", "012"))
+    assert (first.name, first.occupancy.hold_minutes) == ("A: #1", 5)
+    assert (second.room, second.name, second.occupancy.hold_minutes) == ("012", None, 15)
+    assert second.inputs.pause.topic == "buttons/012"
+    assert "topic read buttons/012" in (site.out / "_broker/acl").read_text()
+    assert read_rooms(load_hub_config(site.out / "_hub/hub.yaml").rooms) == read_rooms(site.rooms)
+    assert "ignored: area" in site.plan.notes[0]
+
+
+def test_secrets_are_their_owners_alone_and_reach_only_their_own_host(site, tmp_path):
+    for room in ("a", "b", "012"):
+        (tmp_path / f"{room}.pem").write_text(f"key of {room}")
+    site.provision(template="site: hq\nmqtt: {cert_file: '{room}.pem'}\n")
+    secrets = {path: path.read_text().strip() for path in site.out.glob("*/secrets/*/*")}
+    assert len(set(secrets.values())) == 6
+    for path in (*secrets, site.out / "_broker/passwords", site.out / "_hub/secrets/password"):
+        assert path.stat().st_mode & 0o077 == 0
+    others = [path for path in site.out.rglob("*") if path.is_file() and path not in secrets]
+    assert not any(secret in path.read_text() for path in others for secret in secrets.values())
+    assert load_config(site.out / "pi/012.yaml").mqtt.cert_file.read_text() == "key of 012"
+
+
+def test_another_run_changes_only_what_the_spreadsheet_changed(site):
+    site.provision()
+    assert site.provision() == set()
+    assert site.provision(ROOMS.replace("Bo", "Bea")) == {"gw/b.yaml", "_hub/rooms.csv"}
+
+
+def test_passwords_change_only_when_rotated(site):
+    site.provision()
+    assert site.provision(rotate=["b"]) == {"gw/secrets/b/password", "_broker/passwords"}
+    assert len(site.provision(rotate=[])) == 5
+
+
+def test_edits_and_other_logins_survive_a_change_of_template(site):
+    site.provision(template=TEMPLATE + "outputs: {plain: true}\n")
+    change_config(path := site.out / "gw/a.yaml", {"occupancy.min_level_db": -50})
+    additions = {"passwords": "bms:$7$x\n", "acl": "user bms\ntopic read hushcount/#\n"}
+    for name, lines in additions.items():
+        with (site.out / "_broker" / name).open("a") as file:
+            file.write(lines)
+    site.provision(ROOMS + "c,,pi-2,\n", TEMPLATE.replace("broker.", "new."))
+    config = load_config(path)
+    assert (config.occupancy.min_level_db, config.mqtt.host) == (-50, "new.example.org")
+    assert not config.outputs.plain
+    for name, lines in additions.items():
+        assert lines in (site.out / "_broker" / name).read_text()
+
+
+def test_a_room_that_is_moved_or_dropped_runs_nowhere_else_and_loses_nothing(site):
+    site.provision()
+    password = (site.out / "gw/secrets/b/password").read_text()
+    change_config(site.out / "gw/b.yaml", {"occupancy.min_level_db": -50})
+    site.provision(ROOMS.replace("b,Bo,gw,1-2\n", ""))
+    assert "\nb:" not in (site.out / "_broker/passwords").read_text()
+    assert "user b\n" not in (site.out / "_broker/acl").read_text()
+    assert [path.stem for path in site.out.glob("gw/**/[ab]*")] == ["a", "a"]
+    site.provision(ROOMS.replace("Bo,gw", "Bo,PI"))
+    (path,) = site.out.glob("*/b.yaml")
+    assert load_config(path).occupancy.min_level_db == -50
+    assert load_config(path).mqtt.password_file.read_text() == password
+    assert (path.parent / "012.yaml").exists()
+
+
+def test_two_rooms_on_one_microphone_are_pointed_out(site):
+    site.provision(ROOMS.replace("1-2", "1-1"))
+    assert "Rooms on gw name the same microphone" in site.plan.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"rooms": ROOMS + "c,,../etc,\n"}, r"line 5 \(c\): the host"),
+        ({"rooms": ROOMS + "c,,_hub,\n"}, "the host"),
+        ({"rooms": ROOMS + "c,,pi,02-Jan\n"}, "become a date"),
+        ({"rooms": "room,microfone.device\na,USB\n"}, "nearest valid key is microphone"),
+        ({"rooms": "room,occupancy.hold_minutes\na,5\nb,soon\n"}, r"line 3 \(b\): occupancy.hold"),
+        ({"rooms": "room,mqtt.password\na,hunter2\n"}, "remove the column"),
+        ({"template": "site: hq\nmqtt: {ca_file: lost.pem}\n"}, "lost.pem"),
+        ({"template": "site: hq\nmqtt: {client_id: ours}\n"}, "evict"),
+        ({"template": "site: hq\nmqt: {}\n"}, "site.yaml, line 2"),
+        ({"rotate": ["z"]}, "no room 'z'"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause_and_nothing_is_written(site, change, cause):
+    with pytest.raises(UsageError, match=cause):
+        site.provision(**change)
+    assert not site.out.exists()
