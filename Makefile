@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+ARCHITECTURES ?= amd64 arm64
 
-.PHONY: demo test lint lab
+.PHONY: demo test lint lab deb
 
 demo: $(VENV)/.base
 	$(BIN)/hushcount demo
@@ -18,6 +19,14 @@ lint: lab
 
 # Training, evaluation and the audit. Their tests are skipped until this is made.
 lab: $(VENV)/.lab
+
+# Debian packages, in dist/. Either can be built on either architecture.
+deb: build/uv/bin/uv
+	PATH="$(CURDIR)/build/uv/bin:$$PATH" packaging/build-deb $(ARCHITECTURES)
+
+build/uv/bin/uv:
+	$(PYTHON) -m venv build/uv
+	build/uv/bin/pip install --quiet uv
 
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -1,0 +1,1 @@
+"""Checks of the Debian packages, on emulated machines."""
