@@ -39,7 +39,6 @@ class Health:
     def update(self, client_id: str, state: BrokerState) -> None:
         with self._lock:
             self._states[client_id] = state
-            # The first trouble, or else CONNECTING unless all are connected.
             verdict = max(self._states.values(), key=_gravity)
             if verdict == BrokerState.CONNECTED and self._recovery_is_news:
                 self._recovery_is_news = False

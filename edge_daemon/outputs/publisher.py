@@ -1,4 +1,4 @@
-"""One room's voice on the broker, and its ear for other sensors."""
+"""Everything that one room sends to the broker, and its subscription to other sensors."""
 
 import threading
 import time
@@ -91,18 +91,24 @@ class Publisher:
     def close(self) -> None:
         close_all([self])
 
+    def _say_goodbye(self) -> None:
+        self.report(Report(self._clock.wall(), STOPPED))
+        for connection in self._connections:
+            connection.close()
+
+    def _wait_closed(self, deadline: float) -> None:
+        for connection in self._connections:
+            connection.wait_closed(deadline)
+        self._health.share(running=False)
+
 
 def close_all(publishers: Sequence[Publisher]) -> None:
     """Say `offline` and flush, all at once, taking FLUSH_S at most."""
     for publisher in publishers:
-        publisher.report(Report(publisher._clock.wall(), STOPPED))
-        for connection in publisher._connections:
-            connection.close()
+        publisher._say_goodbye()
     deadline = time.monotonic() + FLUSH_S
     for publisher in publishers:
-        for connection in publisher._connections:
-            connection.wait_closed(deadline)
-        publisher._health.share(running=False)
+        publisher._wait_closed(deadline)
 
 
 class _Subscription(Output):
