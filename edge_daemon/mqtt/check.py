@@ -131,16 +131,14 @@ class _Trial:
 
     def passes(self, message: Message) -> bool:
         """Raises LinkFailed if the broker says that it was denied. It is never retained."""
-        link, topic = self.link, message.topic
-        if not link.reports_denials:
-            link.subscribe([topic])
-        link.publish([replace(message, qos=1, retain=False)])
-        if not link.reports_denials:
-            return link.pump_until(lambda: topic in self._echoes, ECHO_S)
-        # Some brokers hang up instead of answering.
-        if not link.pump_until(lambda: not link.unacknowledged, 2 * ECHO_S) or link.denied:
-            raise self._broker.denial("write", topic)
-        return True
+        if self.link.reports_denials:
+            # Some brokers hang up instead of saying so.
+            if not self.link.offer(message):
+                raise self._broker.denial("write", message.topic)
+            return True
+        self.link.subscribe([message.topic])
+        self.link.publish([replace(message, retain=False)])
+        return self.link.pump_until(lambda: message.topic in self._echoes, ECHO_S)
 
     def _hear(self, topic: str, payload: bytes, retained: bool) -> None:
         if not retained:

@@ -24,6 +24,7 @@ ANSWER_S = 5.0
 # Data that the network has not delivered by then is thrown away, not delivered late.
 _UNACKNOWLEDGED_MS = 10_000
 _JUST_NOW_S = 0.25
+_PUBREC, _FIRST_FAILURE = b"\x50", b"\x80"
 
 
 class Link:
@@ -71,10 +72,10 @@ class Link:
 
     def check_limits(self) -> None:
         """Raises LinkFailed if an MQTT 5 broker lacks something that the settings use."""
-        settings, limits = self._broker.settings, self._welcome and self._welcome[1]
-        if settings.retain and not getattr(limits, "RetainAvailable", True):
+        settings = self._broker.settings
+        if settings.retain and not self._limit("RetainAvailable", 1):
             raise self._broker.refusal("Retain not supported")
-        if settings.qos > getattr(limits, "MaximumQoS", 1):
+        if settings.qos > self._limit("MaximumQoS", 2):
             raise self._broker.refusal("QoS not supported")
 
     def subscribe(self, topics: Iterable[str], qos: int = 0) -> None:
@@ -99,6 +100,25 @@ class Link:
             connection.settimeout(ANSWER_S)
             connection.sendall(gathered or b"")
             connection.setblocking(False)
+
+    def offer(self, message: Message) -> bool:
+        """Whether an MQTT 5 broker accepts it. Only for a link that subscribes to nothing.
+
+        Mosquitto judges a QoS 2 message at once, but passes it on only when it is released.
+        paho would release it, so the verdict is read here.
+        """
+        if self._limit("MaximumQoS", 2) < 2 or (connection := self._socket()) is None:
+            self.publish([Message(message.topic, message.payload, qos=1)])
+            return self.pump_until(lambda: not self.unacknowledged, ANSWER_S) and not self.denied
+        self.client.publish(message.topic, message.payload, qos=2)
+        connection.settimeout(ANSWER_S)
+        try:
+            verdict = connection.recv(4096)
+        except OSError:
+            return False
+        connection.setblocking(False)
+        # Its type, length and id are followed by a reason, unless that is plain success.
+        return verdict.startswith(_PUBREC) and max(verdict[1:2], verdict[4:5]) < _FIRST_FAILURE
 
     def is_answering(self) -> bool:
         """Whether the broker answered just now. If not, it is asked to."""
@@ -159,6 +179,9 @@ class Link:
             raise self._broker.hang_up()
         if (reason := self._welcome[0]).is_failure:
             raise self._broker.refusal(str(reason))
+
+    def _limit(self, name: str, default: int) -> int:
+        return int(getattr(self._welcome and self._welcome[1], name, default))
 
     def _qos_and_retain(self, message: Message) -> tuple[int, bool]:
         settings = self._broker.settings

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from edge_daemon.messages.state import Occupancy, State
-from edge_daemon.messages.status import LISTENING, QUIET_HOURS, STOPPED  # noqa: F401
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,9 @@ def far_away(monkeypatch):
 
 
 def doctor(port, mqtt=None, **outputs):
-    return check.check_broker(LAB, settings(port, mqtt), Outputs(**outputs), interval_s=0.2)
+    broker = settings(port, mqtt)
+    topics = Topics(broker.topic_prefix, "hq", "lab")
+    return check.check_broker(topics, broker, Outputs(**outputs), interval_s=0.2)
 
 
 def reaches(publisher, state):
@@ -79,8 +81,7 @@ def test_an_acl_that_changes_under_a_live_sensor_is_noticed(mosquitto, publish, 
 def test_an_acl_that_lets_the_sensor_write_raises_no_alarm(mosquitto, publish, caplog, acl):
     heard = start_with_acl(mosquitto, *acl).subscribe()
     assert "lets it write" in doctor(mosquitto.port, LOGIN).text
-    assert not mosquitto.subscribe().settle().messages
-    heard.settle().messages.clear()
+    assert not heard.settle().messages
     reaches(publish(mosquitto.port, LOGIN), BrokerState.CONNECTED)
     assert logged(caplog, "Connected") == len(caplog.messages) == 1
     assert set(heard.settle().payloads("availability")) == {b"online"}
@@ -99,6 +100,17 @@ def test_the_log_names_an_acl_that_leaves_out_home_assistant(mosquitto, publish,
     start_with_acl(mosquitto, *OLD_ACL[:4])
     reaches(publish(mosquitto.port, LOGIN, home_assistant=True), BrokerState.DENIED)
     assert logged(caplog, "write homeassistant/device/")
+
+
+@pytest.mark.parametrize("limit", ["max_qos 2", "max_qos 1"])
+def test_doctor_tells_allowed_from_denied_and_leaves_nothing_behind(mosquitto, limit):
+    acl = mosquitto.acl_file(*OLD_ACL)
+    heard = mosquitto.start(mosquitto.password_file("lab", "pw"), acl, limit).subscribe()
+    assert "lets it write" in doctor(mosquitto.port, LOGIN, **EVERY_OUTPUT).text
+    with pytest.raises(HushcountError, match="ACL"):
+        doctor(mosquitto.port, LOGIN | {"topic_prefix": "other"})
+    assert len(heard.settle().messages) == (3 if limit == "max_qos 1" else 0)
+    assert not mosquitto.subscribe().settle().messages
 
 
 @pytest.mark.parametrize("acl", [OLD_ACL, ("user lab", "topic #")], ids=["0.2.0's", "open"])

@@ -4,12 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from edge_daemon.config.mqtt import MqttSettings
+from edge_daemon.config.mqtt import MqttSettings, Outputs
 from edge_daemon.errors import UsageError
 from edge_daemon.mqtt.broker import Broker, BrokerState
+from edge_daemon.mqtt.check import check_broker
 from edge_daemon.mqtt.credentials import read_password
 from tests.rig.parts import report
-from tests.rig.publishing import logged
+from tests.rig.publishing import LAB, logged, settings
 from tests.rig.waiting import wait_for
 
 
@@ -84,5 +85,6 @@ def test_a_simple_private_ca_and_a_client_certificate_work(
     tls = (f"certfile {cert}", f"keyfile {key}", f"cafile {ca}", "require_certificate true")
     heard = mosquitto.start(*tls, "use_identity_as_username true").subscribe()
     mqtt = {"host": "localhost", "ca_file": ca, "cert_file": cert, "key_file": key}
+    assert "with TLS" in check_broker(LAB, settings(mosquitto.port, mqtt), Outputs(), 20).text
     publish(mosquitto.port, mqtt).report(report(2))
     heard.wait_count("state", 1)
