@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.rig.broker import Mosquitto
+from tests.rig.ears import the_ear
 from tests.rig.memory import changeable_memory, where_found
 from tests.rig.microphone import VirtualMicrophone
 from tests.rig.sensor import Sensor, write_config
@@ -21,14 +22,13 @@ FORMS = ((STEREO, 1), (STEREO / np.float32(2**15), 2), (MARK / np.float32(2**15)
 
 
 def seconds_held(process):
-    process.send_signal(signal.SIGSTOP)
     regions = list(changeable_memory(process.pid))
     held = {word // words for form, words in FORMS for word in where_found(regions, form)}
     return len(held) / RATE
 
 
 def measure(interval_s, after_window_s):
-    """The daemon's seconds, and the sound server's."""
+    """The ear's seconds, the sensor's and the sound server's."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         stack.callback((broker := Mosquitto(folder).start()).stop)
@@ -39,8 +39,10 @@ def measure(interval_s, after_window_s):
         stack.callback((sensor := Sensor(config, env=microphone.env)).kill)
         heard.wait_count("state", 1)
         time.sleep(after_window_s)
-        microphone.server.send_signal(signal.SIGSTOP)
-        return seconds_held(sensor), seconds_held(microphone.server)
+        processes = the_ear(sensor), sensor, microphone.server
+        for process in processes:
+            process.send_signal(signal.SIGSTOP)
+        return [seconds_held(process) for process in processes]
 
 
 def main():
@@ -50,7 +52,7 @@ def main():
         *((f"always open, {s} s into a window", 5, s) for s in (0, 2.5)),
     ):
         print(
-            "{}: daemon {:.2f} s, sound server {:.2f} s".format(
+            "{}: ear {:.2f} s, sensor {:.2f} s, sound server {:.2f} s".format(
                 moment, *measure(interval_s, after_s)
             )
         )

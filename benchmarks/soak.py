@@ -1,13 +1,18 @@
-"""50,000 windows at full speed, with random faults in the microphone, the broker and the clock.
+"""50,000 windows at full speed, with random faults in the microphone, ear, broker and clock.
 
 usage: python -m benchmarks.soak [WINDOWS]
 """
 
 import json
 import logging
+import os
+import signal
 import sys
 import tempfile
+import threading
 from collections import Counter as Tally
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,65 +23,80 @@ from edge_daemon.config.mqtt import MqttSettings, Outputs
 from edge_daemon.config.room import Config
 from edge_daemon.demo.held import HeldAudio
 from edge_daemon.demo.synthetic import synthetic_room
-from edge_daemon.ear.counter import Counter
-from edge_daemon.ear.hardening import harden
-from edge_daemon.ear.listener import Listener
-from edge_daemon.ear.source import EndOfInput, NoMicrophone, Overflow
+from edge_daemon.ear.pipe import Fault, Outcome
+from edge_daemon.ear.source import Overflow
+from edge_daemon.footprint import MB, Accounts
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.monitor.monitor import Monitor
-from edge_daemon.monitor.recorder import MB, Recorder
+from edge_daemon.monitor.recorder import Recorder, Shared, Subject
 from edge_daemon.mqtt import connection
-from edge_daemon.occupancy.tracker import Tracker
-from edge_daemon.outputs.publisher import Publisher
-from edge_daemon.sensor.loop import Daemon
+from edge_daemon.sensor.loop import Loop
+from edge_daemon.sensor.nursery import Nursery
+from edge_daemon.sensor.room import publisher_for, tracker_for
+from edge_daemon.sensor.supervision import Ear, assignment_for
 from tests.rig.broker import Mosquitto
+from tests.rig.ears import ears, family
 from tests.rig.waiting import wait_for
 
-FAULTS = ("unplugged", "stalls", "overflows", "muted", "nan")
+FAULTS = ("overflows", "muted", "nan")
+STRETCH = 5
+RATE = 16_000
+# Made before the ears are forked.
+ROOMS = [synthetic_room(np.random.default_rng(n), n, 5) for n in range(4)]
+DEAD = {"muted": np.zeros(5 * RATE, "f4"), "nan": np.full(5 * RATE, np.nan, "f4")}
+
+
+def fault_in(stretch):
+    rng = np.random.default_rng(stretch)
+    return FAULTS[rng.integers(len(FAULTS))] if rng.random() < 0.1 else None
 
 
 class FaultyMicrophone(HeldAudio):
-    """Also the source of the other faults, since it is called once a window."""
+    """Runs in the ear. A window's number decides its sound, so a replacement carries on."""
 
-    def __init__(self, windows, broker, clock):
-        self._rng = rng = np.random.default_rng(0)
-        self._windows, self._broker, self._clock = windows, broker, clock
-        self._rooms = [
-            (synthetic_room(rng, n, 5, rate), rate) for n in range(4) for rate in (16_000, 48_000)
-        ]
-        self._muted, self._nan = np.zeros(80_000, "f4"), np.full(80_000, np.nan, "f4")
-        self._broker_back_at = None
-        self._sound, self.fault, self.window, self.tally = self._rooms[0], None, 0, Tally()
+    def __init__(self, first_window):
+        self._window = first_window
+        super().__init__(ROOMS[0], RATE)
 
     def begin_window(self):
-        rng = self._rng
-        if self.window == self._windows:
-            raise EndOfInput
-        self.window += 1
-        self._disturb_broker_and_clock()
-        if rng.random() < 0.01:
-            self._sound = self._rooms[rng.integers(len(self._rooms))]
-        if rng.random() < (0.2 if self.fault else 0.02):
-            self.fault = None if self.fault else FAULTS[rng.integers(len(FAULTS))]
-        self.tally[self.fault or "sound"] += 1
-        if self.fault == "unplugged":
-            raise NoMicrophone
-        dead = {"muted": (self._muted, 16_000), "nan": (self._nan, 16_000)}
-        super().__init__(*dead.get(self.fault, self._sound))
+        self._fault = fault_in(self._window // STRETCH)
+        super().__init__(DEAD.get(self._fault, ROOMS[self._window // 100 % len(ROOMS)]), RATE)
+        self._window += 1
         return super().begin_window()
 
     def read(self, into):
-        if self._position and (
-            error := {"stalls": NoMicrophone, "overflows": Overflow}.get(self.fault)
-        ):
-            raise error
+        if self._position and self._fault == "overflows":
+            raise Overflow
+        if int.from_bytes(os.urandom(2)) < 4:  # about one window in 2,000
+            raise Fault(Outcome.MICROPHONE_FAILED)
         return super().read(into)
 
-    def _disturb_broker_and_clock(self):
-        rng = self._rng
+
+class Mischief:
+    """Stands between the loop and its ear, and disturbs everything else once a window."""
+
+    def __init__(self, ear, windows, broker, clock):
+        self._rng, self._ear, self._broker, self._clock = (
+            np.random.default_rng(0),
+            ear,
+            broker,
+            clock,
+        )
+        self._windows, self._broker_back_at = windows, None
+        self.window, self.tally = 0, Tally()
+        self.release = ear.release
+
+    def count(self):
+        rng, fault = self._rng, fault_in(self.window // STRETCH)
+        self.tally[fault or "sound"] += 1
+        self.window += 1
+        if self.window == self._windows:
+            self._clock.stop()
         if rng.random() < 0.002:
             self._clock.wall_offset += rng.normal(0, 86_400)
             self.tally["clock steps"] += 1
+        if rng.random() < 0.004:  # at some moment of this window or the next
+            threading.Timer(rng.uniform(0, 0.004), self._kill, [ears(psutil.Process())]).start()
         if self._broker_back_at is None and rng.random() < 0.001:
             self._broker.stop()
             self._broker_back_at = min(self.window + rng.integers(1, 500), self._windows)
@@ -84,76 +104,80 @@ class FaultyMicrophone(HeldAudio):
         if self.window == self._broker_back_at:
             self._broker.start()
             self._broker_back_at = None
+        count = self._ear.count()
+        self.tally["counts while deaf"] += bool(fault)
+        return count
+
+    def _kill(self, victims):
+        for victim in victims:
+            with suppress(psutil.NoSuchProcess):
+                victim.send_signal(signal.SIGKILL)
+                self.tally["ears killed"] += 1
 
 
-def soak(windows, broker):
-    harden()
+def soak(windows, nursery, broker):
     outputs = Outputs(
         plain=True, home_assistant=True, sparkplug=True, summaries=True, diagnostics=True
     )
     config = Config("hq", "lab", mqtt=MqttSettings("127.0.0.1", broker.port), outputs=outputs)
-    clock, activity, counter, process = (
+    clock, activity, model, sensor = (
         SimulatedClock(1.8e9),
         Activity(),
-        Counter(),
+        nursery.model(None),
         psutil.Process(),
     )
-    microphone = FaultyMicrophone(windows, broker, clock)
-    publisher = Publisher(config, counter.name, clock, activity)
-    publisher.start()
-    Monitor(Recorder({}, activity), [publisher.diagnostics], 1).start()
-    levels, counts_while_deaf = [], []
-
-    def measure():
-        levels.append((process.memory_info().rss / MB, process.num_threads(), process.num_fds()))
+    assignment = replace(assignment_for(config), recording=FaultyMicrophone)
+    mischief = Mischief(Ear(nursery, assignment, clock, activity), windows, broker, clock)
+    (publisher := publisher_for(config, model.name, clock, logging.getLogger())).start()
+    shared = Shared(lambda processes=(Accounts.own(), nursery.accounts): processes, [activity])
+    Monitor(Recorder([Subject({}, activity)], shared), [[publisher.diagnostics]], 1).start()
+    levels = []
 
     def publish(report):
-        if microphone.fault and report.reading:
-            counts_while_deaf.append(microphone.window)
-        publisher.report(report)
-        if (
-            microphone.window > windows // 10
-            and microphone.window % 50 == 0
-            and publisher.connected
-        ):
-            measure()
+        if report.reading and mischief.window > windows // 10 and mischief.window % 50 == 0:
+            with suppress(psutil.Error):
+                ours = [p for p in family(sensor) if p.name() != "mosquitto"]
+                if publisher.connected and len(ours) == 3:
+                    private_mb = (
+                        sum(p.memory_info().rss - p.memory_info().shared for p in ours) / MB
+                    )
+                    levels.append(
+                        (private_mb, sensor.num_threads(), sum(p.num_fds() for p in ours))
+                    )
+        return publisher.report(report)
 
-    tracker = Tracker(config.occupancy, config.sampling, counter.habits)
-    # Kept in a name, so that its buffers are still there for the last measurement.
-    daemon = Daemon(
-        config.sampling, microphone, Listener(counter), tracker, publish, clock, activity
-    )
-    daemon.run()
+    tracker = tracker_for(config, model.habits)
+    Loop(config.sampling, mischief, tracker, publish, clock, activity).run()
     wait_for(lambda: publisher.connected)
-    measure()
-    (rss_mb, threads, descriptors), first = np.transpose(levels), slice(0, 5)
+    tenths = np.array([np.median(part, axis=0) for part in np.array_split(levels, 10)])
     return {
-        "windows": dict(microphone.tally),
-        "reconnects": activity.reconnects,
-        "counts_while_deaf": len(counts_while_deaf),
-        "rss_mb_after_warm_up": round(np.median(rss_mb[first]), 2),
-        "rss_mb_furthest_from_that": round(np.abs(rss_mb - np.median(rss_mb[first])).max(), 2),
-        "rss_mb_by_tenth": [round(np.median(part), 1) for part in np.array_split(rss_mb, 10)],
-        "threads_gained": threads[-1] - threads[0],
-        "descriptors_gained": descriptors[-1] - np.median(descriptors[first]),
+        "windows": dict(mischief.tally),
+        "reconnects": publisher.reconnects,
+        "anonymous_mb_by_tenth": tenths[:, 0].round(1).tolist(),
+        **dict(
+            zip(
+                ("mb_gained", "threads_gained", "descriptors_gained"),
+                (tenths[-1] - tenths[0]).round(2),
+                strict=True,
+            )
+        ),
     }
 
 
 def main():
+    nursery = Nursery()
     logging.disable(logging.WARNING)
     # Days pass in minutes here, so reconnect sooner.
     connection.MAX_BACKOFF_S = 1
     with tempfile.TemporaryDirectory() as folder:
         broker = Mosquitto(Path(folder)).start()
         try:
-            figures = soak(int(sys.argv[1]) if sys.argv[1:] else 50_000, broker)
+            figures = soak(int(sys.argv[1]) if sys.argv[1:] else 50_000, nursery, broker)
         finally:
             broker.stop()
     print(json.dumps(figures))
     grew = figures["threads_gained"] > 0 or figures["descriptors_gained"] > 0
-    return int(
-        bool(figures["counts_while_deaf"] or grew or figures["rss_mb_furthest_from_that"] > 2)
-    )
+    return int(bool(figures["windows"]["counts while deaf"] or grew or figures["mb_gained"] > 2))
 
 
 if __name__ == "__main__":

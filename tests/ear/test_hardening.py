@@ -40,7 +40,7 @@ def test_a_default_run_writes_no_file_and_connects_only_to_its_broker(
     tracer.wait(20)
 
     trace = (tmp_path / "trace").read_text()
-    written = set(re.findall(r'"([^"]*)", [^)]*O_(?:WRONLY|RDWR|CREAT)(?!.* = -1)', trace))
+    written = set(re.findall(r'"([^"]*)", [\w|]*O_(?:WRONLY|RDWR|CREAT)(?!.* = -1)', trace))
     assert "/dev/null" in written
     assert {path for path in written if not path.startswith(("/dev/", "/proc/"))} == set()
     addresses = set(re.findall(r"sa_family=AF_INET6?, ([^}]*)", trace))

@@ -1,81 +1,123 @@
-"""Play a marked signal, then search the daemon's memory between two windows."""
+"""Play a marked signal, then search each of the service's processes for what became of it."""
 
 import re
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from edge_daemon.bundled import MODEL
+from tests.rig.ears import family
 from tests.rig.memory import changeable_memory, runs_found
 from tests.rig.parts import need_modules, need_root
 from tests.rig.sensor import patched
+from tests.rig.waiting import wait_for
 
 RATE = 44_100  # what PortAudio asks of the sound server, so the samples arrive unchanged
+MARK = np.random.default_rng(0).integers(-9000, 9000, 30 * RATE, np.int16)
+STEREO = np.column_stack([MARK, MARK])
+SHOWN_BYTES = 2**20
 
-# Shreds are random, so the daemon is made to show them: straight from its buffers, with no copy.
-SHOW = """
+# Shreds are random, and a sealed ear writes no file. So it is made to copy them, straight from
+# its buffers, into files that were mapped before it was forked. The search leaves those out.
+SHOW = f"""
+import mmap, os, numpy
 from edge_daemon.ear.features import FeatureExtractor
+def mapped(name):
+    with open(name, "w+b") as file:
+        file.truncate({SHOWN_BYTES})
+        return numpy.frombuffer(mmap.mmap(file.fileno(), 0), numpy.float32)
+shown = [mapped(f"{{name}}.shown") for name in ("shreds", "spectra", "levels")]
 extract = FeatureExtractor.__call__
 def show(self, shreds):
     features = extract(self, shreds)
-    open("shreds", "wb", 0).write(shreds.frames)
-    open("features", "wb", 0).write(features.spectra)
+    for file, array in zip(shown, (shreds.frames, features.spectra, features.levels)):
+        file[: array.size] = array.reshape(-1)
     return features
 FeatureExtractor.__call__ = show
 """
 NO_WIPING = """
-from edge_daemon.ear import intake
-from edge_daemon.ear.counter import Counter
-from edge_daemon.ear import hardening
-from edge_daemon.ear import memory
-from edge_daemon.ear import shredder
-intake.wipe = shredder.wipe = memory.wipe = lambda *_: None
-hardening.overwrite_freed_memory = Counter.scrub = lambda *_: None
+import sys
+from edge_daemon.ear import counter, process
+for name, module in list(sys.modules.items()):
+    if name.startswith("edge_daemon.ear.") and hasattr(module, "wipe"):
+        module.wipe = lambda *_: None
+process.overwrite_freed_memory = counter.Counter.scrub = lambda *_: None
+session = counter.one_thread_session
+counter.one_thread_session = lambda graph, arena: session(graph, True)
 """
 
 
-def as_the_runtime_holds_them(features):
+def inside_the_network(spectra, levels):
+    """The features as the runtime rounds them, each frame's embedding, and the pooled vector."""
     import onnx
 
-    from edge_daemon.bundled import MODEL
+    from edge_daemon.ear.counter import one_thread_session
 
-    graph = onnx.load(MODEL).graph
-    values = {t.name: onnx.numpy_helper.to_array(t) for t in graph.initializer}
-    first = next(node for node in graph.node if node.op_type == "QLinearConv")
-    steps = np.round(features / values[first.input[1]]) + values[first.input[2]]
-    return steps.clip(0, 255).astype(np.uint8)
+    model = onnx.load(MODEL)
+    rounding = next(node for node in model.graph.node if node.op_type == "QuantizeLinear")
+    names = [rounding.output[0], "embeddings", "pooled"]
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    inputs = {"spectra": spectra[None], "levels": levels[None]}
+    tensors = one_thread_session(model.SerializeToString()).run(names, inputs)
+    return dict(zip(("int8 features", "embeddings", "pooled vector"), tensors, strict=True))
+
+
+def traces(process, secrets):
+    regions = list(changeable_memory(process.pid, but=".shown"))
+    return {name for name, secret in secrets.items() if runs_found(regions, secret)}
 
 
 @pytest.mark.parametrize("microphone", [RATE], indirect=True)
 @pytest.mark.parametrize("wiping", [True, False])
-def test_nothing_heard_stays_in_memory(microphone, broker, start_sensor, tmp_path, wiping):
+def test_nothing_heard_stays_in_an_ear_or_ever_reaches_another_process(
+    microphone, broker, start_sensor, tmp_path, wiping
+):
     need_root("to read a non-dumpable process")
     need_modules("onnx")
-    mark = np.random.default_rng(0).integers(-9000, 9000, 30 * RATE, np.int16)
-    stereo = np.column_stack([mark, mark])
     heard = broker.subscribe()
-    microphone.play(stereo, RATE)
+    microphone.play(STEREO, RATE)
     program = patched(SHOW if wiping else SHOW + NO_WIPING)
-    sensor = start_sensor(
-        window_s=5,
-        interval_s=200,
-        options={"env": microphone.env, "program": program, "cwd": tmp_path},
-    )
+    options = {"env": microphone.env, "program": program, "cwd": tmp_path}
+    sensor = start_sensor(window_s=5, interval_s=200, options=options)
     heard.wait_count("state", 1)
-    regions = list(changeable_memory(sensor.pid))
+    *others, ear = family(sensor)
 
-    features = np.fromfile(tmp_path / "features", np.float32)
-    quantized = as_the_runtime_holds_them(features)
-    found = {
-        "input": sum(runs_found(regions, s) for s in (stereo, stereo / np.float32(2**15))),
-        "mixed input": runs_found(regions, mark / np.float32(2**15)),
-        "shreds": runs_found(regions, np.fromfile(tmp_path / "shreds", np.float32)),
-        "features": runs_found(regions, features),
-        "int8 features": runs_found(regions, quantized)
-        + runs_found(regions, quantized.reshape(-1, 11, 192).transpose(0, 2, 1)),
-    }
-    assert {name: count > 0 for name, count in found.items()} == dict.fromkeys(found, not wiping), (
-        found
+    shreds, spectra, levels = (
+        np.fromfile(tmp_path / f"{name}.shown", np.float32)
+        for name in ("shreds", "spectra", "levels")
     )
-    locked_kb = re.search(r"VmLck:\s*(\d+)", Path(f"/proc/{sensor.pid}/status").read_text())[1]
-    assert int(locked_kb) > 2000
+    spectra = np.trim_zeros(spectra).reshape(31, -1, 192)
+    secrets = {
+        "input": STEREO / np.float32(2**15),
+        "one channel": MARK / np.float32(2**15),
+        "shreds": shreds,
+        "features": spectra,
+        **inside_the_network(spectra, levels[:31]),
+    }
+    assert traces(ear, secrets) == (set() if wiping else set(secrets))
+    assert not wiping or not traces(ear, {"integer input": STEREO})
+    assert [traces(process, secrets) for process in others] == [set(), set()]
+    locked_kb = re.search(r"VmLck:\s*(\d+)", Path(f"/proc/{ear.pid}/status").read_text())[1]
+    assert int(locked_kb) > 1000
+
+
+@pytest.mark.parametrize("microphone", [RATE], indirect=True)
+def test_during_a_window_only_the_ear_holds_sound(microphone, broker, start_sensor):
+    need_root("to read a non-dumpable process")
+    heard = broker.subscribe()
+    microphone.play(STEREO, RATE)
+    sensor = start_sensor(window_s=5, interval_s=5, options={"env": microphone.env})
+    heard.wait_count("state", 1)
+    time.sleep(2)
+    wait_for(microphone.is_open)
+    processes = family(sensor)
+    for process in processes:
+        process.suspend()
+    forms = {
+        "integers": STEREO,
+        "floats": STEREO / np.float32(2**15),
+        "mono": MARK / np.float32(2**15),
+    }
+    assert [bool(traces(process, forms)) for process in processes] == [False, False, True]

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 
 
-def changeable_memory(pid):
-    """Every region that the process can write, or shares with another."""
+def changeable_memory(pid, but="\0"):
+    """Every region that the process can write, or shares with another, `but` such files."""
     maps = Path(f"/proc/{pid}/maps").read_text()
     with open(f"/proc/{pid}/mem", "rb", 0) as memory:
-        for start, end in re.findall(r"(?m)^(\w+)-(\w+) (?:rw|r..s)", maps):
-            memory.seek(int(start, 16))
-            yield memory.read(int(end, 16) - int(start, 16))
+        for start, end, rest in re.findall(r"(?m)^(\w+)-(\w+) (?:rw|r..s)(.*)", maps):
+            if not rest.endswith(but):
+                memory.seek(int(start, 16))
+                yield memory.read(int(end, 16) - int(start, 16))
 
 
 def where_found(regions, secret):
