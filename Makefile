@@ -16,6 +16,7 @@ lint: lab
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
 
 # Training, evaluation and the audit. Their tests are skipped until this is made.
 lab: $(VENV)/.lab
