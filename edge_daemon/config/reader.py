@@ -167,7 +167,7 @@ class _Reader:
         """The rule holds for each item. An empty list is as good as none."""
         if not isinstance(start, yaml.SequenceStartEvent):
             raise self._error(start, f"{name} takes a list; put [ and ] round it")
-        items = []
+        items: list[Any] = []
         while not isinstance(event := self._next(), yaml.SequenceEndEvent):
             if len(items) == MAX_LIST_ITEMS:
                 raise self._error(event, f"{name} has over {MAX_LIST_ITEMS} items")
@@ -176,7 +176,7 @@ class _Reader:
             items.append(item)
         return tuple(items) or None
 
-    def _convert(self, kind: type, rule: Any, text: str) -> Any:
+    def _convert(self, kind: Any, rule: Any, text: str) -> Any:
         if kind is str:
             return text
         text = text.strip()

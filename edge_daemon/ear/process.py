@@ -40,7 +40,8 @@ def live(assignment: Assignment, counter: Counter, requests: int, records: int, 
             greeting = Greeting(device.name)
             source = microphone = Microphone(device, assignment, _PipeClock(requests))
             needs = microphone.needs(door)
-            greeting = Greeting(device.name, *astuple(microphone.format), needs.server, needs.card)
+            rate, channels = astuple(microphone.format)
+            greeting = Greeting(device.name, rate, channels, needs.server, needs.card)
             lent += (seal := Seal(needs)).diversion
     except (NoMicrophone, HushcountError) as error:
         greeting = replace(greeting, problem=str(error), status=getattr(error, "exit_status", 0))

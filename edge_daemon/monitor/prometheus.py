@@ -1,6 +1,6 @@
 """Rooms' health, and their latest records, as a Prometheus endpoint."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, Metric, start_http_server
@@ -39,7 +39,7 @@ _Series = tuple[str, tuple[tuple[str, str], ...]]
 class Prometheus(Collector):
     def __init__(self, host: str, port: int, subjects: list[Subject]) -> None:
         self._subjects = subjects
-        self._values: dict[_Series, float] = Counter()
+        self._values: dict[_Series, float] = defaultdict(float)
         (registry := CollectorRegistry()).register(self)
         try:
             start_http_server(port, host, registry)
