@@ -28,7 +28,7 @@ COMMANDS = {
     "corpus": "fetch the public corpus and lay it out (lab)",
     "train": "train a counter (lab)",
     "evaluate": "score a counter or the tracker (lab)",
-    "audit": "attack the shredder and report what leaks (lab)",
+    "audit": "attack the shreds, the counter and a running sensor (audit)",
 }
 _HEAR_AUDIO = ("run", "count", "replay", "commission", "doctor", "benchmark")
 _NO_THREAD_CACHE = "glibc.malloc.tcache_count=0"
@@ -37,6 +37,7 @@ _EXTRAS = {
     **dict.fromkeys(("aiohttp", "argon2", "bacpypes3", "psycopg", "sqlalchemy", "tzlocal"), "hub"),
     **dict.fromkeys(("torch", "scipy", "soxr", "onnx", "tqdm", "pyroomacoustics"), "lab"),
     **dict.fromkeys(("sklearn", "transformers", "jiwer", "resemblyzer"), "audit"),
+    **dict.fromkeys(("kaldi_native_fbank", "nara_wpe", "trustme"), "audit"),
 }
 
 

@@ -17,6 +17,9 @@ from edge_daemon.occupancy.tracker import Tracker
 from edge_daemon.outputs.output import Reading, Report
 from edge_daemon.sensor.supervision import Interrupted
 
+# From a window's end to its report. Tracking takes longer in a busy room, which the moment of
+# sending would otherwise show, even through TLS.
+SEND_AFTER_S = 0.04
 _OVERFLOWS_TO_GIVE_UP = 3
 # Longer than two ears take to fail, one after the other.
 _LONGEST_CYCLE_S = 60
@@ -87,6 +90,7 @@ class Loop:
         except Interrupted:
             self._closes()
         except Deaf as deaf:
+            self.clock.sleep(SEND_AFTER_S)
             self._offline(deaf.reason, str(deaf))
         except Overflow:
             self.activity.windows_dropped += 1
@@ -96,7 +100,10 @@ class Loop:
                 self._offline(NO_MICROPHONE, advice)
         else:
             self._overflows = 0
-            self._report(LISTENING, self._track(count))
+            send_at = self.clock.monotonic() + SEND_AFTER_S
+            reading = self._track(count)
+            self.clock.sleep(send_at - self.clock.monotonic())
+            self._report(LISTENING, reading)
             return True
         return False
 

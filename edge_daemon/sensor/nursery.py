@@ -65,11 +65,20 @@ class Nursery:
             try:
                 answer = self._exchange(request, descriptors)
             except (OSError, EOFError):
-                self._replace()
-                answer = self._exchange(request, descriptors)
+                answer = self._ask_a_replacement(request, descriptors)
         if isinstance(answer, Exception):
             raise answer
         return answer
+
+    def _ask_a_replacement(self, request: object, descriptors: list[int]) -> Any:
+        try:
+            self._replace()
+            return self._exchange(request, descriptors)
+        except (OSError, EOFError):
+            raise HushcountError(
+                "The process that holds the model keeps dying. Check this machine's free memory, "
+                "and that `python -c 'import onnxruntime'` works."
+            ) from None
 
     def _exchange(self, request: object, descriptors: list[int]) -> Any:
         socket.send_fds(self._line, [pickle.dumps(request)], descriptors)
@@ -101,17 +110,22 @@ def serve(descriptor: int) -> None:
     socket.send_fds(line, [b"\0"], open_accounts())
     _hold_only([descriptor], standard_input=True)
     from edge_daemon.ear.counter import Counter
+    from edge_daemon.ear.portaudio import preload
     from edge_daemon.ear.process import live
 
+    load = cache(Counter)
+
     @cache
-    def load(path: Path | None) -> Counter:
-        counter = Counter(path)
+    def get_ready(model: Path | None, for_a_microphone: bool) -> Counter:
+        counter = load(model)
+        if for_a_microphone:
+            preload()
         shed_start_up_pages()
         prepare_to_fork()
         return counter
 
     def fork_ear(assignment: Assignment, descriptors: list[int]) -> int:
-        counter = load(assignment.model)
+        counter = get_ready(assignment.model, not assignment.recording)
 
         def become_an_ear() -> None:
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)

@@ -92,7 +92,7 @@ def test_windows_missed_while_frozen_are_counted_and_not_made_up(run):
         return NoMicrophone()
 
     loop, _ = run([TALK, freeze, TALK, TALK])
-    assert loop.ear.opened_at == [0, 120, 140]
+    assert loop.ear.opened_at == pytest.approx([0, 120, 140], abs=0.1)
     assert loop.activity.windows_dropped == 4
 
 
@@ -120,3 +120,17 @@ def test_a_weekend_is_closed_from_midnight_to_midnight(run, nights, reopens):
     loop, _ = run([TALK] * 541, quiet_hours=QuietHours(*nights, ZoneInfo("Asia/Tokyo"), days))
     opened = [iso_time(NOON + seconds)[5:16] for seconds in loop.ear.opened_at[-2:]]
     assert opened == ["12-31T14:59", reopens]
+
+
+def test_a_report_leaves_at_the_same_moment_however_long_tracking_took(run, monkeypatch):
+    clocks, update = [], Tracker.update
+
+    def slower_when_busy(tracker, count, *rest):
+        clocks[0].sleep(0.005 * count.talkers)
+        return update(tracker, count, *rest)
+
+    monkeypatch.setattr(Tracker, "update", slower_when_busy)
+    _, reports = run([lambda clock: clocks.append(clock) or QUIET, TALK, QUIET])
+    assert [report.time - reports[0].time for report in reports] == pytest.approx(
+        [0, 20, 40], abs=1e-4
+    )
