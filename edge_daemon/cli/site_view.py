@@ -83,7 +83,7 @@ class SiteTable:
         elif room.online is False:
             availability, reason = "offline", room.reason or "connection lost"
         else:
-            quiet = "silent" if room.health == Health.SILENT else ""
+            quiet = "" if room.health == Health.WAITING else room.health.replace("_", " ")
             availability, reason = "unknown", room.reason or quiet
         heard_at = room.states.heard_at
         return [

@@ -12,6 +12,7 @@ from edge_daemon.cli.terminal import columns, printable
 from edge_daemon.clock import Clock, iso_time
 from edge_daemon.config.hub import HubConfig, load_hub_config
 from edge_daemon.config.room import Config, load_config
+from edge_daemon.config.spreadsheet import read_rooms
 from edge_daemon.errors import UsageError
 from edge_daemon.hub.feed import follow
 from edge_daemon.hub.site import News, Site
@@ -29,7 +30,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(arguments: Namespace) -> int:
-    config, site = _load(arguments.config), Site(Clock())
+    config = _load(arguments.config)
+    listed = read_rooms(config.rooms) if isinstance(config, HubConfig) and config.rooms else ()
+    site = Site(Clock(), listed)
     topics = Topics(config.mqtt.topic_prefix, config.site, "+")
     screen = _Table(str(topics).removesuffix("/+"), site) if sys.stdout.isatty() else _Lines(site)
     shown = None

@@ -135,6 +135,7 @@ class Bacnet(Application):  # type: ignore[misc]
 
     def add_subscription(self, subscription: Any) -> None:
         if self._subscriptions >= MAX_SUBSCRIPTIONS:
+            subscription.cancel_subscription()
             raise ExecutionError("resources", "noSpaceToAddListElement")
         super().add_subscription(subscription)
         self._subscriptions += 1

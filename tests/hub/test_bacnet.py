@@ -195,6 +195,17 @@ def test_object_numbers_last_through_restarts_and_as_rooms_come_and_go(site, bms
     assert bms.read(first["b/talkers"], OBJECT_NAME) == ["b/talkers"]
 
 
+def test_who_has_finds_a_point_by_its_name(site, bms):
+    site("room\nlab")
+    name = b"\0lab/occupied"
+    request = b"\1\0\x10\7\x3d" + bytes([len(name)]) + name  # the npm client can't ask this
+    with socket.socket(type=socket.SOCK_DGRAM) as asker:
+        asker.settimeout(30)
+        asker.sendto(b"\x81\n\0%c" % (4 + len(request)) + request, ("127.0.0.1", bms.device_port))
+        answer = asker.recv(1500)
+    assert answer.endswith(name) and b"\xc4\x00\xc0\x00\x0a" in answer  # Binary Input 10
+
+
 def test_a_port_that_another_bacnet_program_holds_is_refused():
     with socket.socket(type=socket.SOCK_DGRAM) as other:
         other.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
