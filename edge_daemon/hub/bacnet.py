@@ -6,6 +6,7 @@ reads it or subscribes to it. A large site then costs what the BMS asks of it, a
 
 import asyncio
 import ipaddress
+import logging
 import socket
 import zlib
 from collections import defaultdict
@@ -69,6 +70,8 @@ class Bacnet(Application):  # type: ignore[misc]
     @classmethod
     def open(cls, settings: BacnetSettings, site_name: str) -> "Bacnet":
         _check_port_is_free(settings)
+        # It logs a traceback for each malformed datagram, and anybody can send those.
+        logging.getLogger("bacpypes3").setLevel(logging.CRITICAL)
         device = _Device(
             objectIdentifier=("device", settings.device_id),
             objectName=f"hushcount {site_name}",
@@ -79,7 +82,8 @@ class Bacnet(Application):  # type: ignore[misc]
         address = f"{settings.address}:{settings.port}"
         port = NetworkPortObject(address, objectIdentifier=("network-port", 1), objectName="IPv4")
         bacnet: Bacnet = cls.from_object_list([device, port])
-        bacnet.i_am()
+        if not settings.address.endswith("/32"):  # which has no broadcast address
+            bacnet.i_am()
         return bacnet
 
     def follow(self, site: Site) -> None:

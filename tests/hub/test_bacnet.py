@@ -195,15 +195,24 @@ def test_object_numbers_last_through_restarts_and_as_rooms_come_and_go(site, bms
     assert bms.read(first["b/talkers"], OBJECT_NAME) == ["b/talkers"]
 
 
-def test_who_has_finds_a_point_by_its_name(site, bms):
+def test_broadcasts_find_the_device_and_a_point_by_its_name(site, bms, caplog):
+    bms.settings["address"] = "127.0.0.1/8"
     site("room\nlab")
     name = b"\0lab/occupied"
-    request = b"\1\0\x10\7\x3d" + bytes([len(name)]) + name  # the npm client can't ask this
-    with socket.socket(type=socket.SOCK_DGRAM) as asker:
+    who_is, who_has = b"\x10\x08", b"\x10\x07\x3d%c%b" % (len(name), name)
+
+    with socket.socket(type=socket.SOCK_DGRAM) as asker:  # the npm client has no Who-Has
+        asker.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
         asker.settimeout(30)
-        asker.sendto(b"\x81\n\0%c" % (4 + len(request)) + request, ("127.0.0.1", bms.device_port))
-        answer = asker.recv(1500)
-    assert answer.endswith(name) and b"\xc4\x00\xc0\x00\x0a" in answer  # Binary Input 10
+        answers = []
+        for request in (who_is, who_has):
+            datagram = b"\x81\x0b\0%c\1\0%b" % (6 + len(request), request)
+            for sent in (datagram[:-1], datagram):  # one that is cut short does no harm
+                asker.sendto(sent, ("127.255.255.255", bms.device_port))
+            answers.append(asker.recv(1500))
+    assert b"\xc4\x02\x00\x0f\xa1" in answers[0]  # Device 4001
+    assert b"\xc4\x00\xc0\x00\x0a" in answers[1] and answers[1].endswith(name)  # Binary Input 10
+    assert "Traceback" not in caplog.text
 
 
 def test_a_port_that_another_bacnet_program_holds_is_refused():

@@ -23,6 +23,7 @@ need_modules("playwright")
 from playwright.sync_api import expect, sync_playwright  # noqa: E402
 
 PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1440, "height": 900}
+WALL = {"width": 1920, "height": 1080}
 MARKUP = '<img src=x onerror="document.title=1">&amp;'
 expect.set_options(timeout=60_000)
 
@@ -160,6 +161,21 @@ def test_names_stay_text_times_are_the_sites_and_a_lost_hub_leaves_no_room_free(
     expect(tile(page, MARKUP + "W")).to_contain_text("8–10+ people")
     broker.stop()
     expect(tile(page, MARKUP + "W")).to_contain_text("No word from the broker")
+
+
+def test_forty_rooms_fit_a_wall_screen_and_a_large_site_can_be_searched(tmp_path, start_hub, visit):
+    def site_of(size):
+        rooms = "room,floor\n" + "\n".join(f"r{number},{number % 4}" for number in range(size))
+        (folder := tmp_path / str(size)).mkdir()
+        return start_hub(write_hub_config(folder, free_port(), rooms), SimulatedClock(NOON)).url
+
+    expect(visit(site_of(40), WALL).locator(".tile").last).to_be_in_viewport(ratio=1)
+    page = visit(site_of(400))
+    expect(page.locator(".tile")).to_have_count(300)
+    page.get_by_role("button", name="Show more (100 left)").click()
+    expect(page.locator(".tile")).to_have_count(400)
+    page.get_by_role("searchbox").fill("R399")
+    expect(page.locator(".tile")).to_have_count(1)
 
 
 def test_signing_in_and_out(tmp_path, start_hub, visit):

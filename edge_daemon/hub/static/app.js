@@ -36,7 +36,11 @@ function show(id, text) {
 
 function warning() {
   if (live.lost) return "The hub doesn't answer, so every room is unknown. Still trying.";
-  return live.site.connected ? live.site.history_problem : live.site.connection;
+  if (!live.site.connected) return live.site.connection;
+  // Mosquitto lets anybody subscribe, and then sends nothing that its ACL forbids.
+  if (!live.site.messages)
+    return "No message has come from any sensor. If some are running, check the hub's site, and that its user may read the site's topics.";
+  return live.site.history_problem;
 }
 
 follow((reordered) => {

@@ -5,6 +5,8 @@ import { live } from "./live.js";
 import * as words from "./words.js";
 
 const MOST_SEATS_DRAWN = 24;
+const WALL_PX = 1800;
+const MOST_ON_A_WALL = 150;
 
 export function nowPage(root) {
   const tiles = new Map();
@@ -28,7 +30,7 @@ export function nowPage(root) {
       button: h(`button.tally.${state}`, { onclick: choose }, icon(state), count, name),
     };
   });
-  let [only, order, laidOut] = [null, [], null];
+  let [only, order, laidOut, fittedTo] = [null, [], null, 0];
   const tallies = h(
     "div.tallies",
     { role: "group", "aria-label": "Show only" },
@@ -67,6 +69,19 @@ export function nowPage(root) {
     const layout = JSON.stringify(shown.map((room) => room.room));
     if (reordered || layout !== laidOut) layOut(shown);
     laidOut = layout;
+    if (reordered || fittedTo !== innerWidth * innerHeight) fitWall();
+  }
+
+  /** Nobody scrolls a wall screen, so its tiles take the largest size at which all show. */
+  function fitWall() {
+    fittedTo = innerWidth * innerHeight;
+    if (innerWidth >= WALL_PX && order.length <= MOST_ON_A_WALL) {
+      for (let percent = 130; percent >= 55; percent -= 5) {
+        floors.style.zoom = percent / 100;
+        if (document.documentElement.scrollHeight <= innerHeight) return;
+      }
+    }
+    floors.style.zoom = 1;
   }
 
   function layOut(rooms) {
