@@ -10,9 +10,10 @@ from edge_daemon.arrays import Doubles
 from edge_daemon.limits import MAX_CHANNELS, MAX_TALKERS
 
 MAX_DIRECTIONS = 6
+_CLASSES = MAX_TALKERS + 1
 # Whole numbers, no finer than the tracker needs, leave little room to carry anything else.
 _DIRECTION = struct.Struct("<HbB")
-_PACKED = struct.Struct(f"<{MAX_TALKERS + 1}Hh hb?? Q B{MAX_DIRECTIONS * _DIRECTION.size}s")
+_PACKED = struct.Struct(f"<{_CLASSES}Hh hbB?? Q B{MAX_DIRECTIONS * _DIRECTION.size}s")
 _CERTAIN = 65_535
 _STEPS_PER_DB = 4
 PACKED_BYTES = _PACKED.size
@@ -20,10 +21,11 @@ PACKED_BYTES = _PACKED.size
 
 @dataclass(frozen=True)
 class Background:
-    """A window's quietest moment, without its hum."""
+    """A window's quietest moment."""
 
-    treble_db: int = 0  # dBFS between 1.6 and 3.2 kHz
+    treble_db: int = 0  # its noise between 1.6 and 3.2 kHz, in dBFS
     tilt_db: int = 0  # how far the bass stands above that: 0 for white noise, 9 for pink
+    hum_db: int = 0  # how far hum and whine lift the speech band above its noise
     steady: bool = False  # nothing rose above it
     room_tone: bool = True  # it falls more steeply than the noise of any circuit
 
@@ -39,7 +41,7 @@ class Direction:
 
     azimuth_deg: int  # anticlockwise from x
     elevation_deg: int
-    strength: int  # 1 to 255; a second of talk gives about 20
+    strength_db: int  # of the evidence, not of the sound: a clear second of talk gives about 20
 
 
 class ArrayFault(IntEnum):
@@ -98,7 +100,7 @@ class Count:
     def unpack(cls, packed: bytes) -> "Count":
         """Raises ValueError for anything that `pack` could not have made."""
         fields = _PACKED.unpack(packed)
-        *shares, level, treble_db, tilt_db, steady, room_tone, mask, fault, slots = fields
+        shares, (level, *background, mask, fault, slots) = fields[:_CLASSES], fields[_CLASSES:]
         directions = tuple(Direction(*slot) for slot in _DIRECTION.iter_unpack(slots) if any(slot))
         if (
             abs(sum(shares) - _CERTAIN) > len(shares)
@@ -109,7 +111,7 @@ class Count:
         return cls(
             np.array(shares) / sum(shares),
             level / _STEPS_PER_DB,
-            Background(treble_db, tilt_db, steady, room_tone),
+            Background(*background),
             tuple(index + 1 for index in range(MAX_CHANNELS) if mask >> index & 1),
             ArrayFault(fault),
             directions,

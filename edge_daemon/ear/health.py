@@ -61,29 +61,35 @@ class Health:
         """None for a dead input."""
         steady = self._two_loudest[0] <= _EVENT_RISE * self._quietest
         # The longer piece separates a hum's harmonics.
-        total_db, *octaves_db = (self._levels_db(self._pause), self._opening)[steady]
+        total_db, hum_db, *octaves_db = (self._levels_db(self._pause), self._opening)[steady]
         fall_db = max(low - high for low, high in zip(octaves_db, octaves_db[2:], strict=False))
         treble_db = octaves_db[-1] + 10 * log10(_OCTAVES_HZ[-2])
-        tilt_db = min(max(octaves_db[1] - octaves_db[-1], -99), 99)
-        heard = Background(round(treble_db), round(tilt_db), steady, fall_db > _ROOM_TONE_FALL_DB)
+        tilt_db, hum_db = np.clip([octaves_db[1] - octaves_db[-1], hum_db], [-99, 0], 99).tolist()
+        heard = Background(
+            round(treble_db), round(tilt_db), round(hum_db), steady, fall_db > _ROOM_TONE_FALL_DB
+        )
         # A noise gate lets talk through between silences; clicks on a dead line prove nothing.
         stuck = self._live_frames < (1 if talk else self._frames / 2)
         hum = steady and treble_db < total_db - _PURE_HUM_DB
         return None if stuck or hum or (heard.bare_hiss and treble_db < _LAST_BIT_DB) else heard
 
     def _levels_db(self, strides: Floats) -> list[float]:
-        """The whole level, then the noise's density in each octave."""
+        """The whole level, the hum's over the noise, then the noise's density in each octave."""
         coarse = self._coarse[: len(strides) // self._stride * _COARSE_STRIDE]
         spectrum = coarse_spectrum(strides, self._rate, coarse, self._spectrum)
         magnitudes = np.abs(spectrum, out=coarse[: len(spectrum)])
         bin_hz = self._rate / (self._rate // COARSE_RATE) / len(coarse)
-        powers = [float(np.vecdot(magnitudes, magnitudes))]
+        whole, densities, in_band, noise = float(np.vecdot(magnitudes, magnitudes)), [], 0.0, 1e-30
         for low_hz, high_hz in pairwise(_OCTAVES_HZ):
             # The median lies between a hum's harmonics, and for noise is ln 2 of the mean.
             (octave := magnitudes[round(low_hz / bin_hz) : round(high_hz / bin_hz)]).sort()
-            powers.append(float(octave[len(octave) // 2]) ** 2 / 0.69 / bin_hz)
+            densities.append(float(octave[len(octave) // 2]) ** 2 / 0.69 / bin_hz)
+            if low_hz > _OCTAVES_HZ[0]:
+                in_band += float(np.vecdot(octave, octave))
+                noise += densities[-1] * (high_hz - low_hz)
         wipe(self._coarse, self._spectrum)
-        return [10 * log10(2 * power + 1e-30) for power in powers]
+        powers = [2 * whole, in_band / noise, *(2 * density for density in densities)]
+        return [10 * log10(power + 1e-30) for power in powers]
 
 
 def coarse_spectrum(samples: Floats, rate: int, scratch: Floats, out: Spectra) -> Spectra:

@@ -9,10 +9,12 @@ import numpy as np
 from edge_daemon.arrays import Floats
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.ear.channels import Likeness
+from edge_daemon.ear.directions import DirectionFinder
 from edge_daemon.ear.health import Health
 from edge_daemon.ear.memory import Vault, wipe
 from edge_daemon.ear.shredder import BLOCK_FRAMES, Shredder, Shreds, stride_samples
 from edge_daemon.ear.source import EndOfInput, Format, NoSignal, Source
+from edge_daemon.geometry import Geometry
 from edge_daemon.limits import MIN_WINDOW_S
 from edge_daemon.stopwatch import Stopwatch
 
@@ -31,6 +33,7 @@ class Heard:
 
 class Intake:
     likeness: Likeness | None = None
+    finder: DirectionFinder | None = None
 
     def __init__(
         self,
@@ -45,6 +48,9 @@ class Intake:
         self._stride = stride_samples(audio_format.rate)
         self._block = self.vault.floats(BLOCK_FRAMES * self._stride, audio_format.channels)
         self._candidates = microphone.candidates(audio_format.channels)
+        if microphone.array_fits(audio_format.channels):
+            geometry = Geometry(microphone.geometry_mm)
+            self.finder = DirectionFinder(geometry, audio_format.rate, len(self._block), self.vault)
         self._channels: list[int] = []
         self._lanes: list[tuple[Shredder, Health]] = []
 
@@ -93,6 +99,8 @@ class Intake:
             shredder.add(mono, random)
         if self.likeness and len(channels) > 1 and len(block) == len(self._block):
             self.likeness.add(channels)
+        if self.finder:
+            self.finder.add([block[:, channel] for channel in self._candidates])
 
     def _open_lanes(self, block: Floats) -> None:
         """One for each channel, or one in all for a sound server's copies."""

@@ -1,9 +1,10 @@
 """Hear one window and count it. Samples and features exist only inside `Listener.count`."""
 
+from dataclasses import replace
 from random import Random
 
 from edge_daemon.config.microphone import MicrophoneSettings
-from edge_daemon.count import Count
+from edge_daemon.count import ArrayFault, Count
 from edge_daemon.ear.counter import Counter
 from edge_daemon.ear.hardening import refuse_if_swappable
 from edge_daemon.ear.intake import Heard, Intake
@@ -64,7 +65,17 @@ class Listener:
         if not counts:
             raise NoSignal
         with stage("network"):
-            return intake.likeness.choose(counts) if intake.likeness and lanes[1:] else counts[0]
+            count = intake.likeness.choose(counts) if intake.likeness and lanes[1:] else counts[0]
+            if not intake.finder:
+                missing = bool(self._microphone.geometry_mm)
+                return replace(count, array_fault=ArrayFault.MISSING) if missing else count
+            directions, fault = intake.finder.directions(), intake.finder.fault()
+        hissing = {each.background.bare_hiss for each in counts.values()}
+        if len(lanes) == 1:
+            fault = ArrayFault.COPIES
+        elif len(counts) < len(lanes) or (count.talkers and len(hissing) > 1):
+            fault = ArrayFault.DEAD
+        return replace(count, array_fault=fault, directions=directions if count.talkers else ())
 
     def _intake_for(self, audio_format: Format) -> Intake:
         self._check_locked(self._vault)

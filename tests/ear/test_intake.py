@@ -124,6 +124,12 @@ def test_hiss_is_told_from_room_tone_and_from_sound(hear, noise):
     assert not hear(noise + room(1) * noise.std() * 1000).background.bare_hiss
 
 
+def test_a_buzz_is_measured_against_the_noise_under_it(hear):
+    assert hear(hiss(-50)).background.hum_db <= 1
+    assert hear(room(0)).background.hum_db <= 3
+    assert hear(hiss(-50) + hum(100, -20, 30)).background.hum_db == pytest.approx(28, abs=2)
+
+
 def capsules(sound):
     return [np.roll(sound, delay) + hiss(-70) for delay in (0, 1, 3, 2)]
 

@@ -18,10 +18,9 @@ _TICK_S = 0.05
 
 
 def group_turns(
-    rng: Generator, meetings: list[list[Turn]], people: int, length_s: float
+    rng: Generator, meetings: list[list[Turn]], people: int, length_s: float, conversations: int = 1
 ) -> list[Turn]:
-    """Speakers are named "0" upwards. Beyond four to six people, the talk splits up."""
-    conversations = -(-people // rng.choice([4, 4, 5, 6]))
+    """Speakers are named "0" upwards."""
     turns = []
     for members in np.array_split(np.arange(people), conversations):
         long_enough = [m for m in meetings if m[-1].end_s - m[0].start_s > length_s] or meetings

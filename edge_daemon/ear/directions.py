@@ -1,0 +1,152 @@
+"""Where sounds begin. A syllable's first instant arrives straight, ahead of its echoes.
+
+Each onset votes for the direction whose delays best explain the channels' phases (SRP-PHAT).
+Only the tally outlasts a block, and only its few peaks outlast the window.
+"""
+
+from itertools import combinations
+from math import log10
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from edge_daemon.arrays import Doubles, Floats, fft
+from edge_daemon.count import MAX_DIRECTIONS, ArrayFault, Direction
+from edge_daemon.ear.memory import Vault, wipe
+from edge_daemon.geometry import Geometry, unit_vectors
+
+_SOUND_MM_PER_S = 343_000
+_FRAME_S = 0.016
+_BAND_HZ = (250, 7000)
+# A bin is an onset where it doubles the most it held in the last few frames.
+_MEMORY, _RISE = 7, 2
+_ONSETS = 12  # a block, whether or not anyone talks, so that the work is always the same
+_STEADY_SHARE = 0.02  # of the band, which steady noise seems to start in by chance
+_STEP_DEG = 3
+_BEARINGS_DEG = np.arange(0.0, 360, _STEP_DEG)
+_ELEVATIONS_DEG = np.array([5.0, 22, 36, 48, 59, 69, 78])
+_PEAK_DEG, _CLEARED_DEG = 10, 13
+_FAINTEST_VOTES = 0.025
+_PATHS = 257  # from twice the array's width one way to twice the other
+_APART_DEG = (_BEARINGS_DEG - _BEARINGS_DEG[:, None] + 180) % 360 - 180
+_SMOOTHING = np.maximum(1 - (_APART_DEG / _PEAK_DEG) ** 2, 0, dtype=np.float32)
+_COPY, _FITS, _VOTES_TO_JUDGE = 0.9995, 0.8, 1.0
+
+
+class DirectionFinder:
+    def __init__(self, geometry: Geometry, rate: int, block_samples: int, vault: Vault) -> None:
+        frame = round(_FRAME_S * rate / 32) * 32
+        self._taper = np.hanning(frame).astype(np.float32)
+        hz = np.fft.rfftfreq(frame, 1 / rate)
+        self._band = slice(*np.searchsorted(hz, np.minimum(_BAND_HZ, 0.45 * rate)))
+        self._steer(geometry, hz[self._band])
+
+        microphones = len(geometry.positions_mm)
+        frames, bins = 2 * block_samples // frame - 1, len(hz[self._band])
+        self._frames = vault.floats(frames, frame)
+        self._transforms = vault.array(np.complex64, frames, len(hz))
+        self._phases = vault.array(np.complex64, microphones, frames, bins)
+        self._levels = vault.floats(3, _MEMORY + frames, bins)
+        self._recent_power = vault.floats(_MEMORY, bins)
+        self._onsets = vault.array(np.complex64, microphones + 1, _ONSETS, bins)
+        self._by_path = vault.floats(_ONSETS, _PATHS)
+        self._by_cell = vault.floats(2, _ONSETS, len(self._bearings))
+        self._tally = vault.floats(3, len(_BEARINGS_DEG))
+        # The onsets' weight; how well the geometry explains them; how well any delays could.
+        self._fit = vault.floats(3)
+        self._sameness = vault.floats(len(self._pairs))
+
+    def add(self, channels: list[Floats]) -> None:
+        weights = self._transform(channels)
+        shares = np.mean(weights, axis=1, out=self._frames[0, : len(weights)])
+        chosen = np.argsort(shares)[-_ONSETS:]
+        *onsets, product = self._onsets
+        for onset, phases in zip(onsets, self._phases, strict=True):
+            np.take(phases, chosen, axis=0, out=onset, mode="clip")
+        shares = shares[chosen] + 1e-9
+        sureness = np.maximum(shares - _STEADY_SHARE, 0) ** 0.7
+        # Agreement runs from 0 to 1, in every frame.
+        scale = 1 / shares / weights.shape[1]
+
+        by_cell, one_pair = self._by_cell
+        for pair, (one, other) in enumerate(self._pairs):
+            np.conjugate(onsets[other], out=product)
+            product *= onsets[one]
+            by_path = np.matmul(product.view(np.float32), self._steering, out=self._by_path)
+            by_path *= scale[:, None]
+            by_cell += np.take(by_path, self._cell_paths[pair], axis=1, out=one_pair, mode="clip")
+            self._fit[2] += sureness @ by_path.max(axis=1) / len(self._pairs)
+            self._sameness[pair] += sureness @ by_path[:, _PATHS // 2]
+        cells, agreement = by_cell.argmax(axis=1), by_cell.max(axis=1) / len(self._pairs)
+        self._fit[:2] += sureness.sum(), sureness @ agreement
+        votes = sureness * agreement**2
+        np.add.at(self._tally[0], self._bearings[cells], votes)
+        np.add.at(self._tally[1], self._bearings[cells], votes * self._elevations[cells])
+        wipe(self._frames, self._transforms, self._phases, self._levels, self._onsets)
+        wipe(self._by_path, self._by_cell)
+
+    def directions(self) -> tuple[Direction, ...]:
+        votes, elevations, smoothed = self._tally
+        found = []
+        for _ in range(MAX_DIRECTIONS):
+            peak = np.matmul(_SMOOTHING, votes, out=smoothed).argmax()
+            near = np.abs(_APART_DEG[peak]) < _PEAK_DEG
+            total = float(votes @ near) + 1e-9
+            azimuth = _BEARINGS_DEG[peak] + votes @ (near * _APART_DEG[peak]) / total
+            strength = max(round(10 * log10(total / _FAINTEST_VOTES)), 0)
+            found.append(
+                Direction(round(azimuth) % 360, round(elevations @ near / total), strength)
+            )
+            self._tally[:, np.abs(_APART_DEG[peak]) < _CLEARED_DEG] = 0
+        return tuple(sorted((d for d in found if d.strength_db), key=lambda d: -d.strength_db))
+
+    def fault(self) -> ArrayFault:
+        weight, explained, explicable = self._fit.tolist()
+        if weight < _VOTES_TO_JUDGE:
+            return ArrayFault.NONE
+        if self._sameness.max() > _COPY * weight:
+            return ArrayFault.COPIES
+        return ArrayFault.GEOMETRY if explained < _FITS * explicable else ArrayFault.NONE
+
+    def _transform(self, channels: list[Floats]) -> Floats:
+        """Fills `_phases`, so that a product of two has the weight of the onset, and returns that."""
+        frame = len(self._taper)
+        count = 2 * len(channels[0]) // frame - 1
+        all_power, (weights, magnitudes) = self._levels[0], self._levels[1:, :count]
+        power, all_phases = all_power[_MEMORY:][:count], self._phases[:, :count]
+        for samples, phases in zip(channels, all_phases, strict=True):
+            pieces = sliding_window_view(samples, frame)[:: frame // 2]
+            frames = np.multiply(pieces, self._taper, out=self._frames[:count])
+            phases[:] = fft.rfft(frames, norm="forward", out=self._transforms[:count])[
+                :, self._band
+            ]
+            np.abs(phases, out=magnitudes)
+            magnitudes += 1e-15
+            power += np.square(magnitudes, out=weights)
+            phases *= np.reciprocal(magnitudes, out=magnitudes)
+
+        # Nothing is known to begin in a window's first frames.
+        all_power[:_MEMORY] = self._recent_power if self._recent_power.any() else power.max()
+        self._recent_power[:] = power[-_MEMORY:]
+        for back in range(_MEMORY - 1):
+            np.maximum(weights if back else 0, all_power[back : back + count], out=weights)
+        np.minimum(np.multiply(weights, _RISE, out=weights), power, out=weights)
+        np.subtract(1, np.divide(weights, power, out=weights), out=weights)
+        all_phases *= np.sqrt(weights, out=magnitudes)
+        return np.asarray(weights)
+
+    def _steer(self, geometry: Geometry, hz: Doubles) -> None:
+        elevations = _ELEVATIONS_DEG if geometry.level else [*_ELEVATIONS_DEG, *-_ELEVATIONS_DEG]
+        azimuths, self._elevations = (a.ravel() for a in np.meshgrid(_BEARINGS_DEG, elevations))
+        cells = unit_vectors(azimuths, self._elevations)
+        if geometry.axis_deg is not None:
+            across = np.degrees(np.arccos(cells @ unit_vectors(geometry.axis_deg, 0)))
+            azimuths, self._elevations = geometry.axis_deg + across, 0 * across
+        self._bearings = np.round(azimuths / _STEP_DEG).astype(int) % len(_BEARINGS_DEG)
+
+        self._pairs = list(combinations(range(len(geometry.positions_mm)), 2))
+        spans = np.array([np.subtract(*geometry.positions_mm[[a, b]]) for a, b in self._pairs])
+        paths_mm = np.linspace(-2, 2, _PATHS) * np.linalg.norm(spans, axis=1).max()
+        self._cell_paths = np.searchsorted((paths_mm[1:] + paths_mm[:-1]) / 2, spans @ cells.T)
+        turns = 2 * np.pi * np.outer(hz, paths_mm) / _SOUND_MM_PER_S
+        self._steering = np.stack([np.cos(turns), np.sin(turns)], 1, dtype="f4").reshape(-1, _PATHS)

@@ -1,0 +1,117 @@
+"""Simulated meeting rooms as an array hears them: a table, uneven seats, a fan and a screen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyroomacoustics
+import scipy.fft
+from numpy.random import Generator
+
+from edge_daemon.arrays import Doubles, Floats, Spectra
+from edge_daemon.config.arrays import ARRAYS
+from edge_daemon.ear.shredder import RATE
+from edge_daemon.limits import MAX_WINDOW_S
+
+WINDOW = round(MAX_WINDOW_S * RATE)
+MOUNTS = ("table", "ceiling", "wall")
+_RESPONSE = RATE * 3 // 4
+_TRANSFORM = scipy.fft.next_fast_len(WINDOW + _RESPONSE, real=True)
+_SOUND_M_PER_S = 343
+_IMAGE_ORDER = 17
+_TAIL_WAVES = 48
+_SHAPES = ("respeaker-usb", "respeaker-xvf3800", "respeaker-4-hat", "respeaker-6-hat")
+_ELBOW_ROOM_M, _LEAN_M = 0.6, 0.1
+
+
+@dataclass(frozen=True)
+class Place:
+    """Somewhere a sound comes from: (microphone, bin) responses, one for each posture or step."""
+
+    responses: list[Spectra]
+    azimuth_deg: float
+
+
+class MeetingRoom:
+    def __init__(self, rng: Generator, mount: str, people: int) -> None:
+        self._rng = rng
+        self._table_m = np.array([rng.uniform(1.4, 2.4) + 0.15 * people, rng.uniform(1, 1.8)])
+        self._size_m = np.append(self._table_m + rng.uniform(1.9, 4, 2), rng.uniform(2.5, 3.3))
+        self._centre_m = self._size_m[:2] / 2 + rng.uniform(-0.3, 0.3, 2)
+        self.rt60_s = rng.uniform(0.25, 0.7)
+        x, y = np.array(ARRAYS[rng.choice(_SHAPES)].positions_mm).T
+        self.positions_mm = np.column_stack([0 * x, x, y] if mount == "wall" else [x, y, 0 * x])
+        near_centre = self._centre_m + rng.uniform(-0.25, 0.25, 2)
+        self._array_m = {
+            "table": np.append(near_centre, 0.78),
+            "ceiling": np.append(near_centre, self._size_m[2] - 0.03),
+            "wall": np.array([0.03, near_centre[1], 1.5]),
+        }[mount]
+        # No board is quite as drawn.
+        built_mm = self.positions_mm + rng.normal(0, 0.5, self.positions_mm.shape)
+        self._microphones_m = self._array_m + built_mm / 1000
+        self._tail = self._diffuse_tail()
+
+    def seats(self, people: int) -> list[Place]:
+        """Anywhere round the table that leaves elbow room."""
+        half = self._table_m / 2 + 0.15
+        corners = self._centre_m + half * np.array([[1, 1], [-1, 1], [-1, -1], [1, -1], [1, 1]])
+        along = np.append(0, np.cumsum(np.abs(np.diff(corners, axis=0)).sum(axis=1)))
+        spare = self._rng.dirichlet(np.ones(people)) * (along[-1] - people * _ELBOW_ROOM_M)
+        round_m = (np.cumsum(spare + _ELBOW_ROOM_M) + self._rng.uniform(0, along[-1])) % along[-1]
+        heads = [
+            [*(np.interp(at, along, side) for side in corners.T), self._rng.uniform(1.1, 1.3)]
+            for at in self._rng.permutation(round_m)
+        ]
+        return [self._place(head + self._rng.uniform(-_LEAN_M, _LEAN_M, (3, 3))) for head in heads]
+
+    def stage(self) -> Place:
+        """A presenter's path across the far end of the room, in steps of about 20 cm."""
+        across = np.linspace(0.5, self._size_m[1] - 0.5, round(5 * self._size_m[1]))
+        return self._place(np.array([[self._size_m[0] - 0.4, y, 1.6] for y in across]))
+
+    def by_a_wall(self) -> Place:
+        spot = self._size_m * self._rng.uniform([0.1, 0.1, 0.3], [0.9, 0.9, 0.7])
+        side = self._rng.integers(2)
+        spot[side] = self._rng.choice([0.2, self._size_m[side] - 0.2])
+        return self._place(spot[None])
+
+    def hear(self, sounds: list[tuple[Floats, Spectra]]) -> Floats:
+        """(sample, microphone), from windows of dry sound and the responses they pass through."""
+        heard = sum(scipy.fft.rfft(dry, _TRANSFORM) * response for dry, response in sounds)
+        return np.asarray(scipy.fft.irfft(heard, _TRANSFORM)[:, :WINDOW].T, np.float32)
+
+    def _place(self, spots_m: Doubles) -> Place:
+        x, y, _ = spots_m.mean(axis=0) - self._array_m
+        return Place([self._response(spot) for spot in spots_m], np.degrees(np.arctan2(y, x)) % 360)
+
+    def _response(self, spot_m: Doubles) -> Spectra:
+        """Image sources, and a diffuse tail for the energy that those of higher order hold."""
+        surface_m2 = 2 * self._size_m.dot(np.roll(self._size_m, 1))
+        absorption = 1 - np.exp(-0.161 * self._size_m.prod() / (surface_m2 * self.rt60_s))
+        box = pyroomacoustics.ShoeBox(
+            self._size_m,
+            RATE,
+            materials=pyroomacoustics.Material(absorption),
+            max_order=_IMAGE_ORDER,
+        )
+        box.add_source(spot_m).add_microphone_array(self._microphones_m.T).compute_rir()
+        early = np.array([np.pad(rir, (0, _RESPONSE))[:_RESPONSE] for (rir,) in box.rir])
+        due = 4 * np.pi * _SOUND_M_PER_S / (self._size_m.prod() * RATE)
+        due *= 10 ** (-6 * np.arange(_RESPONSE) / RATE / self.rt60_s)
+        present = (early[0].reshape(-1, 400) ** 2).mean(axis=1).repeat(400)
+        missing = np.sqrt(np.maximum(due - present, 0)) * (np.arange(_RESPONSE) > RATE // 20)
+        tail = np.roll(self._tail, self._rng.integers(_RESPONSE), axis=1)
+        response = early + missing * tail
+        response /= np.linalg.norm(response[0])
+        return np.asarray(scipy.fft.rfft(response.astype(np.float32), _TRANSFORM))
+
+    def _diffuse_tail(self) -> Doubles:
+        """(microphone, sample): unrelated noises arriving from all round."""
+        ways = self._rng.normal(size=(_TAIL_WAVES, 3))
+        ways /= np.linalg.norm(ways, axis=1, keepdims=True)
+        leads_s = (self._microphones_m - self._array_m) @ ways.T / _SOUND_M_PER_S
+        turns = np.exp(2j * np.pi * leads_s[..., None] * np.fft.rfftfreq(_RESPONSE, 1 / RATE))
+        noises = np.fft.rfft(self._rng.normal(size=(_TAIL_WAVES, _RESPONSE)))
+        return np.asarray(np.fft.irfft((turns * noises).sum(axis=1)) / np.sqrt(_TAIL_WAVES))
+
+

@@ -1,0 +1,107 @@
+"""A whole meeting in a simulated room, as the windows that a sensor would sample."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from edge_daemon.arrays import Floats, Integers, Spectra
+from edge_daemon.config.schedule import Sampling
+from edge_daemon.ear.shredder import RATE
+from edge_daemon.lab.corpus import Corpus, Turn
+from edge_daemon.lab.scenes.groups import group_turns
+from edge_daemon.lab.scenes.meeting_rooms import WINDOW, MeetingRoom, Place
+from edge_daemon.lab.scenes.signals import at_level, gain, looped
+from edge_daemon.lab.scenes.turns import excerpt
+from edge_daemon.lab.scenes.voices import continuous_speech
+
+SAMPLING = Sampling()
+WINDOWS = 60
+# Whoever has talked this long is a participant, whether or not the sensor was listening.
+PARTICIPANT_S = 5
+_STEP = RATE // 4
+_CLATTER_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Plan:
+    people: int
+    mount: str = "table"
+    conversations: int = 1
+    pacing: bool = False  # whoever talks most walks to and fro
+
+
+class Material:
+    def __init__(self, corpus: Corpus, split: str) -> None:
+        voices = map(continuous_speech, corpus.speakers(split).values())
+        self.voices = [voice for voice in voices if len(voice) > WINDOW]
+        self.noises = corpus.noises(split)
+        self.meetings = corpus.meetings(split)
+
+    def noise(self, rng: Generator) -> Floats:
+        return at_level(any_window(rng, self.noises[rng.integers(len(self.noises))]))
+
+
+class Visit:
+    def __init__(self, rng: Generator, material: Material, plan: Plan) -> None:
+        self._rng, self._material = rng, material
+        length_s = WINDOWS * SAMPLING.interval_s
+        self.turns = group_turns(rng, material.meetings, plan.people, length_s, plan.conversations)
+        self.room = MeetingRoom(rng, plan.mount, plan.people)
+        self.seats = self.room.seats(plan.people)
+        self._presenter = int(self._talked_s(length_s).argmax()) if plan.pacing else None
+        if self._presenter is not None:
+            self.seats[self._presenter] = self.room.stage()
+        cast = rng.choice(len(material.voices), plan.people, replace=False)
+        self._voices = [material.voices[voice] * gain(rng.uniform(-5, 5)) for voice in cast]
+        self._fan, self._fan_db = self.room.by_a_wall(), -rng.uniform(12, 30)
+        self._noisy = [self.room.by_a_wall(), self.room.by_a_wall()]
+
+    def participants(self) -> Integers:
+        """The truth at the end of each window."""
+        ends_s = SAMPLING.interval_s * np.arange(WINDOWS) + SAMPLING.window_s
+        return np.array([np.sum(self._talked_s(end_s) >= PARTICIPANT_S) for end_s in ends_s])
+
+    def windows(self) -> Iterator[Floats]:
+        for window in range(WINDOWS):
+            turns = excerpt(self.turns, window * SAMPLING.interval_s, SAMPLING.window_s)
+            yield self.over_background([part for turn in turns for part in self._spoken(turn)])
+
+    def over_background(self, sounds: list[tuple[Floats, Spectra]]) -> Floats:
+        rng = self._rng
+        air = np.convolve(rng.standard_normal(WINDOW, np.float32), 0.85 ** np.arange(40), "same")
+        sounds = [*sounds, (at_level(air.astype(np.float32), self._fan_db), self._fan.responses[0])]
+        if rng.random() < _CLATTER_SHARE:
+            clatter = self._material.noise(rng) * gain(rng.uniform(-25, -8))
+            sounds.append((clatter, self._noisy[rng.integers(2)].responses[0]))
+        heard = self.room.hear(sounds)
+        return 0.02 * (heard + rng.standard_normal(heard.shape, np.float32) * gain(self._fan_db - 15))
+
+    def _spoken(self, turn: Turn) -> list[tuple[Floats, Spectra]]:
+        person, samples = int(turn.speaker), np.arange(WINDOW)
+        speaking = (turn.start_s * RATE <= samples) & (samples < turn.end_s * RATE)
+        dry = any_window(self._rng, self._voices[person]) * speaking
+        seat = self.seats[person]
+        if person == self._presenter:
+            return self._walked(dry, seat)
+        return [(dry, seat.responses[self._rng.integers(len(seat.responses))])]
+
+    def _walked(self, dry: Floats, stage: Place) -> list[tuple[Floats, Spectra]]:
+        """Standing anywhere on the stage, or strolling at up to 0.8 m/s."""
+        last, pace = len(stage.responses) - 1, self._rng.choice([0, self._rng.uniform(-1, 1)])
+        strolled = self._rng.uniform(0, 2 * last) + pace * np.arange(WINDOW) / _STEP
+        at = np.abs(strolled % (2 * last) - last).astype(np.float32)
+        shares = (np.maximum(1 - np.abs(at - step), 0) for step in range(last + 1))
+        pairs = zip(shares, stage.responses, strict=True)
+        return [(dry * share, response) for share, response in pairs if share.any()]
+
+    def _talked_s(self, until_s: float) -> Floats:
+        talked_s = np.zeros(len(self.seats), np.float32)
+        for turn in excerpt(self.turns, 0, until_s):
+            talked_s[int(turn.speaker)] += turn.end_s - turn.start_s
+        return talked_s
+
+
+def any_window(rng: Generator, sound: Floats) -> Floats:
+    return looped(sound, int(rng.integers(len(sound))), WINDOW)
