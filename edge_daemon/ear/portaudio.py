@@ -3,7 +3,6 @@
 import ctypes
 from contextlib import suppress
 from functools import cache
-from importlib import import_module
 from typing import Any
 
 from edge_daemon.arrays import Floats
@@ -20,13 +19,6 @@ _CARD_RATES = (16_000, 48_000, 32_000, 44_100, 24_000, 22_050, 96_000, 192_000, 
 class PortAudioFailed(Exception):
     def __init__(self, code: int) -> None:
         self.code = code
-
-
-def preload() -> None:
-    """Load what forks can share. Importing sounddevice itself would scan, and so could hang."""
-    with suppress(ImportError, OSError):  # each ear will say so
-        import_module("_sounddevice")
-        ctypes.CDLL("libportaudio.so.2")
 
 
 @cache

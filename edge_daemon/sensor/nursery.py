@@ -110,22 +110,17 @@ def serve(descriptor: int) -> None:
     socket.send_fds(line, [b"\0"], open_accounts())
     _hold_only([descriptor], standard_input=True)
     from edge_daemon.ear.counter import Counter
-    from edge_daemon.ear.portaudio import preload
     from edge_daemon.ear.process import live
 
-    load = cache(Counter)
-
     @cache
-    def get_ready(model: Path | None, for_a_microphone: bool) -> Counter:
-        counter = load(model)
-        if for_a_microphone:
-            preload()
+    def load(path: Path | None) -> Counter:
+        counter = Counter(path)
         shed_start_up_pages()
         prepare_to_fork()
         return counter
 
     def fork_ear(assignment: Assignment, descriptors: list[int]) -> int:
-        counter = get_ready(assignment.model, not assignment.recording)
+        counter = load(assignment.model)
 
         def become_an_ear() -> None:
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
