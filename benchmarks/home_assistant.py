@@ -1,7 +1,7 @@
 """A real Home Assistant must show the entities, and show them unavailable after a kill.
 
 usage: python -m benchmarks.home_assistant PYTHON
-PYTHON is an interpreter with `homeassistant` and `paho-mqtt` installed.
+PYTHON is an interpreter with `homeassistant`, `paho-mqtt`, `aiohasupervisor` and `ifaddr`.
 """
 
 import json
