@@ -94,7 +94,7 @@ class History:
             return {start: Figures(*figures) for start, *figures in found}
 
     def of_site(self, starts: Sequence[int]) -> Iterator[NDArray[np.int32]]:
-        """For each quarter stored: (id, heard_s, in_use_s, person_s, peak, peak_high) by room."""
+        """For each quarter stored: (the id and then the figures, room)."""
         packed = packed_quarters.c
         query = select(packed.figures).where(packed.site == self._site)
         with self._transaction() as connection:

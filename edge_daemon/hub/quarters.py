@@ -21,7 +21,8 @@ class Figures(NamedTuple):
 
     heard_s: int
     in_use_s: int
-    person_s: int
+    person_s: int  # participants, times seconds in use
+    high_s: int  # the same for the high end of their range
     peak: int
     peak_high: int
     counted_until: int
@@ -52,6 +53,7 @@ def extended(so_far: Figures | None, part: Part) -> Figures:
         so_far.heard_s + new.heard_s,
         so_far.in_use_s + new.in_use_s,
         so_far.person_s + new.person_s,
+        so_far.high_s + new.high_s,
         max(so_far.peak, new.peak),
         max(so_far.peak_high, new.peak_high),
         new.counted_until,
@@ -69,8 +71,8 @@ def parts_of_state(room: str, state: State, begin: int, end: int) -> Iterator[Pa
     while begin < end:
         until = min(end, begin - begin % PERIOD_S + PERIOD_S)
         seconds = until - begin
-        figures = Figures(seconds, seconds * in_use, seconds * people, people, high, until)
-        yield Part(room, begin, figures)
+        sums = seconds, seconds * in_use, seconds * people, seconds * high
+        yield Part(room, begin, Figures(*sums, people, high, until))
         begin = until
 
 
@@ -91,7 +93,8 @@ def parts_of_summary(room: str, summary: Summary, clock_error_s: float) -> Itera
         group = (summary.mean or 0) * known / (summary.minutes_occupied or known)
         person_s = round(in_use_s * min(max(group, 1), peak))
     if heard_s:
-        yield Part(room, begin, Figures(heard_s, in_use_s, person_s, peak, high, end))
+        sums = heard_s, in_use_s, person_s, in_use_s * high
+        yield Part(room, begin, Figures(*sums, peak, high, end))
 
 
 class Ledger:

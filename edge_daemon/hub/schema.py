@@ -42,6 +42,7 @@ quarters = Table(
     Column("heard_s", SmallInteger, nullable=False),
     Column("in_use_s", SmallInteger, nullable=False),
     Column("person_s", SmallInteger, nullable=False),
+    Column("high_s", SmallInteger, nullable=False),
     Column("peak", SmallInteger, nullable=False),
     Column("peak_high", SmallInteger, nullable=False),
     Column("counted_until", BigInteger, nullable=False),

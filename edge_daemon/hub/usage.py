@@ -7,6 +7,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_daemon.hub.history import History
 from edge_daemon.hub.periods import quarters_of
@@ -19,8 +20,10 @@ ENOUGH_HEARD = 0.5
 RARELY_USED = 0.1
 TOO_BIG = 0.5
 _ENOUGH_USE_S = 3600
+# Not 100: every meeting's range starts wide, so no room under 18 seats would ever be too big.
+_USUALLY_PERCENT = 90
 _HEAT_MAP_DAYS = 28
-_NOTHING = Figures(0, 0, 0, 0, 0, 0)
+_NOTHING = Figures(0, 0, 0, 0, 0, 0, 0)
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Use:
     share_in_use: float | None
     share_heard: float
     typical_group: int | None
+    usual_high: int | None
     peak_group: int | None
     peak_group_high: int | None
     rarely_used: bool | None
@@ -51,23 +55,30 @@ def report(
     rooms = history.rooms()
     size = max(rooms, default=0) + 1
     heard_s, peak, peak_high = np.zeros((3, size), np.int64)
-    seconds_by_group = np.zeros((size, MAX_TALKERS + 1), np.int64)
+    by_group, by_high = np.zeros((2, size, MAX_TALKERS + 1), np.int64)
     for quarter in history.of_site(starts):
         if quarter[0].max() >= size:  # a room that has joined since the list was read
             quarter = quarter[:, quarter[0] < size]
         heard_s[quarter[0]] += quarter[1]
-        ids, _, in_use_s, person_s, most, most_high = quarter[:, quarter[2] > 0]
-        seconds_by_group[ids, (2 * person_s + in_use_s) // (2 * in_use_s)] += in_use_s
+        ids, _, in_use_s, person_s, high_s, most, most_high = quarter[:, quarter[2] > 0]
+        by_group[ids, (2 * person_s + in_use_s) // (2 * in_use_s)] += in_use_s
+        by_high[ids, -(-high_s // in_use_s)] += in_use_s
         peak[ids] = np.maximum(peak[ids], most)
         peak_high[ids] = np.maximum(peak_high[ids], most_high)
-    cumulative = seconds_by_group.cumsum(axis=1)
-    median = (2 * cumulative >= cumulative[:, -1:]).argmax(axis=1)
-    totals = np.column_stack([heard_s, cumulative[:, -1], median, peak, peak_high]).tolist()
+    groups = _percentile(by_group, 50), _percentile(by_high, _USUALLY_PERCENT), peak, peak_high
+    totals = np.column_stack([heard_s, by_group.sum(axis=1), *groups]).tolist()
     return round(possible_s / 3600, 2), [
         _use(*room[:4], possible_s, *totals[number])
         for number, room in rooms.items()
         if room.room in present or totals[number][0]
     ]
+
+
+def _percentile(seconds: NDArray[np.int64], percent: int) -> NDArray[np.intp]:
+    """Of each room, from its seconds at each size: (room, size)."""
+    cumulative = seconds.cumsum(axis=1)
+    sizes: NDArray[np.intp] = (100 * cumulative >= percent * cumulative[:, -1:]).argmax(axis=1)
+    return sizes
 
 
 def _use(
@@ -79,13 +90,15 @@ def _use(
     heard_s: int,
     in_use_s: int,
     typical: int,
+    usual_high: int,
     peak: int,
     high: int,
 ) -> Use:
     judged = heard_s > 0 and heard_s >= ENOUGH_HEARD * possible_s
     too_big = None
     if judged and capacity and in_use_s >= _ENOUGH_USE_S:
-        too_big = high < OPEN_ENDED and high <= TOO_BIG * capacity
+        most = max(usual_high, peak)
+        too_big = most < OPEN_ENDED and most <= TOO_BIG * capacity
     return Use(
         room,
         name,
@@ -96,6 +109,7 @@ def _use(
         share_in_use=round(in_use_s / heard_s, 3) if heard_s else None,
         share_heard=round(min(heard_s / possible_s, 1), 3) if heard_s else 0,
         typical_group=typical or None,
+        usual_high=_closed(usual_high),
         peak_group=peak or None,
         peak_group_high=_closed(high),
         rarely_used=in_use_s < RARELY_USED * heard_s if judged else None,

@@ -51,7 +51,7 @@ class Recording:
         """(heard_s, in_use_s, person_s, peak, peak_high)"""
         self.recorder.write()
         found = self.history.of_room("lab", [start]).get(start)
-        return found and found[:5]
+        return found and (*found[:3], found.peak, found.peak_high)
 
     def use(self):
         return usage.report(self.history, [NOON + 900 * n for n in range(8)], NOON + DAY_S, ())[1]
@@ -136,12 +136,19 @@ def test_summaries_from_a_wrong_clock_go_to_the_nearest_quarter(recording):
     assert recording.stored()[:2] == (900, 300)
 
 
-def test_one_full_meeting_keeps_a_room_from_being_too_big(tmp_path):
+@pytest.mark.parametrize(
+    ("seconds", "people", "too_big"),
+    [
+        (60, 5, True),  # a range of up to 6, but only for a minute
+        (900, 5, False),  # half of the seats, but it could well be 6
+        (20, 6, False),
+    ],
+)
+def test_a_room_is_too_big_only_if_the_ranges_high_end_agrees(tmp_path, seconds, people, too_big):
     recording = Recording(tmp_path / "history.sqlite", listed=[ListedRoom("lab", capacity=10)])
     recording.talk(3600, people=2)
-    assert recording.use()[0].too_big
-    recording.talk(60, people=5)  # half of the seats, but it could be 6
-    assert (recording.use()[0].typical_group, recording.use()[0].too_big) == (2, False)
+    recording.talk(seconds, people)
+    assert (recording.use()[0].typical_group, recording.use()[0].too_big) == (2, too_big)
 
 
 def test_a_room_heard_for_under_half_the_time_is_not_judged(recording):

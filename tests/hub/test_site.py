@@ -151,6 +151,8 @@ def test_no_payload_harms_another_room_or_gives_impossible_figures(data):
     watched.site.take(topic("other", kind), data.draw(st.binary()))
     assert watched.sees("participants") == (3,)
     json.dumps(watched.site.rooms(Room.describe), allow_nan=False)
-    for heard_s, in_use_s, person_s, peak, high, _ in (p.figures for p in watched.ledger.drain()):
+    for part in watched.ledger.drain():
+        heard_s, in_use_s, person_s, high_s, peak, high, _ = part.figures
         assert 0 <= in_use_s <= heard_s <= 900
         assert in_use_s <= person_s <= peak * in_use_s and peak <= high <= 10
+        assert person_s <= high_s <= high * in_use_s

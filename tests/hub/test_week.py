@@ -116,12 +116,19 @@ def test_a_scripted_week_gives_exactly_the_right_report(mosquitto, tmp_path, dat
         "attic": (35.5, 0.71, 1, 0.028),
         "ghost": (0, 0, None, None),
     }
-    groups = "typical_group", "peak_group", "peak_group_high", "rarely_used", "too_big"
+    groups = (
+        "typical_group",
+        "usual_high",
+        "peak_group",
+        "peak_group_high",
+        "rarely_used",
+        "too_big",
+    )
     assert figures(report, *groups) == {
-        "board": (3, 5, 6, False, True),
-        "huddle": (3, 3, 4, False, False),
-        "attic": (2, 2, None, True, False),  # 2 in 30 seats, but its range was open
-        "ghost": (None, None, None, None, None),
+        "board": (3, 4, 5, 6, False, True),
+        "huddle": (3, 4, 3, 4, False, False),
+        "attic": (2, None, 2, None, True, False),  # 2 in 30 seats, but its range was open
+        "ghost": (None,) * 6,
     }
 
     always = hub.get("use", **WEEK, start="00:00", end="24:00", days="1,2,3,4,5,6,7")

@@ -129,7 +129,7 @@ export function usePage(root, query) {
         h("b", "Rarely used "),
         "is under 10% of the time heard. ",
         h("b", "Too big "),
-        "means that, in an hour of use or more, even the high end of the range (in brackets) never passed half of the seats.",
+        "means that no group filled over half of the seats, and nor did the high end of the range for nine tenths of the time in use. The highest that the range went is in brackets.",
       ),
     ),
   );
@@ -272,7 +272,7 @@ function findings(rooms) {
     list(
       "Too big",
       big,
-      (room) => `${words.seats(room)}, for at most ${room.peak_group_high} talking`,
+      (room) => `${words.seats(room)}, usually for ${room.usual_high} or fewer`,
       judged("too_big", "This needs a room's capacity, and an hour of its use."),
     ),
   );
