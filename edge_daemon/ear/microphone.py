@@ -42,13 +42,16 @@ class Microphone:
 
     def needs(self, own_socket: int) -> Needs:
         """Opens it to see what it uses, but hears nothing."""
-        if is_alsa(self.device):  # the scan may have left a connection to some other server
-            drop_sockets(own_socket)
+        # The scan may have left a connection to some other server. ALSA makes its own each time.
+        clear = drop_sockets if is_alsa(self.device) else lambda _: None
+        clear(own_socket)
         try:
             with closing(self._open()):
                 return present_needs(own_socket)
         except PortAudioFailed as error:
             raise NoMicrophone(failure_advice(self.device.name, -error.code)) from None
+        finally:
+            clear(own_socket)
 
     def begin_window(self) -> Format:
         return self.format

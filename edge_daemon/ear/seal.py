@@ -3,6 +3,7 @@
 import ctypes
 import errno
 import os
+import re
 import resource
 import signal
 import socket
@@ -41,8 +42,8 @@ _FOR_A_SERVER = "getpeername getsockname getsockopt recvfrom recvmsg sendmsg sen
 _FOR_A_SHARED_CARD = "semctl semget semop semtimedop shmat shmctl shmdt shmget"
 _CHANGES_A_FILE = os.O_CREAT | os.O_TRUNC | os.O_TMPFILE & ~os.O_DIRECTORY
 _CLONE_THREAD, _PR_SET_NAME, _SOCKADDR_UN_BYTES = 0x10000, 15, 110
-# F_DUPFD, F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_DUPFD_CLOEXEC and F_GET_SEALS.
-_FCNTLS = (0, 1, 2, 3, 4, 1030, 1034)
+# F_DUPFD, F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_DUPFD_CLOEXEC, F_ADD_SEALS and F_GET_SEALS.
+_FCNTLS = (0, 1, 2, 3, 4, 1030, 1033, 1034)
 # (mask, value): ALSA's streams, controls and timers, without a terminal's, which share "T".
 _IOCTLS = (
     *((0xFF00, ord(kind) << 8) for kind in "AU"),
@@ -58,19 +59,24 @@ class Needs:
     card: str = ""  # the path of its stream
     shared_memory: bool = False  # ALSA's dsnoop
     server: str = ""  # the path of a sound server's socket
+    memory_files: bool = False  # PipeWire's buffers
 
 
 def present_needs(own_socket: int) -> Needs:
-    servers = {peer for _, peer in _connections(own_socket)}
+    peers = {peer for _, peer in _connections(own_socket)}
+    # PipeWire also asks D-Bus for a higher priority, and does without.
+    servers = {peer for peer in peers if not re.search(r"dbus|/bus$", str(peer))} or peers
     if not all(isinstance(path, str) for path in servers) or len(servers) > 1:
         raise NoMicrophone(
             "The microphone is reached over a network or through several servers, which the "
             "sealed process that listens may not use. Name a device on this machine."
         )
+    maps = Path("/proc/self/maps").read_bytes()
     return Needs(
         next((path for path in _descriptors().values() if path.startswith("/dev/snd/pcm")), ""),
-        b" /SYSV" in Path("/proc/self/maps").read_bytes(),
+        b" /SYSV" in maps,
         servers.pop() if servers else "",
+        b" /memfd:pipewire" in maps,
     )
 
 
@@ -101,8 +107,9 @@ class Seal:
             self.diversion = [seccomp._libseccomp.seccomp_notify_fd(handle)]
 
     def close(self) -> None:
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+        if not self._needs.memory_files:
+            signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
         with _filter(allow_the_rest=False) as calls:
             _add_rules(calls, self._needs, self._confined)
 
@@ -132,7 +139,7 @@ def _add_rules(calls: Any, needs: Needs, confined: bool) -> None:
         return place, 2**32 - 1, value
 
     names = f"{_HARMLESS} {_FOR_A_SERVER * bool(needs.server)} {_FOR_A_SHARED_CARD * needs.shared_memory}"
-    for name in names.split():
+    for name in names.split() + ["memfd_create", "ftruncate"] * needs.memory_files:
         allow(name)
     allow("openat", (2, os.O_ACCMODE | _CHANGES_A_FILE, os.O_RDONLY))
     if confined:

@@ -41,7 +41,7 @@ def test_a_wrong_config_exits_2_with_one_line(tmp_path, command):
     )
 
 
-def test_doctor_passes_a_working_sensor_and_publishes_nothing_that_anyone_reads(microphone, broker, tmp_path):
+def test_doctor_passes_a_working_sensor_and_publishes_nothing(microphone, broker, tmp_path):
     heard = broker.subscribe()
     microphone.play(room(1, 30), 16_000)
     config = write_config(tmp_path / "room.yaml", broker.port)
@@ -50,7 +50,7 @@ def test_doctor_passes_a_working_sensor_and_publishes_nothing_that_anyone_reads(
     assert -40 < int(re.search(r"level (-\d+) dBFS, 1 talking", result.stdout)[1]) < -20
     assert "min_level_db" not in result.stdout
     assert "system service can't reach" in result.stdout
-    assert {(m.topic, m.payload) for m in heard.messages} <= {("hushcount/hq/lab/check", b"")}
+    assert not heard.messages
 
 
 def test_doctor_gives_a_fix_for_each_failure(microphone, tmp_path):

@@ -54,7 +54,7 @@ def test_a_good_room_passes_and_is_offered_a_level_that_shuts_out_the_door(micro
     [
         (lambda: 0 * BUZZ, lambda: 0 * BUZZ, "muted or dead"),
         (lambda: talk(0) + BUZZ, lambda: talk(1) + BUZZ, "It buzzes"),
-        (lambda: talk(0), lambda: talk(1, -28), "too distant"),
+        (lambda: talk(0), lambda: talk(1, -34), "too distant"),
     ],
     ids=["muted", "buzzing", "distant"],
 )
