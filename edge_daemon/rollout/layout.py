@@ -1,7 +1,6 @@
 """Where a room's files lie in a machine's config folder, for `init` and `provision` alike."""
 
 import hashlib
-import os
 import re
 from pathlib import Path
 
@@ -13,7 +12,8 @@ CONFIG_DIR = Path("/etc/hushcount")
 def instance_name(room: str) -> str:
     """The room's id if a unit's name can hold it; otherwise a unique stand-in."""
     safe = re.sub(r"[^A-Za-z0-9_-]+", "_", room).lstrip("-")
-    return safe if safe == room else f"{safe}{hashlib.sha256(os.fsencode(room)).hexdigest()[:6]}"
+    digest = hashlib.sha256(room.encode(errors="surrogateescape")).hexdigest()
+    return safe if safe == room else f"{safe}{digest[:6]}"
 
 
 def config_file(room: str) -> Path:

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,12 +13,18 @@ from edge_daemon.errors import UsageError
 from edge_daemon.rollout.editing import BadChange, read_text, settings_in, typed_value
 
 _PLACEHOLDER = "{room}"
-_SHORT_HEADINGS = {
+_SECTIONS = [field.name for field in fields(Config)]
+# By heading, with its words joined by underscores.
+_HEADINGS = {
     "microphone": "microphone.device",
     "usb_port": "microphone.usb_port",
-    "usb port": "microphone.usb_port",
+    **{
+        f"{section.name}_{key.name}": f"{section.name}.{key.name}"
+        for section in fields(Config)
+        if is_dataclass(section.default)
+        for key in fields(section.default)
+    },
 }
-_SECTIONS = [field.name for field in fields(Config)]
 _LOGIN = ("mqtt.username", "mqtt.password", "mqtt.password_file")
 _BROKER = ("mqtt.host", "mqtt.port", "mqtt.tls", "mqtt.ca_file", "mqtt.topic_prefix")
 
@@ -55,7 +61,8 @@ class Template:
 
 def setting_named_by(heading: str) -> str | None:
     """A misspelt section still counts, so that it is refused and not ignored."""
-    heading = _SHORT_HEADINGS.get(heading, heading)
+    if known := _HEADINGS.get(re.sub(r"[\W_]+", "_", heading).strip("_")):
+        return known
     dotted = re.fullmatch(r"(\w+)\.[\w.]+", heading)
     return heading if dotted and difflib.get_close_matches(dotted[1], _SECTIONS, 1, 0.7) else None
 
@@ -70,7 +77,13 @@ def _from_cells(row: ListedRoom) -> dict[str, Any]:
         raise BadChange(
             "the USB port must be like 1-1.2. If it has become a date, format the column as text."
         )
-    return {name: typed_value(cell) for name, cell in cells.items()}
+    return {name: typed_value(_plain_number(cell)) for name, cell in cells.items()}
+
+
+def _plain_number(cell: str) -> str:
+    """In many languages, a spreadsheet writes a true minus sign and a decimal comma."""
+    is_number = re.fullmatch(r"[-−]?\d+([.,]\d\d?)?", cell)
+    return cell.replace("−", "-").replace(",", ".") if is_number else cell
 
 
 def _filled(value: Any, room: str) -> Any:

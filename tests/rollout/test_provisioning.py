@@ -111,6 +111,12 @@ def test_each_room_gets_the_template_with_its_own_row_over_it(site):
     assert "ignored: area" in site.plan.notes[0]
 
 
+def test_headings_and_numbers_may_be_as_a_spreadsheet_writes_them(site):
+    site.provision("Room;USB port;Occupancy Min Level dB\r\na;1-1.2;−52,5\r\n")
+    config = load_config(site.out / "a/a.yaml")
+    assert (config.microphone.usb_port, config.occupancy.min_level_db) == ("1-1.2", -52.5)
+
+
 def test_secrets_are_their_owners_alone_and_reach_only_their_own_host(site, tmp_path):
     for room in ("a", "b", "012"):
         (tmp_path / f"{room}.pem").write_text(f"key of {room}")
