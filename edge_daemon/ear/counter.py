@@ -1,24 +1,43 @@
 """The ONNX network: features in, a posterior over the count out."""
 
+import ctypes
 import hashlib
 import json
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
 
 from edge_daemon.bundled import MODEL
 from edge_daemon.count import Count, Habits
-from edge_daemon.ear.features import BINS, CHANNELS, FRONT_END, FeatureExtractor, Features
-from edge_daemon.ear.memory import Vault
-from edge_daemon.ear.shredder import MAX_FRAMES
+from edge_daemon.ear import shredder
+from edge_daemon.ear.features import FeatureExtractor, Features, FrontEnd
+from edge_daemon.ear.memory import Vault, libc
 from edge_daemon.errors import UsageError
 from edge_daemon.limits import MAX_TALKERS
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 METADATA_KEY = "hushcount"
 MAX_MODEL_BYTES = 50_000_000
+# The output of a graph's last step, which overwrites the runtime's int8 scratch memory.
+WIPED = "wiped"
+# A model chooses its `FrontEnd`, but never how audio is shredded.
+_SHREDDING = {
+    "rate_hz": shredder.RATE,
+    "frame_samples": shredder.FRAME,
+    "gap_samples": shredder.GAP,
+    "envelope_hz": shredder.ENVELOPE_HZ,
+    "level_band_hz": list(shredder.LEVEL_BAND_HZ),
+}
 _RETRAIN = "Remove the `model` setting to use the shipped one, or train it again."
+
+
+class _Zeros(ctypes.Structure):
+    """Passed by value, this overwrites the stack, where float products keep their operands."""
+
+    _fields_ = (("bytes", ctypes.c_char * 100_000),)
 
 
 class Counter:
@@ -32,35 +51,35 @@ class Counter:
         if len(graph) > MAX_MODEL_BYTES:
             raise UsageError(f"The model {path} is over 50 MB. {_RETRAIN}")
         try:
-            self._session = one_thread_session(graph)
+            self._session = one_thread_session(graph, arena=False)
         except Exception:  # onnxruntime's errors share no narrower base
             raise UsageError(f"{path} is not an ONNX model that can be run. {_RETRAIN}") from None
         self.size_kb = round(len(graph) / 1024)
         self.name = f"{path.stem}-{hashlib.sha256(graph).hexdigest()[:8]}"
-        self.habits = _checked_habits(path, self._session.get_modelmeta().custom_metadata_map)
-        self._blank = Features(
-            np.zeros((MAX_FRAMES, CHANNELS, BINS), np.float32), np.zeros(MAX_FRAMES, np.float32), 0
-        )
+        self.front_end, self.habits = _read_metadata(path, self._session)
+        self._wipes_itself = WIPED in (output.name for output in self._session.get_outputs())
+        self._zeros = _Zeros()
 
     def extractor(self, vault: Vault) -> FeatureExtractor:
-        return FeatureExtractor(vault)
+        return FeatureExtractor(vault, self.front_end)
 
     def __call__(self, features: Features) -> Count:
-        """Leaves nothing of the window in the runtime's memory."""
-        try:
-            return self._infer(features)
-        finally:
-            self.scrub(len(features.levels))
-
-    def _infer(self, features: Features) -> Count:
+        """Leaves nothing of the window in memory, in a process that overwrites what it frees."""
         inputs = {"spectra": features.spectra[None], "levels": features.levels[None]}
-        logits = self._session.run(["logits"], inputs)[0][0].astype(float)
+        wiped = False
+        try:
+            logits = self._session.run(["logits"], inputs)[0][0].astype(float)
+            wiped = self._wipes_itself
+        finally:
+            self.scrub({} if wiped else inputs)
         odds = np.exp(logits - logits.max())
         return Count(odds / odds.sum(), features.level_db)
 
-    def scrub(self, frames: int) -> None:
-        """Overwrite the runtime's scratch memory, which holds the last window's activations."""
-        self._infer(Features(self._blank.spectra[:frames], self._blank.levels[:frames], 0))
+    def scrub(self, unwiped: dict[str, Any]) -> None:
+        """Overwrite the scratch memory that the runtime never frees."""
+        if unwiped:
+            self._session.run(None, {name: np.zeros_like(like) for name, like in unwiped.items()})
+        libc.getpid(self._zeros)
 
 
 def float_path(int8_path: Path) -> Path:
@@ -68,33 +87,46 @@ def float_path(int8_path: Path) -> Path:
     return int8_path.with_suffix(".float.onnx")
 
 
-def one_thread_session(graph: bytes) -> onnxruntime.InferenceSession:
+def one_thread_session(graph: bytes, arena: bool = True) -> onnxruntime.InferenceSession:
+    """Without an arena, each run frees its activations."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.enable_cpu_mem_arena = arena
     options.log_severity_level = 4
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
-def _checked_habits(path: Path, metadata: dict[str, str]) -> Habits:
+def metadata(front_end: FrontEnd, habits: Habits) -> dict[str, str]:
+    tables = {name: table.round(5).tolist() for name, table in vars(habits).items()}
+    about = {"format": MODEL_FORMAT, "front_end": _SHREDDING | asdict(front_end), "habits": tables}
+    return {METADATA_KEY: json.dumps(about)}
+
+
+def _read_metadata(path: Path, session: onnxruntime.InferenceSession) -> tuple[FrontEnd, Habits]:
     try:
-        about = json.loads(metadata[METADATA_KEY])
-        theirs = {"format": about["format"], **about["front_end"]}
+        about = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])
+        model_format, sizes = about["format"], {"own_spectrum": False, **about["front_end"]}
         shape = MAX_TALKERS + 1, MAX_TALKERS + 1
-        habits = Habits(
-            **{k: np.array(v, float).reshape(shape) for k, v in about["habits"].items()}
-        )
+        tables = {name: np.array(v, float).reshape(shape) for name, v in about["habits"].items()}
+        habits = Habits(**tables)
     except (AttributeError, LookupError, TypeError, ValueError):
         raise UsageError(f"The model {path} has no hushcount metadata. {_RETRAIN}") from None
-    ours = {"format": MODEL_FORMAT, **FRONT_END}
-    differences = [
-        f"{key} is {theirs.get(key)}, not {ours.get(key)}"
-        for key in ours | theirs
-        if ours.get(key) != theirs.get(key)
-    ]
-    if differences:
+    if model_format not in range(1, MODEL_FORMAT + 1):
         raise UsageError(
-            f"The model {path} was trained for another front end: {'; '.join(differences)}. "
-            f"{_RETRAIN}"
+            f"The model {path} is of format {model_format}, and this version reads up to "
+            f"{MODEL_FORMAT}. {_RETRAIN}"
         )
-    return habits
+    try:
+        for key, ours in _SHREDDING.items():
+            if (theirs := sizes.pop(key, None)) != ours:
+                raise ValueError(f"{key} is {theirs}, not {ours}")
+        front_end = FrontEnd(**sizes)
+        made, taken = [sum(front_end.hops), front_end.bins], session.get_inputs()[0].shape[2:]
+        if made != taken:
+            raise ValueError(f"its sizes make spectra of {made}, but its graph takes {taken}")
+    except (LookupError, TypeError, ValueError) as error:
+        raise UsageError(
+            f"The model {path} was trained for another front end: {error}. {_RETRAIN}"
+        ) from None
+    return front_end, habits

@@ -62,9 +62,10 @@ ALL_STEPS = Steps()
 
 @dataclass(frozen=True, repr=False)
 class Shreds:
-    """`frames` is (frame, sample) at 16 kHz: a view of the vault, valid until its wipe."""
+    """Views of the vault, valid until its wipe or the next window."""
 
-    frames: Floats
+    frames: Floats  # (frame, sample) at 16 kHz
+    spectra: Spectra  # (frame, bin): the same shreds, transformed
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -132,8 +133,7 @@ class Shredder:
         """Hand over the window so far, and start the next."""
         filled, self._filled = self._filled, 0
         fft.irfft(self._shuffled[:filled], FRAME, out=self._shreds[:filled])
-        wipe(self._shuffled)
-        return Shreds(self._shreds[:filled])
+        return Shreds(self._shreds[:filled], self._shuffled[:filled])
 
     def _flattening_gain(self, spectra: Spectra) -> Floats:
         """(frame, bin): the inverse of each frame's envelope, scaled to keep its level."""

@@ -1,37 +1,111 @@
 import json
 import os
+import subprocess
+import sys
+from pathlib import Path
 from random import Random
 
 import numpy as np
 import pytest
+import soundfile
 
-from edge_daemon.bundled import MODEL
+from edge_daemon.bundled import MODEL, SYNTHETIC_VOICES
 from edge_daemon.count import Count
 from edge_daemon.demo.held import HeldAudio
-from edge_daemon.ear.counter import Counter
+from edge_daemon.ear.counter import Counter, one_thread_session
 from edge_daemon.ear.features import FeatureExtractor
 from edge_daemon.ear.listener import Listener
 from edge_daemon.ear.memory import Vault
 from edge_daemon.ear.shredder import Shredder, Shreds
 from edge_daemon.errors import UsageError
+from tests.rig.memory import changeable_memory, runs_found
 from tests.rig.parts import need_modules, room
+
+FORMAT_1 = Path(__file__).with_name("counter-format-1.onnx")
+COUNT_AND_WAIT = """
+import pathlib, sys, numpy
+from edge_daemon.ear.counter import Counter, one_thread_session
+from edge_daemon.ear.features import Features
+from edge_daemon.ear.hardening import overwrite_freed_memory
+overwrite_freed_memory()
+counter = Counter(pathlib.Path(sys.argv[1]))
+if sys.argv[3] == "False":
+    counter.scrub = lambda _: None
+counter(Features(*(numpy.load(f"{sys.argv[2]}/{n}.npy", "r") for n in ("spectra", "levels")), 0))
+print(flush=True)
+sys.stdin.read()
+"""
+
+
+def shredded(samples):
+    shredder, random = Shredder(16_000, Vault()), Random(0)
+    for block in samples[: 28 * 2560].reshape(7, -1):
+        shredder.add(block, random)
+    return shredder.take()
 
 
 def test_the_order_of_shreds_does_not_matter(counter):
-    vault = Vault()
-    shredder, extract = Shredder(16_000, vault), FeatureExtractor(vault)
-    for block in room(3)[: 28 * 2560].reshape(7, -1):
-        shredder.add(block, Random(0))
-    frames = shredder.take().frames
-    posteriors = [
-        counter(extract(Shreds(order))).posterior for order in (frames, frames[::-1].copy())
+    shreds, extract = shredded(room(3)), counter.extractor(Vault())
+    backwards = Shreds(shreds.frames[::-1].copy(), shreds.spectra[::-1].copy())
+    first, second = (counter(extract(order)).posterior for order in (shreds, backwards))
+    assert first == pytest.approx(second, abs=0.01)
+
+
+def test_features_agree_with_plain_spectra_of_the_shreds():
+    shreds = shredded(room(2))
+    frames = shreds.frames / np.sqrt(np.mean(shreds.frames**2, axis=1, keepdims=True))
+    tapers = np.hanning(512), np.hanning(1024), np.hanning(2049)[:-1]
+    plain = [
+        np.abs(np.fft.rfft(frames[:, start : start + len(taper)] * taper)) / np.linalg.norm(taper)
+        for taper in tapers
+        for start in range(0, 2049 - len(taper), len(taper) // 2)
     ]
-    assert posteriors[0] == pytest.approx(posteriors[1], abs=0.01)
+    expected = np.log(np.stack([spectra[:, :192] for spectra in plain], axis=1) + 0.1)
+    assert np.allclose(FeatureExtractor(Vault())(shreds).spectra, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("voices", "talkers", "confidence", "level_db"),
+    [(1, 1, 0.998, -18.49), (2, 2, 0.982, -16.89), (3, 3, 0.958, -16.14)],
+)
+def test_a_model_of_format_1_counts_as_it_did_in_release_0_2(voices, talkers, confidence, level_db):
+    samples = sum(soundfile.read(v, 80_000, dtype="float32")[0] for v in SYNTHETIC_VOICES[:voices])
+    counter = Counter(FORMAT_1)
+    count = counter(counter.extractor(Vault())(shredded(samples)))
+    assert count.talkers == talkers
+    assert (count.confidence, count.level_db) == pytest.approx((confidence, level_db), abs=0.01)
+
+
+@pytest.mark.parametrize(("model", "scrubbed"), [(MODEL, True), (MODEL, False), (FORMAT_1, True)])
+def test_no_layers_output_stays_in_memory(tmp_path, model, scrubbed):
+    need_modules("onnx")
+    import onnx
+
+    graph = onnx.load(model)
+    names = [name for node in graph.graph.node for name in node.output]
+    graph.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    features = Counter(model).extractor(Vault())(shredded(room(2)))
+    inputs = {"spectra": features.spectra, "levels": features.levels}
+    for name, array in inputs.items():
+        np.save(tmp_path / name, array)
+    session = one_thread_session(graph.SerializeToString())
+    tensors = session.run(names, {name: array[None] for name, array in inputs.items()})
+    secret = b"".join(t.tobytes() for t in tensors if t.nbytes >= 256 and t.nbytes % 4 == 0)
+    with subprocess.Popen(
+        [sys.executable, "-c", COUNT_AND_WAIT, model, tmp_path, str(scrubbed)],
+        env=os.environ | {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    ) as child:
+        assert child.stdout.readline()
+        regions = list(changeable_memory(child.pid, but=".npy"))
+    # Sparse int8 layers match a few runs of any process by chance.
+    assert (runs_found(regions, np.frombuffer(secret, np.uint8)) < 50) == scrubbed
 
 
 @pytest.mark.parametrize("talkers", [0, 1, 2])
 @pytest.mark.parametrize("below_hz", [30, 60, 90])
-def test_rumble_far_louder_than_talk_neither_hides_it_nor_passes_for_it(counter, talkers, below_hz):
+def test_rumble_far_louder_than_talk_changes_no_count(counter, talkers, below_hz):
     listener, hz = Listener(counter), np.fft.rfftfreq(80_000, 1 / 16_000)
     counted = []
     for seed in range(5):
@@ -41,6 +115,7 @@ def test_rumble_far_louder_than_talk_neither_hides_it_nor_passes_for_it(counter,
         samples = (room(talkers, seed=seed) + 0.4 * rumble / rumble.std()).astype(np.float32) / 4
         counted.append(listener.count(HeldAudio(samples, 16_000), 5, Random(seed)).talkers)
     assert [count > 0 for count in counted] == [talkers > 0] * 5
+    assert np.median(counted) == talkers
 
 
 def test_the_count_is_the_posteriors_median():
@@ -48,13 +123,12 @@ def test_the_count_is_the_posteriors_median():
     assert (count.talkers, count.confidence) == (2, 0.25)
 
 
-def test_the_shipped_model_is_small_and_every_convolution_is_int8():
+def test_the_shipped_model_is_small_and_its_large_layers_are_int8():
     need_modules("onnx")
     import onnx
 
-    operators = {node.op_type for node in onnx.load(MODEL).graph.node}
-    assert "QLinearConv" in operators
-    assert not operators & {"Conv", "DynamicQuantizeLinear"}
+    weights = map(onnx.numpy_helper.to_array, onnx.load(MODEL).graph.initializer)
+    assert {array.dtype.name for array in weights if array.size > 30_000} == {"int8"}
     assert MODEL.stat().st_size <= 1_000_000
 
 
@@ -62,11 +136,14 @@ def test_the_shipped_model_is_small_and_every_convolution_is_int8():
     ("old", "new", "message"),
     [
         (b'"gap_samples": 512', b'"gap_samples": 256', "gap_samples is 256, not 512"),
-        (b'"format": 1', b'"format": 2', "format is 2, not 1"),
+        (b'"format": 2', b'"format": 3', "of format 3"),
+        (b'"bins": 192', b'"bins": 128', r"spectra of \[11, 128\]"),
+        (b"[512, 1024]", b"[512, 1000]", "analysis of 1000 samples"),
+        (b'"bins"', b'"bits"', "another front end"),
         (b'"front_end"', b'"frontward"', "no hushcount metadata"),
         (MODEL.read_bytes()[:50], json.dumps("text").encode(), "not an ONNX model"),
     ],
-    ids=["front end", "format", "metadata", "not onnx"],
+    ids=["front end", "format", "bins", "analysis", "unknown size", "metadata", "not onnx"],
 )
 def test_a_model_that_does_not_match_is_refused_with_the_reason(tmp_path, old, new, message):
     (path := tmp_path / "other.onnx").write_bytes(MODEL.read_bytes().replace(old, new))

@@ -19,11 +19,37 @@ def noise(seed, frames):
     return np.random.default_rng(seed).normal(0, 0.1, frames * STRIDE).astype(np.float32)
 
 
-def shred(samples, seed=0, rate=16_000, block=4, vault=None, **steps):
-    shredder, random = Shredder(rate, vault or Vault(), Steps(**steps)), Random(seed)
+def shred(samples, seed=0, rate=16_000, block=4, **steps):
+    shredder, random = Shredder(rate, Vault(), Steps(**steps)), Random(seed)
     for start in range(0, len(samples), block * shredder.stride):
         shredder.add(samples[start : start + block * shredder.stride], random)
     return shredder.take().frames
+
+
+def plainly_flattened(stride, rate):
+    """One frame, as the tuned shredder computes it, in textbook steps and double precision."""
+    size = round(0.128 * rate / 64) * 64
+    frame, ramp = stride[:size] - stride[:size].mean(dtype=float), size // 16
+    frame[:ramp] *= np.hanning(2 * ramp)[:ramp]
+    frame[-ramp:] *= np.hanning(2 * ramp)[ramp:]
+    spectrum = np.pad(np.fft.rfft(frame) / size, (0, 1025))[:1025]
+    level = np.linalg.norm(spectrum[26:486])  # 200 to 3,800 Hz
+    trapezoid = np.convolve(np.ones(32), np.arange(36) % 5 == 0)
+    flat = spectrum / (np.convolve(np.abs(spectrum), trapezoid, "same") + 0.002 * level)
+    return np.fft.irfft(flat * level / np.linalg.norm(flat)) * FRAME
+
+
+@seeded
+@given(seeds, lengths, st.sampled_from([8000, 16_000, 44_100, 48_000]))
+def test_the_tuned_shredder_agrees_with_a_plain_one(seed, frames, rate):
+    rng = np.random.default_rng(seed)
+    hiss = rng.normal(0.2, 0.1, (frames, rate * 16 // 100))
+    strides = (hiss + np.sin(hiss.cumsum(axis=1)) * rng.random((frames, 1))).astype(np.float32)
+    tuned = shred(strides.ravel(), seed, rate)
+    plain = np.array([plainly_flattened(stride, rate) for stride in strides])
+    errors = np.minimum(*(np.abs(tuned[:, None, ::way] - plain).max(axis=2) for way in (1, -1)))
+    assert sorted(errors.argmin(axis=1)) == list(range(frames))
+    assert (errors.min(axis=0) < 1e-3 * plain.std(axis=1)).all()
 
 
 @seeded
@@ -110,10 +136,13 @@ def test_any_rate_becomes_16_khz_without_aliasing(rate):
 def test_only_shreds_outlive_a_block_and_a_wipe_clears_them_on_an_error_too():
     vault = Vault()
     with pytest.raises(RuntimeError), vault:
-        shreds = shred(noise(0, 6), vault=vault)
-        assert [np.shares_memory(region, shreds) for region in vault._regions if region.any()] == [
-            True
-        ]
+        shredder = Shredder(16_000, vault)
+        for frames in (4, 2):
+            shredder.add(noise(0, frames), Random(0))
+        shreds = shredder.take()
+        kept = [region for region in vault._regions if region.any()]
+        held = (shreds.spectra, shreds.frames)
+        assert all(np.shares_memory(*pair) for pair in zip(kept, held, strict=True))
         raise RuntimeError
     assert not any(region.any() for region in vault._regions)
 
