@@ -47,6 +47,11 @@ class Corpus:
     def noises(self, split: str) -> list[Floats]:
         return [read_mono(path) for path in audio_files(self._folder("noise", split))]
 
+    def laughs(self, split: str) -> list[Floats]:
+        """A corpus need have none."""
+        folder = self.root / "laughter" / split
+        return [read_mono(path) for path in audio_files(folder)] if folder.is_dir() else []
+
     def rooms(self, split: str) -> list[Floats]:
         return [read_mono(path) for path in audio_files(self._folder("rooms", split))]
 
@@ -63,6 +68,8 @@ class Corpus:
 
 
 def audio_files(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder of WAV, FLAC, Ogg or MP3 files.")
     return sorted(path for path in folder.iterdir() if path.suffix.lower() in AUDIO_SUFFIXES)
 
 

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -5,13 +7,16 @@ pytest.importorskip("torch")
 
 from edge_daemon.errors import UsageError
 from edge_daemon.lab.corpus import Corpus, Turn, read_turns
-from edge_daemon.lab.scenes.delivery import deliver
+from edge_daemon.lab.scenes import faults
+from edge_daemon.lab.scenes.delivery import deliver, whispered
 from edge_daemon.lab.scenes.groups import group_turns
-from edge_daemon.lab.scenes.mixer import Acoustics, Mixer
-from edge_daemon.lab.scenes.noises import room_tone
+from edge_daemon.lab.scenes.mixer import Mixer
 from edge_daemon.lab.scenes.rooms import reverberation_time_s, simulated_room
-from edge_daemon.lab.scenes.signals import HZ, SECONDS, looped, spectrum, waveform
-from edge_daemon.lab.scenes.turns import count_talkers, excerpt
+from edge_daemon.lab.scenes.scene import Acoustics
+from edge_daemon.lab.scenes.signals import HZ, SCENE, SECONDS, looped, spectrum, waveform, white
+from edge_daemon.lab.scenes.synthesis import room_tone
+from edge_daemon.lab.scenes.turns import count_talkers, excerpt, hand_over, question_and_answer
+from edge_daemon.lab.scenes.voices import Reader
 from edge_daemon.lab.scenes.vowels import find_vowels, hum, laugh
 
 
@@ -35,7 +40,8 @@ def test_a_conversation_sounds_only_during_its_turns(mixer):
 
 
 def test_each_kind_of_scene_has_its_label_and_a_seed_repeats_it(mixer):
-    labels = {mixer.empty: 0, mixer.behind_wall: 0, mixer.loudspeaker: 0, mixer.crowd: 10}
+    near_crowd = partial(mixer.crowd, far=False)
+    labels = {mixer.empty: 0, mixer.behind_wall: 0, mixer.loudspeaker: 0, near_crowd: 10}
     for seed in range(5):
         for draw, label in labels.items():
             first, again = (draw(np.random.default_rng(seed)) for _ in range(2))
@@ -63,10 +69,48 @@ def test_a_turn_of_any_length_is_delivered_within_it(mixer):
     rng = np.random.default_rng(0)
     for samples in (0, 1, 401, *rng.integers(4000, 80_000, 100)):
         (voice,) = mixer.voices.group(rng, 1)
-        turn = deliver(rng, mixer.voices, voice, samples, whole=rng.random() < 0.5)
+        turn = deliver(rng, Reader(rng, mixer.voices, voice), samples, whole=rng.random() < 0.5)
         assert len(turn) == samples
         assert np.isfinite(turn).all()
         assert samples < 4000 or 0.01 < turn.std() < 10
+
+
+def test_a_hand_over_never_overlaps_and_one_voice_has_two_turns_too(mixer):
+    rng = np.random.default_rng(0)
+    for people in (1, 2, 3) * 20:
+        turns = hand_over(rng, people)
+        times = [time for turn in turns for time in (turn.start_s, turn.end_s)]
+        assert times == sorted(times)
+        assert people == 3 or (len(turns), count_talkers(turns)) == (2, people)
+    seats = [seat for _ in range(10) for seat in mixer.handover(rng).seats]
+    assert {(seat.level_db, seat.position) for seat in seats} == {(0, 0)}
+
+
+def test_a_window_of_a_call_holds_two_talkers_or_often_just_one():
+    rng = np.random.default_rng(0)
+    shares = np.bincount([count_talkers(question_and_answer(rng)) for _ in range(500)]) / 500
+    assert shares[1:] == pytest.approx([0.3, 0.7], abs=0.1)
+
+
+def test_a_reader_goes_on_where_it_stopped(mixer):
+    (voice,) = mixer.voices.group(np.random.default_rng(0), 1)
+    whole, parts = (Reader(np.random.default_rng(1), mixer.voices, voice) for _ in range(2))
+    assert np.array_equal(whole.read(9000), np.append(parts.read(4000), parts.read(5000)))
+
+
+def test_a_whisper_keeps_the_rhythm_and_loses_the_pitch():
+    voice = sum(np.sin(2 * np.pi * k * 125 * SECONDS) for k in range(1, 30)) * (SECONDS < 2.5)
+    whisper = whispered(np.random.default_rng(0), voice.astype(np.float32))
+    assert whisper[:39_000].std() > 30 * whisper[41_000:80_000].std()
+    assert abs(np.corrcoef(whisper[:30_000], whisper[128:30_128])[0, 1]) < 0.1
+
+
+def test_suppression_lowers_steady_noise_and_keeps_what_stands_out_of_it():
+    for rng in map(np.random.default_rng, range(5)):
+        tone = 10 * np.sin(2 * np.pi * 1000 * SECONDS) * (SECONDS < 1)
+        heard = faults.suppression(rng, white(rng) + tone)
+        assert heard[2000:15_000] == pytest.approx(tone[2000:15_000], abs=3)
+        assert heard[SCENE // 2 :].std() < 0.75
 
 
 def test_rumble_does_not_count_towards_the_level_of_room_tone():

@@ -1,4 +1,4 @@
-"""What cheap microphones and their drivers do to a scene."""
+"""What cheap microphones, their drivers and telephone lines do to a scene."""
 
 import numpy as np
 import soxr
@@ -6,32 +6,52 @@ from numpy.random import Generator
 
 from edge_daemon.arrays import Floats
 from edge_daemon.ear.shredder import RATE
-from edge_daemon.lab.scenes import signals
-from edge_daemon.lab.scenes.signals import at_level, gain, spectrum, waveform, white
+from edge_daemon.lab.scenes import faults, signals
+from edge_daemon.lab.scenes.signals import at_level, filtered, gain, rms, white
 
 _GAIN_STEP = RATE // 50
+_NARROW_RATE = 8000
 
 
-def record(rng: Generator, samples: Floats) -> tuple[Floats, int]:
+def record(
+    rng: Generator, samples: Floats, buzz_share: float, narrow_share: float
+) -> tuple[Floats, int]:
     """The scene as a random microphone delivers it, and that microphone's sample rate."""
-    if rng.random() < 0.2:
-        response = signals.colouring(rng, 4, rng.uniform(-4, 2))
-        response *= signals.high_pass(rng.uniform(40, 350), 2)
-        samples = waveform(spectrum(samples) * response)
-        samples += white(rng) * signals.rms(samples) * gain(rng.uniform(-55, -28))
-    if rng.random() < 0.1:
-        samples = _automatic_gain(rng, samples)
-    if rng.random() < 0.05:
-        limit = np.abs(samples).max() * gain(rng.uniform(-14, -2))
-        samples = samples.clip(-limit, limit)
+    for spoil, share in (
+        (faults.echo, 0.075),
+        (_colour, 0.15),
+        (faults.buzz, buzz_share),
+        (faults.whine, buzz_share / 2),
+        (faults.suppression, 0.05),
+        (_automatic_gain, 0.08),
+        (_clip, 0.03),
+        (faults.burst, 0.03),
+    ):
+        if rng.random() < share:
+            samples = spoil(rng, samples)
     samples = at_level(samples, -26)
-    if rng.random() < 0.07:
-        return np.asarray(soxr.resample(samples, RATE, 8000), np.float32), 8000
-    return samples, RATE
+    if rng.random() >= narrow_share:
+        return samples, RATE
+    if rng.random() < 0.4:
+        return np.asarray(soxr.resample(samples, RATE, _NARROW_RATE), np.float32), _NARROW_RATE
+    # Delivered at 16 kHz, the empty upper band holds only rounding noise.
+    line = signals.low_pass(rng.uniform(3300, 3900), 10) * (rng.uniform(3800, 4300) > signals.HZ)
+    return filtered(samples, line) + white(rng) * gain(rng.uniform(-115, -85)), RATE
+
+
+def _colour(rng: Generator, samples: Floats) -> Floats:
+    response = signals.colouring(rng, 4, rng.uniform(-4, 2))
+    samples = filtered(samples, response * signals.high_pass(rng.uniform(40, 350), 2))
+    return samples + white(rng) * (rms(samples) * gain(rng.uniform(-55, -28)))
+
+
+def _clip(rng: Generator, samples: Floats) -> Floats:
+    limit = np.abs(samples).max() * gain(rng.uniform(-14, -2))
+    return np.asarray(samples.clip(-limit, limit))
 
 
 def _automatic_gain(rng: Generator, samples: Floats) -> Floats:
-    """A compressor or, when the strength is negative, a noise suppressor."""
+    """A compressor or, when the strength is negative, a noise gate."""
     peaks = np.abs(samples).reshape(-1, _GAIN_STEP).max(axis=1)
     release = np.exp(-1 / (50 * signals.log_uniform(rng, 0.1, 2)))
     for step in range(1, len(peaks)):

@@ -1,56 +1,20 @@
 """The scene mixer: five seconds of a room whose talkers are known."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
 from numpy.random import Generator
 
-from edge_daemon.arrays import Floats, Spectra
-from edge_daemon.ear.shredder import FRAME, MAX_FRAMES, RATE, STRIDE_S
+from edge_daemon.arrays import Floats
 from edge_daemon.lab.corpus import Corpus, Turn
 from edge_daemon.lab.scenes import signals
-from edge_daemon.lab.scenes.delivery import deliver
-from edge_daemon.lab.scenes.noises import Noises
-from edge_daemon.lab.scenes.rooms import POSITIONS, Room, measured_room, simulated_room
-from edge_daemon.lab.scenes.signals import (
-    SCENE,
-    STRIDE,
-    at_level,
-    gain,
-    log_uniform,
-    spectrum,
-    waveform,
-)
-from edge_daemon.lab.scenes.turns import TALKER_S, TurnPatterns
-from edge_daemon.lab.scenes.voices import Voice, Voices
-from edge_daemon.limits import MAX_TALKERS, MAX_WINDOW_S
-
-_FRAME_STARTS_S = np.arange(MAX_FRAMES) * STRIDE_S
-
-
-@dataclass(frozen=True)
-class Seat:
-    voice: Voice
-    level_db: float
-    position: int
-
-
-@dataclass(frozen=True)
-class Acoustics:
-    room: Room | None  # None is a close microphone
-    snr_db: float  # of a talker at 0 dB, or of all together when they talk at once
-
-
-@dataclass(frozen=True)
-class Scene:
-    samples: Floats  # 16 kHz, a little over 5 s
-    acoustics: Acoustics
-    spoken_s: Floats  # (frame, talker): time in a turn, pauses included
-    power: Floats  # (frame, talker): before the room, relative to the talker's usual level
-    levels_db: Floats  # (talker,)
-
-    def talkers(self, frames: int = MAX_FRAMES) -> int:
-        return min(int((self.spoken_s[:frames].sum(axis=0) >= TALKER_S).sum()), MAX_TALKERS)
+from edge_daemon.lab.scenes.delivery import deliver, recite
+from edge_daemon.lab.scenes.noises import Noises, any_part
+from edge_daemon.lab.scenes.rooms import POSITIONS, Room, headsets, measured_room, simulated_room
+from edge_daemon.lab.scenes.scene import Acoustics as Acoustics
+from edge_daemon.lab.scenes.scene import Scene, Seat, all_at_once, nobody, somewhere, taking_turns
+from edge_daemon.lab.scenes.signals import SCENE, at_level, filtered, gain, log_uniform
+from edge_daemon.lab.scenes.turns import TurnPatterns, hand_over, question_and_answer
+from edge_daemon.lab.scenes.voices import Voices
+from edge_daemon.limits import MAX_TALKERS
 
 
 class Mixer:
@@ -60,7 +24,6 @@ class Mixer:
         rng = np.random.default_rng([seed, *split.encode()])
         self.voices = Voices(corpus, split)
         speeds = (0.7, 1.0, 1.35) if split == "train" else (1.0,)
-        self.noises = Noises(rng, corpus.noises(split), speeds)
         self._patterns = TurnPatterns(corpus.meetings(split))
         responses = corpus.rooms(split)
         # Slowing a response down makes a larger room of the same shape.
@@ -70,6 +33,13 @@ class Mixer:
             for speed in speeds
         ]
         self._simulated = [simulated_room(rng) for _ in range(len(responses) * 2)]
+        self._headsets = [headsets(rng, self.room(rng)) for _ in range(len(responses) * 2)]
+        self.noises = Noises(rng, corpus.noises(split), speeds, self._measured)
+        self._laughs = [
+            np.pad(signals.at_speed(laugh, speed), (0, SCENE))
+            for laugh in corpus.laughs(split)
+            for speed in self.voices.speeds
+        ]
 
     def room(self, rng: Generator, simulated_share: float = 0.5) -> Room:
         rooms = self._simulated if rng.random() < simulated_share else self._measured
@@ -77,8 +47,8 @@ class Mixer:
 
     def seats(self, rng: Generator, people: int) -> list[Seat]:
         """People round a table, up to 20 dB apart."""
-        spread_db = rng.choice([4, 8, 12, 20])
-        positions = rng.permutation(POSITIONS) * (rng.random() < 0.85)
+        spread_db = rng.choice([2, 6, 12, 20])
+        positions = rng.permutation(POSITIONS) * (rng.random() < 0.88)
         return [
             Seat(voice, -rng.uniform(0, spread_db), int(positions[i % POSITIONS]))
             for i, voice in enumerate(self.voices.group(rng, people))
@@ -86,157 +56,132 @@ class Mixer:
 
     def meeting(self, rng: Generator) -> Scene:
         """People taking turns; now and then, two conversations at once."""
-        turns = self._patterns.draw(rng, 2 if rng.random() < 0.07 else 1)
-        names = sorted({turn.speaker for turn in turns})
-        seats = dict(zip(names, self.seats(rng, len(names)), strict=True))
-        room = self.room(rng, 0.6) if rng.random() < 0.83 else None
-        if room and rng.random() < 0.4:
+        turns = self._patterns.draw(rng, 2 if rng.random() < 0.05 else 1)
+        room: Room | None = self.room(rng, 0.6)
+        if (draw := rng.random()) < 0.35:
+            room = self._headsets[rng.integers(len(self._headsets))] if draw < 0.3 else None
+        elif room and draw < 0.55:
             # Far off and facing away.
-            dull = signals.low_pass(log_uniform(rng, 600, 4000), 1)
-            room = Room([seat * dull for seat in room.positions], room.rt60_s)
-        snr_db = rng.triangular(3, 17, 45)
+            room = room.through(signals.low_pass(log_uniform(rng, 600, 4000), 1))
+        snr_db, whispers = rng.triangular(0, 16, 45), rng.random() < 0.025
         # Nobody could count a talker who is lost in the noise.
+        faintest_db = (12 if whispers else 1) - snr_db
+        names = sorted({turn.speaker for turn in turns})
         seats = {
-            name: replace(s, level_db=max(s.level_db, 3 - snr_db)) for name, s in seats.items()
+            name: Seat(s.voice, max(s.level_db, faintest_db), s.position, whispers, draw > 0.35)
+            for name, s in zip(names, self.seats(rng, len(names)), strict=True)
         }
         return self.conversation(rng, turns, seats, Acoustics(room, snr_db))
+
+    def handover(self, rng: Generator) -> Scene:
+        """Turns at one level and from one place: only the voices tell how many people speak."""
+        people = int(rng.choice([1, 2, 3], p=[0.46, 0.5, 0.04]))
+        seats = {
+            str(i): Seat(voice, 0, 0) for i, voice in enumerate(self.voices.group(rng, people))
+        }
+        room = self.room(rng, 0.2) if rng.random() < 0.85 else None
+        acoustics = Acoustics(room, rng.uniform(15, 40))
+        noise = self._background(rng, acoustics, lived_in_share=0.15)
+        return taking_turns(
+            rng, self.voices, hand_over(rng, people), seats, acoustics, noise, recite
+        )
+
+    def call(self, rng: Generator) -> Scene:
+        """Two people asking and answering, each close to a microphone of their own."""
+        seats = {
+            str(i): Seat(voice, rng.normal(0, 3), i * int(rng.random() < 0.85))
+            for i, voice in enumerate(self.voices.group(rng, 2))
+        }
+        lines = self._headsets[rng.integers(len(self._headsets))]
+        acoustics = Acoustics(lines, rng.uniform(20, 65))
+        noise = self._background(rng, acoustics, lived_in_share=0.85)
+        manner = deliver if rng.random() < 0.6 else recite
+        return taking_turns(
+            rng, self.voices, question_and_answer(rng), seats, acoustics, noise, manner
+        )
 
     def conversation(
         self, rng: Generator, turns: list[Turn], seats: dict[str, Seat], acoustics: Acoustics
     ) -> Scene:
-        names = sorted({turn.speaker for turn in turns})
-        tracks = np.zeros((len(names), SCENE), np.float32)
-        spoken_s = np.zeros((MAX_FRAMES, len(names)), np.float32)
-        for turn in turns:
-            talker = names.index(turn.speaker)
-            start, end = int(turn.start_s * RATE), int(turn.end_s * RATE)
-            whole = turn.start_s > 0 and turn.end_s < MAX_WINDOW_S
-            voice = seats[turn.speaker].voice
-            tracks[talker, start:end] += deliver(rng, self.voices, voice, end - start, whole)
-            overlap_s = np.minimum(turn.end_s, _FRAME_STARTS_S + STRIDE_S)
-            spoken_s[:, talker] += (overlap_s - np.maximum(turn.start_s, _FRAME_STARTS_S)).clip(0)
-        seated = [seats[name] for name in names]
-        heard = _through_room(tracks, seated, acoustics.room)
-        samples = heard + self._lived_in(rng, acoustics)
-        return Scene(samples, acoustics, spoken_s, _frame_power(tracks), _levels_db(seated))
+        noise = self._background(rng, acoustics, lived_in_share=0.85)
+        if turns and self._laughs and rng.random() < 0.04:
+            # A laugh alone makes nobody a talker.
+            laugh = any_part(rng, self._laughs[rng.integers(len(self._laughs))])
+            noise += somewhere(rng, at_level(laugh, rng.uniform(-20, -3)), acoustics.room, 1)
+        return taking_turns(rng, self.voices, turns, seats, acoustics, noise, deliver)
 
     def chorus(self, rng: Generator, talkers: int | None = None) -> Scene:
         """One to ten people, all talking throughout."""
         talkers = talkers or int(rng.integers(1, MAX_TALKERS + 1))
         if rng.random() < 0.36:
-            acoustics = Acoustics(None, rng.choice([rng.uniform(15, 50), 80, 80]))
-            spread_db = rng.choice([0, 0, 0, 3])
+            acoustics = Acoustics(None, rng.choice([rng.uniform(15, 50), 80, 80, 80]))
+            spread_db = rng.choice([0, 0, 0, 0, 3])
         else:
-            acoustics = Acoustics(self.room(rng, 0.25), rng.uniform(7, 35))
-            spread_db = rng.choice([1, 3, 3, 3, 3, 6])
+            acoustics = Acoustics(self.room(rng, 0.2), rng.uniform(7, 33))
+            spread_db = rng.choice([1, 3, 3, 3, 3, 3, 3, 6])
         return self._all_at_once(rng, talkers, spread_db, acoustics)
 
     def crowd(self, rng: Generator, talkers: int | None = None, far: bool | None = None) -> Scene:
-        """Eleven to sixty people, near by or as a murmur under clatter or music."""
-        talkers = talkers or int(rng.integers(MAX_TALKERS + 1, 61))
-        if rng.random() < 0.5 if far is None else far:
-            room = max((self.room(rng) for _ in range(3)), key=lambda room: room.rt60_s)
-            acoustics = Acoustics(room, rng.uniform(2, 18))
+        """Eleven to sixty people near by, or five to sixty as a murmur under clatter or music."""
+        if not (rng.random() < 0.65 if far is None else far):
+            room = self.room(rng) if rng.random() < 0.8 else None
+            acoustics, fewest = Acoustics(room, rng.uniform(12, 40)), MAX_TALKERS + 1
         else:
-            acoustics = Acoustics(
-                self.room(rng) if rng.random() < 0.8 else None, rng.uniform(12, 40)
-            )
+            hall = max((self.room(rng) for _ in range(4)), key=lambda room: room.rt60_s)
+            hall = hall.through(signals.low_pass(log_uniform(rng, 800, 8000), 1))
+            acoustics, fewest = Acoustics(hall, rng.uniform(0, 18)), 5
+        talkers = talkers or int(log_uniform(rng, fewest, 61))
         return self._all_at_once(rng, talkers, rng.uniform(0, 9), acoustics)
 
     def empty(self, rng: Generator) -> Scene:
         acoustics = Acoustics(self.room(rng), 0)
-        samples = self._background(rng, acoustics, steady_share=0.15)
-        if rng.random() < 0.25:
+        samples = self._background(rng, acoustics, lived_in_share=0.25)
+        if rng.random() < 0.2:
             samples += self.noises.room_tone(rng) * gain(rng.uniform(-30, -5))
-        if rng.random() < 0.25:
+        if rng.random() < 0.15:
             samples += self.noises.event(rng) * gain(rng.uniform(-15, 0))
-        return _nobody(samples, acoustics)
+        return nobody(samples, acoustics)
 
     def behind_wall(self, rng: Generator) -> Scene:
         """Talk next door. Nobody is in this room."""
         talkers = int(log_uniform(rng, 1, 7))
         next_door = self._all_at_once(rng, talkers, 3, Acoustics(self.room(rng), 80))
-        acoustics = Acoustics(self.room(rng), rng.uniform(-3, 15))
         wall = signals.low_pass(rng.uniform(150, 400), rng.uniform(2, 4))
-        assert acoustics.room is not None
-        muffled = waveform(spectrum(next_door.samples) * wall * acoustics.room.positions[0])
-        return _nobody(at_level(muffled) + self._background(rng, acoustics, 0.7), acoustics)
+        return self._played(rng, next_door.samples, wall, rng.uniform(-3, 15))
 
     def loudspeaker(self, rng: Generator) -> Scene:
         """A call or a radio left on. Nobody is in the room."""
         call = self._all_at_once(rng, 1, 0, Acoustics(None, 40))
-        acoustics = Acoustics(self.room(rng), rng.uniform(15, 35))
         cone = signals.high_pass(rng.uniform(150, 500), 2) * signals.low_pass(4000, 4)
-        assert acoustics.room is not None
-        played = waveform(spectrum(np.tanh(call.samples / 4)) * cone * acoustics.room.positions[0])
-        return _nobody(at_level(played) + self._background(rng, acoustics, 0.7), acoustics)
+        return self._played(rng, np.tanh(call.samples / 4), cone, rng.uniform(15, 35))
+
+    def _played(self, rng: Generator, talk: Floats, response: Floats, snr_db: float) -> Scene:
+        room = self.room(rng)
+        acoustics = Acoustics(room, snr_db)
+        heard = at_level(filtered(talk, response * room.positions[0]))
+        return nobody(heard + self._background(rng, acoustics, lived_in_share=0.7), acoustics)
 
     def _all_at_once(
         self, rng: Generator, talkers: int, spread_db: float, acoustics: Acoustics
     ) -> Scene:
-        positions = 1 if rng.random() < 0.55 else POSITIONS
+        positions = 1 if rng.random() < 0.65 else POSITIONS
         seats = [
             Seat(voice, rng.uniform(-spread_db, spread_db), i % positions)
             for i, voice in enumerate(self.voices.choose(rng, talkers))
         ]
-        tracks = np.stack([self.voices.talk(rng, seat.voice, SCENE) for seat in seats])
-        heard = at_level(_through_room(tracks, seats, acoustics.room))
-        samples = heard + self._background(rng, acoustics, steady_share=0.35)
-        spoken_s = np.full((MAX_FRAMES, talkers), STRIDE_S, np.float32)
-        return Scene(samples, acoustics, spoken_s, _frame_power(tracks), _levels_db(seats))
+        noise = self._background(rng, acoustics, lived_in_share=0.25)
+        return all_at_once(rng, self.voices, seats, acoustics, noise)
 
-    def _lived_in(self, rng: Generator, acoustics: Acoustics) -> Floats:
-        """Room tone, and often sounds as loud as talk on top of it."""
-        if rng.random() < 0.15:
-            return self._background(rng, acoustics, steady_share=0)
-        sound = self.noises.room_tone(rng)
-        for source, share in ((self.noises.bustle, 0.5), (self.noises.event, 0.3)):
-            if rng.random() < share:
-                extra = source(rng)
-                if acoustics.room and rng.random() < 0.5:
-                    extra = _across_the_room(extra, acoustics.room)
-                sound = sound + extra * gain(rng.uniform(-10, min(acoustics.snr_db, 25)))
+    def _background(self, rng: Generator, acoustics: Acoustics, lived_in_share: float) -> Floats:
+        """Room tone, often with sounds as loud as talk on top of it; or else one noise."""
+        noises, room = self.noises, acoustics.room
+        if rng.random() >= lived_in_share:
+            event = somewhere(rng, noises.event(rng), room, 0.3)
+            sound = at_level(event + noises.floor(rng) * gain(rng.uniform(-50, -3)))
+        else:
+            sound, loudest_db = noises.room_tone(rng), min(acoustics.snr_db or 25, 25)
+            for source, share in ((noises.bustle, 0.45), (noises.event, 0.25)):
+                if rng.random() < share:
+                    extra = somewhere(rng, source(rng), room, 0.4)
+                    sound = sound + extra * gain(rng.uniform(-10, loudest_db))
         return sound * gain(-acoustics.snr_db)
-
-    def _background(self, rng: Generator, acoustics: Acoustics, steady_share: float) -> Floats:
-        floor = self.noises.floor(rng)
-        level = gain(-acoustics.snr_db)
-        if rng.random() < steady_share:
-            if rng.random() < 0.7:
-                return self.noises.room_tone(rng) * level
-            if rng.random() < 0.5:
-                floor = floor + self.noises.event(rng) * gain(rng.uniform(-12, 4))
-            return at_level(floor) * level
-        event = self.noises.event(rng)
-        if acoustics.room and rng.random() < 0.3:
-            event = _across_the_room(event, acoustics.room)
-        return at_level(event + floor * gain(rng.uniform(-50, -3))) * level
-
-
-def _through_room(tracks: Floats, seats: list[Seat], room: Room | None) -> Floats:
-    gains = np.array([gain(seat.level_db) for seat in seats], np.float32)
-    if room is None or not seats:
-        return np.asarray(gains @ tracks, np.float32)
-    positions = np.array([seat.position for seat in seats])
-    heard: Spectra = np.zeros_like(room.positions[0])
-    for position in set(positions):
-        heard += spectrum((gains * (positions == position)) @ tracks) * room.positions[position]
-    return waveform(heard)
-
-
-def _across_the_room(noise: Floats, room: Room) -> Floats:
-    return at_level(waveform(spectrum(noise) * room.positions[-1]))
-
-
-def _frame_power(tracks: Floats) -> Floats:
-    frames = tracks.reshape(len(tracks), MAX_FRAMES + 1, STRIDE)[:, :MAX_FRAMES, :FRAME]
-    return np.asarray(np.vecdot(frames, frames).T / FRAME, np.float32)
-
-
-def _levels_db(seats: list[Seat]) -> Floats:
-    return np.array([seat.level_db for seat in seats], np.float32)
-
-
-def _nobody(samples: Floats, acoustics: Acoustics) -> Scene:
-    nothing = np.zeros((MAX_FRAMES, 0), np.float32)
-    return Scene(samples, acoustics, nothing, nothing, np.zeros(0, np.float32))

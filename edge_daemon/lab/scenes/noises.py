@@ -1,4 +1,4 @@
-"""What an empty building sounds like: recorded noises, and synthesised machines and music."""
+"""A split's stock of sounds other than talk, recorded and synthesised, to draw from."""
 
 from collections.abc import Callable
 
@@ -7,172 +7,54 @@ from numpy.random import Generator
 
 from edge_daemon.arrays import Floats
 from edge_daemon.ear.shredder import RATE
+from edge_daemon.lab.scenes import synthesis as made
+from edge_daemon.lab.scenes.rooms import Room
 from edge_daemon.lab.scenes.signals import (
     SCENE,
-    SECONDS,
     at_level,
     at_speech_band_level,
     at_speed,
-    colouring,
-    gain,
-    log_uniform,
+    filtered,
     looped,
-    low_pass,
-    spectrum,
-    wander,
-    waveform,
     white,
 )
 
-
-def air(rng: Generator) -> Floats:
-    """Ducts, rumble and hiss."""
-    shape = colouring(rng, rng.uniform(0, 5), rng.uniform(-8, 0.5))
-    return at_level(waveform(spectrum(white(rng)) * shape))
-
-
-def room_tone(rng: Generator) -> Floats:
-    """A building's own sound. Its rumble may be far louder than any talk, yet mask little."""
-    tone = waveform(spectrum(white(rng)) * colouring(rng, rng.uniform(0, 4), rng.uniform(-7, 0)))
-    tone = at_speech_band_level(tone)
-    if rng.random() < 0.25:
-        source = mains_hum if rng.random() < 0.5 else motor
-        tone += at_speech_band_level(source(rng)) * gain(rng.uniform(-22, -2))
-    if rng.random() < 0.6:
-        tone += at_level(rumble(rng), rng.uniform(5, 38))
-    return at_speech_band_level(tone)
-
-
-def rumble(rng: Generator) -> Floats:
-    """Plant, traffic and draughts, mostly below the pitch of any voice."""
-    shape = low_pass(log_uniform(rng, 15, 140), rng.uniform(2, 6)) * colouring(rng, 3)
-    swell = waveform(spectrum(white(rng)) * shape)
-    return swell * np.exp(wander(rng, SCENE, log_uniform(rng, 0.15, 2), rng.uniform(0, 0.6)))
-
-
-def _harmonics(rng: Generator, pitch_hz: Floats, count: int, ripple_db: float) -> Floats:
-    phase = np.cumsum(pitch_hz, dtype=float) / RATE
-    count = max(1, min(count, int(0.48 * RATE / pitch_hz.max())))
-    orders = np.arange(1, count + 1)
-    amplitudes = orders ** -rng.uniform(0, 1.8) * 10 ** (rng.normal(0, ripple_db, count) / 20)
-    cycle = np.zeros(2049, complex)
-    cycle[orders] = amplitudes * np.exp(2j * np.pi * rng.random(count))
-    table = np.fft.irfft(cycle)
-    return at_level(np.interp(phase % 1, np.arange(4096) / 4096, table).astype(np.float32))
-
-
-def _wobble(rng: Generator, depth: float, rate_hz: float, samples: int = SCENE) -> Floats:
-    angle = 2 * np.pi * (rate_hz * SECONDS[:samples] + rng.random())
-    return np.asarray(1 + depth * np.sin(angle), np.float32)
-
-
-def motor(rng: Generator) -> Floats:
-    """Fans, projectors and vacuum cleaners."""
-    pitch = log_uniform(rng, 25, 700) * _wobble(rng, log_uniform(rng, 1e-4, 0.04), rng.random())
-    whine = _harmonics(rng, pitch, int(rng.integers(3, 60)), 7)
-    flutter = _wobble(rng, rng.uniform(0, 0.4), log_uniform(rng, 0.3, 25))
-    return (air(rng) + whine * gain(rng.uniform(-20, 6))) * flutter
-
-
-def mains_hum(rng: Generator) -> Floats:
-    pitch = np.full(SCENE, rng.choice([50, 60, 100, 120]), np.float32)
-    return _harmonics(rng, pitch, int(rng.integers(2, 70)), 9)
-
-
-def alarm(rng: Generator) -> Floats:
-    """Beeps, ringtones and sirens."""
-    sweep = _wobble(rng, rng.choice([0, 0, 0.05, 0.3]), log_uniform(rng, 0.3, 12))
-    tone = _harmonics(rng, log_uniform(rng, 300, 3200) * sweep, int(rng.integers(1, 9)), 6)
-    sounding = (SECONDS * log_uniform(rng, 0.3, 6)) % 1 < rng.uniform(0.15, 1.1)
-    return np.asarray(tone * sounding, np.float32)
-
-
-def clatter(rng: Generator) -> Floats:
-    """Keys, cutlery, knocks and raindrops."""
-    sound = np.zeros(SCENE, np.float32)
-    ring_s, pitch_hz = log_uniform(rng, 0.002, 0.08), log_uniform(rng, 150, 3000)
-    time = SECONDS[: int(6 * ring_s * RATE)]
-    for _ in range(int(log_uniform(rng, 2, 80))):
-        modes = np.minimum(pitch_hz * np.exp(rng.normal(0.3, 0.6, (4, 1))), 7500)
-        ring = np.sin(2 * np.pi * modes * time).sum(axis=0) * np.exp(-time / ring_s)
-        hit = ring + 2 * white(rng, len(time)) * np.exp(-2 * time / ring_s)
-        start = rng.integers(SCENE - len(time))
-        sound[start : start + len(time)] += hit * gain(rng.normal(0, 6))
-    return sound
-
-
-def thumps(rng: Generator) -> Floats:
-    """Elbows, cups and feet, carried to the microphone by a table or a floor."""
-    blows = np.zeros(SCENE, np.float32)
-    time = SECONDS[: RATE // 2]
-    for start in rng.integers(SCENE - len(time), size=int(log_uniform(rng, 1, 12))):
-        decay = np.exp(-time / log_uniform(rng, 0.01, 0.1)) * gain(rng.normal(0, 6))
-        blows[start : start + len(time)] += white(rng, len(time)) * decay
-    shape = low_pass(log_uniform(rng, 40, 400), rng.uniform(1, 3)) * colouring(rng, 6)
-    return waveform(spectrum(blows) * shape)
-
-
-def rustle(rng: Generator) -> Floats:
-    """Paper, chairs, breath and gusts."""
-    knots = np.exp(rng.normal(0, rng.uniform(0.3, 2), int(log_uniform(rng, 5, 150))))
-    swell = np.interp(SECONDS, np.linspace(0, SECONDS[-1], len(knots)), knots)
-    shape = colouring(rng, 7, rng.uniform(-5, 3))
-    return np.asarray(waveform(spectrum(white(rng)) * shape) * swell, np.float32)
-
-
-def music(rng: Generator) -> Floats:
-    sound = np.zeros(SCENE, np.float32)
-    beat = int(RATE * rng.uniform(0.25, 0.7))
-    for _ in range(rng.integers(1, 6)):
-        root_hz, length = log_uniform(rng, 55, 600), int(beat * rng.choice([0.5, 1, 2, 4]))
-        vibrato, level = rng.choice([0, 0, 0.004, 0.012]), gain(rng.uniform(-10, 0))
-        time = SECONDS[:length]
-        envelope = np.minimum(time / log_uniform(rng, 0.003, 0.08), 1)
-        envelope *= np.exp(-time / log_uniform(rng, 0.1, 3)) * np.minimum(time[::-1] / 0.02, 1)
-        for start in range(0, SCENE - length, length):
-            note_hz = root_hz * 2 ** (rng.choice([0, 2, 4, 5, 7, 9, 12]) / 12)
-            note = _harmonics(rng, note_hz * _wobble(rng, vibrato, 5.5, length), 25, 3)
-            sound[start : start + length] += level * note * envelope
-    return at_level(sound) + at_level(clatter(rng), rng.uniform(-40, -5))
-
-
-def solo(rng: Generator) -> Floats:
-    """A guitar, horn or synthesiser at a voice's pitch: like a hum, but it goes on and on."""
-    beat = int(RATE * log_uniform(rng, 0.12, 1.3))
-    notes = rng.choice([0, 0, 2, 3, 5, 7, 10, 12], SCENE // beat + 1).repeat(beat)[:SCENE]
-    bend = wander(rng, SCENE, log_uniform(rng, 0.03, 0.5), log_uniform(rng, 0.0005, 0.02))
-    pitch = np.asarray(log_uniform(rng, 50, 300) * 2 ** (notes / 12) * np.exp(bend), np.float32)
-    sound = _harmonics(rng, pitch, 70, 5)
-    if rng.random() < 0.4:
-        sound += _harmonics(rng, pitch * rng.choice([1.005, 1.02, 1.498, 2.004]), 70, 5)
-    sound += white(rng) * gain(rng.uniform(-45, -10))
-    sound *= np.exp(-(SECONDS % (beat / RATE)) / log_uniform(rng, 0.12, 5))
-    sound = np.tanh(sound * log_uniform(rng, 0.1, 10))
-    body = colouring(rng, 7) * low_pass(log_uniform(rng, 300, 6000), 2)
-    return at_level(waveform(spectrum(sound) * body)) + at_level(clatter(rng), rng.uniform(-50, -5))
-
-
-_SYNTHESISERS: tuple[Callable[[Generator], Floats], ...] = (
-    motor, motor, mains_hum, alarm, clatter, clatter, rustle, rustle, music, music,
-    solo, solo, solo, solo,
-)  # fmt: skip
-_PEOPLE_MOVING: tuple[Callable[[Generator], Floats], ...] = (clatter, rustle, thumps)
+Synthesiser = Callable[[Generator], Floats]
+_EVENTS: tuple[Synthesiser, ...] = (
+    *(made.motor, made.clatter, made.rustle, made.music, made.snore) * 2,
+    *(made.solo,) * 4,
+    made.mains_hum,
+    made.alarm,
+)
+_PEOPLE_MOVING: tuple[Synthesiser, ...] = (made.clatter, made.rustle, made.thumps)
 
 
 class Noises:
-    def __init__(self, rng: Generator, recordings: list[Floats], speeds: tuple[float, ...]) -> None:
+    def __init__(
+        self, rng: Generator, recordings: list[Floats], speeds: tuple[float, ...], rooms: list[Room]
+    ) -> None:
+        def stock(synthesisers: tuple[Synthesiser, ...], size: int) -> list[Floats]:
+            return [synthesisers[i % len(synthesisers)](rng) for i in range(size)]
+
+        def across_a_room(source: Synthesiser) -> Synthesiser:
+            """A room's resonances are as narrow as harmonics, so a fan can pass for a crowd."""
+            return lambda rng: at_speech_band_level(
+                filtered(source(rng), rooms[rng.integers(len(rooms))].positions[0])
+            )
+
         self._recorded = [
             at_speed(noise[: 60 * RATE], speed) for noise in recordings for speed in speeds
         ]
-        made = max(len(self._recorded) // 2, 2 * len(_SYNTHESISERS))
-        self._made = [_SYNTHESISERS[i % len(_SYNTHESISERS)](rng) for i in range(made)]
-        self._air = [air(rng) for _ in range(made // 2)] + [white(rng) for _ in range(made // 8)]
-        self._tones = [room_tone(rng) for _ in range(2 * made)]
-        self._bustle = [_PEOPLE_MOVING[i % len(_PEOPLE_MOVING)](rng) for i in range(made)]
+        size = max(len(self._recorded) // 2, 2 * len(_EVENTS))
+        self._made = stock(_EVENTS, size)
+        self._air = stock((made.air, made.air, across_a_room(made.air), white), size)
+        tones = (made.room_tone, made.room_tone, *map(across_a_room, (made.room_tone, made.air)))
+        self._tones = stock(tones, 2 * size)
+        self._bustle = stock(_PEOPLE_MOVING, size)
 
     def floor(self, rng: Generator) -> Floats:
         """Steady background, at an RMS of 1."""
-        return _part_of_any(rng, self._air)
+        return at_level(_part_of_any(rng, self._air))
 
     def room_tone(self, rng: Generator) -> Floats:
         """Steady background, at an RMS of 1 within the speech band."""
@@ -184,7 +66,7 @@ class Noises:
 
     def event(self, rng: Generator) -> Floats:
         """Anything else, at an RMS of 1."""
-        if rng.random() < 0.45:
+        if rng.random() < 0.4:
             return at_level(_part_of_any(rng, self._made))
         recording = self.recording(rng)
         if len(recording) < SCENE // 2 and rng.random() < 0.5:

@@ -11,7 +11,9 @@ from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.scenes.signals import (
     SCENE,
     SECONDS,
+    colouring,
     gain,
+    high_pass,
     log_uniform,
     low_pass,
     spectrum,
@@ -29,6 +31,9 @@ _IMAGES = np.array(list(product(range(-3, 4), repeat=3)))
 class Room:
     positions: list[Spectra]  # the response from each seat to the microphone, of unit energy
     rt60_s: float
+
+    def through(self, response: Floats) -> "Room":
+        return Room([seat * response for seat in self.positions], self.rt60_s)
 
 
 def measured_room(rng: Generator, response: Floats) -> Room:
@@ -79,6 +84,15 @@ def simulated_room(rng: Generator) -> Room:
         response += (tail * density * np.minimum(SECONDS / mixing_s, 1)).astype(np.float32)
         seats.append(_unit_energy(response))
     return Room(seats, rt60_s)
+
+
+def headsets(rng: Generator, room: Room) -> Room:
+    """Each seat has a close microphone or a telephone of its own, and a little of the room."""
+    seats = []
+    for far in room.positions:
+        own = colouring(rng, 3) * high_pass(log_uniform(rng, 40, 320), rng.choice([1, 2, 2, 4]))
+        seats.append(own * (1 + far * gain(rng.uniform(-30, -8))))
+    return Room(seats, 0)
 
 
 def reverberation_time_s(response: Floats) -> float:

@@ -13,6 +13,8 @@ STRIDE = FRAME + GAP
 SCENE = (MAX_FRAMES + 1) * STRIDE
 HZ = np.fft.rfftfreq(SCENE, 1 / RATE).astype(np.float32)
 SECONDS = (np.arange(SCENE) / RATE).astype(np.float32)
+_SHORT = 256
+_SHORT_TAPER = np.sin(np.pi * (np.arange(_SHORT) + 0.5) / _SHORT).astype(np.float32)
 
 
 def gain(db: float) -> float:
@@ -41,6 +43,10 @@ def spectrum(samples: Floats) -> Spectra:
     return np.asarray(scipy.fft.rfft(samples, SCENE), np.complex64)
 
 
+def filtered(samples: Floats, response: Floats | Spectra) -> Floats:
+    return waveform(spectrum(samples) * response)
+
+
 def waveform(bins: Spectra) -> Floats:
     return np.asarray(scipy.fft.irfft(bins, SCENE), np.float32)
 
@@ -56,8 +62,9 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
 def wander(rng: Generator, samples: int, step_s: float, spread: float) -> Floats:
     """Straight lines between random values about `step_s` apart."""
     knots = rng.normal(0, spread, 2 + int(samples / RATE / step_s))
-    times = np.linspace(0, samples, len(knots))
-    return np.interp(np.arange(samples), times, knots).astype(np.float32)
+    ramp = np.linspace(0, 1, -(-samples // (len(knots) - 1)), endpoint=False, dtype=np.float32)
+    starts, rises = knots[:-1, None].astype(np.float32), np.diff(knots)[:, None].astype(np.float32)
+    return np.asarray(starts + rises * ramp).ravel()[:samples]
 
 
 def colouring(rng: Generator, ripple_db: float, tilt_db_per_octave: float = 0) -> Floats:
@@ -72,7 +79,20 @@ def low_pass(cut_hz: float, order: float) -> Floats:
 
 
 def high_pass(cut_hz: float, order: float) -> Floats:
-    return np.sqrt(1 - low_pass(cut_hz, order) ** 2)
+    rise = np.minimum(HZ / cut_hz, 8) ** np.float32(order)
+    return np.asarray(rise / np.sqrt(1 + rise**2), np.float32)
+
+
+def short_spectra(samples: Floats) -> Spectra:
+    """(time, bin): half-overlapping 16 ms pieces, which `overlap_add` puts together again."""
+    halves = samples.reshape(-1, _SHORT // 2)
+    pieces = np.hstack([halves, np.roll(halves, -1, axis=0)])
+    return np.asarray(scipy.fft.rfft(pieces * _SHORT_TAPER), np.complex64)
+
+
+def overlap_add(spectra: Spectra) -> Floats:
+    first, second = np.hsplit(scipy.fft.irfft(spectra) * _SHORT_TAPER, 2)
+    return np.asarray(first + np.roll(second, 1, axis=0), np.float32).ravel()
 
 
 def looped(samples: NDArray[Scalar], start: int, length: int) -> NDArray[Scalar]:
