@@ -1,0 +1,1 @@
+"""The corpus's public sources, and how they become its files."""
