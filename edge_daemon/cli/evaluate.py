@@ -2,7 +2,7 @@
 
 import json
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,11 @@ _FIGURES = {
     "missed": "missed",
     "false_presence": "false presence",
     "ece": "calibration error",
+    "seven_or_more": "7 or more",
+    "unheard": "unheard",
+    "peer_mae": "pyannote's MAE",
+    "peer_false_presence": "its false presence",
+    "constant_mae": "best constant's MAE",
 }
 
 
@@ -40,7 +45,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--size",
         type=number_between(1, 10**6, int),
-        help="scenes of each kind (1000), visits (60) or training clips (2000)",
+        help="plain clips of each kind (1100), visits (60) or training clips (2000)",
+    )
+    parser.add_argument(
+        "--peer",
+        action=BooleanOptionalAction,
+        help="score pyannote too, which is downloaded once (default: except with --recordings)",
     )
     parser.add_argument("--plot", type=Path, metavar="PNG", help="write the confusion plot here")
     parser.add_argument("--json", action="store_true", help="one JSON line a result")
@@ -54,28 +64,25 @@ def main(arguments: Namespace) -> int:
 
 def _counter(arguments: Namespace) -> None:
     from edge_daemon.lab.corpus import Corpus
-    from edge_daemon.lab.evaluation import conditions as evaluation
-    from edge_daemon.lab.evaluation import metrics
-    from edge_daemon.lab.evaluation.labelled import labelled_trials
-    from edge_daemon.lab.hearing import Ear
+    from edge_daemon.lab.evaluation.conditions import evaluate_counter
+    from edge_daemon.lab.evaluation.confusion import plot_confusion
+    from edge_daemon.lab.evaluation.judge import Judge
+    from edge_daemon.lab.evaluation.labelled import CHOSEN_ON, labelled_trials
+    from edge_daemon.lab.evaluation.metrics import summary
 
+    model, split, peer = arguments.model, arguments.split, arguments.peer
     if arguments.recordings:
-        results = {
-            ("recordings", "all"): labelled_trials(Ear(arguments.model), arguments.recordings)
-        }
+        judge = Judge(model, bool(peer))
+        results = {("recordings", "all"): labelled_trials(judge, arguments.recordings)}
     else:
-        corpus, scenes = Corpus.find(arguments.corpus), arguments.size or 1000
-        results = evaluation.evaluate_counter(
-            corpus, arguments.split, arguments.model, scenes, arguments.seed
-        )
+        corpus, size = Corpus.find(arguments.corpus), arguments.size or 1100
+        results = evaluate_counter(corpus, split, model, size, arguments.seed, peer is not False)
     rows: list[dict[str, Any]] = [
         {
             "table": table,
             "row": row.rpartition(": ")[2].strip(),
-            "windows": len(trials),
-            **metrics.errors(trials),
-            "seven_or_more": round(sum(trial.counted >= 7 for trial in trials) / len(trials), 4),
-            "intervals": metrics.intervals(trials),
+            "chosen_on": CHOSEN_ON in row or (split == "validation" and not arguments.recordings),
+            **summary(trials),
         }
         for (table, row), trials in results.items()
     ]
@@ -84,7 +91,7 @@ def _counter(arguments: Namespace) -> None:
     else:
         _print_tables(rows)
     if arguments.plot:
-        evaluation.plot_confusion(results, arguments.plot)
+        plot_confusion(results, arguments.plot)
     else:
         print("For the confusion plot, add --plot FILE.png", file=sys.stderr)
 
@@ -93,17 +100,19 @@ def _print_tables(rows: list[dict[str, Any]]) -> None:
     def cell(row: dict[str, Any], figure: str) -> str:
         if row[figure] is None:
             return "-"
-        interval = row["intervals"][figure]
+        interval = row["intervals"].get(figure)
         return f"{row[figure]:.3f}" + (" ({:.2f}-{:.2f})".format(*interval) if interval else "")
 
     for table in dict.fromkeys(row["table"] for row in rows):
-        lines = [[table, "windows", *_FIGURES.values(), "7 or more"]]
+        lines = [[table, "windows", *_FIGURES.values()]]
         for row in (row for row in rows if row["table"] == table):
             figures = [cell(row, figure) for figure in _FIGURES]
-            lines.append([row["row"], row["windows"], *figures, f"{row['seven_or_more']:.3f}"])
+            lines.append([row["row"], row["windows"], *figures])
         print_columns(lines)
         print()
     print("In brackets: 95% bootstrap intervals, by recording.")
+    if all(row["chosen_on"] for row in rows):
+        print("Models are chosen on all of these sets, so the figures flatter them.")
 
 
 def _tracker(arguments: Namespace) -> None:

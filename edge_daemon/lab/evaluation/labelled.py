@@ -1,6 +1,5 @@
 """Score recordings whose talkers are known, from an RTTM file or from the file's name."""
 
-import logging
 import re
 from collections.abc import Iterator
 from contextlib import closing
@@ -9,28 +8,41 @@ from pathlib import Path
 import numpy as np
 
 from edge_daemon.ear.recording import Recording
-from edge_daemon.ear.source import NoSignal
 from edge_daemon.errors import UsageError
-from edge_daemon.lab.corpus import audio_files, read_turns
+from edge_daemon.lab.corpus import Corpus, audio_files, read_turns
+from edge_daemon.lab.evaluation.judge import Judge, Results
 from edge_daemon.lab.evaluation.metrics import Trial
-from edge_daemon.lab.hearing import Ear
 from edge_daemon.lab.scenes.turns import count_talkers, excerpt
-from edge_daemon.limits import MAX_TALKERS, MAX_WINDOW_S
+from edge_daemon.limits import MAX_WINDOW_S
 
-log = logging.getLogger(__name__)
-
+CHOSEN_ON = "chosen on"
 _HOP_S = MAX_WINDOW_S / 2
 
 
-def labelled_trials(ear: Ear, folder: Path) -> list[Trial]:
-    if not folder.is_dir() or not (files := audio_files(folder)):
+def real_results(judge: Judge, corpus: Corpus, split: str) -> Results:
+    """The corpus's real talk, as far as it has any. Only `test` includes the held-out set."""
+    results: Results = {}
+    if split == "test" and (held_out := corpus.root / "meetings").is_dir():
+        results["real talk", "faint meetings"] = labelled_trials(judge, held_out)
+    if (chosen_on := corpus.root / "meetings-validation").is_dir():
+        for path in audio_files(chosen_on):
+            trials = list(_trials(judge, path))
+            speakers = {turn.speaker for turn in read_turns(path.with_suffix(".rttm"))}
+            kind = "calls" if len(speakers) == 2 else "meeting"
+            results.setdefault(("real talk", f"{kind} ({CHOSEN_ON})"), []).extend(trials)
+    return results
+
+
+def labelled_trials(judge: Judge, folder: Path) -> list[Trial]:
+    if not (files := audio_files(folder)):
         raise UsageError(f"{folder} is not a folder of WAV, FLAC, Ogg or MP3 files.")
-    if not (trials := [trial for path in files for trial in _trials(ear, path)]):
+    trials = [trial for path in files for trial in _trials(judge, path)]
+    if all(trial.unheard for trial in trials):
         raise UsageError(f"{folder} holds nothing but digital silence.")
     return trials
 
 
-def _trials(ear: Ear, path: Path) -> Iterator[Trial]:
+def _trials(judge: Judge, path: Path) -> Iterator[Trial]:
     rttm, named = path.with_suffix(".rttm"), re.match(r"(\d+)_", path.name)
     if not rttm.exists() and not (named and int(named[1]) < 100):
         raise UsageError(
@@ -49,10 +61,7 @@ def _trials(ear: Ear, path: Path) -> Iterator[Trial]:
                 truth = count_talkers(excerpt(turns, start_s, min(filled / rate, MAX_WINDOW_S)))
             elif named:
                 truth = int(named[1])
-            try:
-                count = ear(window[:filled], rate)
-                yield Trial(path.name, min(truth, MAX_TALKERS), count.talkers, count.confidence)
-            except NoSignal:
-                log.warning("%s has no signal at %g s; that window is not scored.", path, start_s)
+            yield judge(path.name, truth, window[:filled], rate)
+            recording.begin_window()
             window[:hop] = window[hop:]
             filled, start_s = hop + recording.read(window[hop:]), start_s + _HOP_S

@@ -1,6 +1,8 @@
 """How wrong a set of counts is, with intervals from resampling whole recordings."""
 
 from dataclasses import dataclass
+from statistics import median_low
+from typing import Any
 
 import numpy as np
 
@@ -16,11 +18,39 @@ class Trial:
     truth: int
     counted: int
     confidence: float
+    peer_counted: int | None = None
+    unheard: bool = False
 
 
 def errors(trials: list[Trial]) -> dict[str, float | None]:
     """Accuracy, MAE, MSE and misses cover windows with talk; false presence covers the rest."""
     return {name: _number(value) for name, value in _errors(_table(trials)).items()}
+
+
+def baselines(trials: list[Trial]) -> dict[str, float | None]:
+    """The peer on the same windows, and the constant answer that has the least MAE on them."""
+    spoken = [trial.truth for trial in trials if trial.truth]
+    constant = median_low(spoken) if spoken else 0
+    peer = [Trial("", t.truth, t.peer_counted, 0) for t in trials if t.peer_counted is not None]
+    theirs = errors(peer) if len(peer) == len(trials) else {}
+    return {
+        "peer_mae": theirs.get("mae"),
+        "peer_missed": theirs.get("missed"),
+        "peer_false_presence": theirs.get("false_presence"),
+        "constant": constant,
+        "constant_mae": errors([Trial("", truth, constant, 0) for truth in spoken])["mae"],
+    }
+
+
+def summary(trials: list[Trial]) -> dict[str, Any]:
+    return {
+        "windows": len(trials),
+        **errors(trials),
+        "seven_or_more": _number(float(np.mean([trial.counted >= 7 for trial in trials]))),
+        "unheard": _number(float(np.mean([trial.unheard for trial in trials]))),
+        **baselines(trials),
+        "intervals": intervals(trials),
+    }
 
 
 def intervals(trials: list[Trial], seed: int = 0) -> dict[str, list[float] | None]:
