@@ -6,9 +6,9 @@ from pathlib import Path
 from edge_daemon.cli.arguments import add_corpus_and_seed, number_between
 
 _SIZES = {
-    "scenes": (240_000, "training scenes to mix; each takes 67 kB in --work"),
+    "scenes": (260_000, "training scenes to mix; each takes 67 kB in --work"),
     "validation-scenes": (6000, "scenes that choose and calibrate the model"),
-    "steps": (24_000, "steps of 100 scenes to train for"),
+    "steps": (24_000, "steps of 150 scenes to train for"),
     "rounds": (16, "times to validate and write a checkpoint"),
     "patience": (5, "stop after this many rounds without a gain"),
     "jobs": (1, "cores to use"),
@@ -32,9 +32,14 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="fit the tracker's turn-taking table instead, and write it here",
     )
     parser.add_argument(
+        "--recordings",
+        metavar="FOLDER",
+        help="also learn from real audio: each file has an RTTM file beside it",
+    )
+    parser.add_argument(
         "--start-from", type=Path, metavar="CHECKPOINT", help="fine-tune another run's best weights"
     )
-    parser.add_argument("--learning-rate", type=number_between(0, 1), default=0.003)
+    parser.add_argument("--learning-rate", type=number_between(0, 1), default=0.004)
     for name, (default, meaning) in _SIZES.items():
         parser.add_argument(
             f"--{name}",

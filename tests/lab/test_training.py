@@ -7,13 +7,14 @@ import soundfile
 torch = pytest.importorskip("torch")
 
 from edge_daemon.bundled import MODEL
-from edge_daemon.ear.features import BINS, CHANNELS
 from edge_daemon.errors import UsageError
 from edge_daemon.lab.corpus import Corpus
 from edge_daemon.lab.evaluation import metrics, paper
 from edge_daemon.lab.evaluation.metrics import Trial
+from edge_daemon.lab.training import calibration, recordings
 from edge_daemon.lab.training import run as training
-from edge_daemon.lab.training import shards
+from edge_daemon.lab.training.batches import as_batch
+from edge_daemon.lab.training.examples import EXAMPLE
 from edge_daemon.lab.training.network import CountingNetwork
 from tests.rig.parts import room
 from tests.rig.sensor import hushcount
@@ -45,32 +46,64 @@ def test_a_run_resumed_on_more_cores_makes_the_same_usable_model(
     assert hushcount("count", "--model", tmp_path / "counter.onnx", clip).returncode == 0
 
 
-def test_a_checkpoint_of_a_smaller_network_is_grown_without_changing_its_counts(tmp_path):
-    smaller = CountingNetwork()
-    smaller.refine = torch.nn.Sequential()
-    state = {"progress": (4, 0, 1.0, smaller.state_dict()), "parts": [smaller.state_dict()]}
-    torch.save(state, path := tmp_path / "checkpoint.pt")
-    run = training._Run(training.Plan(100, 50, 4, 2, 5, 1, 0.003))
-    with pytest.raises(UsageError, match="--start-from"):
-        run.resume(path)
+def test_only_a_checkpoint_of_this_very_network_is_started_from(tmp_path):
+    run, path = training._Run(training.Plan(100, 50, 4, 2, 5, 1, 0.003), 3), tmp_path / "start.pt"
+    weights = CountingNetwork().state_dict()
+    torch.save({"progress": (4, 0, 1.0, weights)}, path)
     run.start_from(path)
-    window = torch.randn(2, 20, CHANNELS, BINS), -torch.rand(2, 20)
-    assert torch.equal(run.averaged(*window).logits, smaller(*window).logits)
-    for wrong in (MODEL, tmp_path / "missing.pt"):
+    assert torch.equal(run.averaged.classify[0].weight, weights["classify.0.weight"])
+    weights.popitem()
+    torch.save({"progress": (4, 0, 1.0, weights)}, path)
+    for wrong in (path, MODEL, tmp_path / "missing.pt"):
         with pytest.raises(UsageError, match="can't be read as a checkpoint"):
             run.start_from(wrong)
 
 
-def test_calibration_multiplies_the_odds_of_an_empty_room_and_no_others():
-    network, examples = CountingNetwork(), [np.zeros(4, shards.EXAMPLE)]
-    before = training.predict(network, examples)[0][0]
-    temperature, habits = training.calibrate(network, examples)
-    after = training.predict(network, examples)[0][0]
-    assert ((after - before) / temperature).exp().tolist() == pytest.approx(
-        [training.EMPTY_ODDS, *[1] * 10], rel=1e-4
-    )
-    heard = (after / temperature).softmax(0)[0].item()
-    assert habits.taking_turns[0, 0] == pytest.approx((4 * heard + 1) / 5, rel=1e-4)
+def test_real_recordings_are_labelled_by_their_turns_and_reach_the_gradient(tmp_path):
+    (folder := tmp_path / "real").mkdir()
+    soundfile.write(folder / "talk.flac", room(1, 9, 44_100), 44_100)
+    with pytest.raises(UsageError, match=r"talk\.rttm"):
+        recordings.build(folder, 0, tmp_path)
+    line = "SPEAKER talk 1 {} {} <NA> <NA> {}\n"
+    (folder / "talk.rttm").write_text(line.format(0, 4.4, "ann") + line.format(6, 3, "bo"))
+    (shard,) = map(np.load, recordings.build(folder, 0, tmp_path))
+    batch = as_batch(shard)
+    assert batch.talkers.tolist() == [1, 2, 1]
+    assert set(batch.leader[1, :15].tolist()) <= {0, -1}
+    assert set(batch.leader[1, 15:25].tolist()) == {-1}
+    assert 1 in batch.leader[1, 25:]
+
+    def gradient(recorded):
+        run = training._Run(training.Plan(100, 50, 4, 2, 5, 1, 0.003), 3)
+        run.recorded = recorded
+        return run._gradients((0, np.zeros(2, EXAMPLE)))[0]
+
+    assert not torch.equal(gradient([shard]), gradient([]))
+
+
+def test_calibration_cools_a_network_that_is_too_sure_and_favours_an_empty_room(tmp_path):
+    """Of five windows, four are empty and one has a talker. The network gives odds of 8 to 1."""
+    network, examples = CountingNetwork(), np.zeros(5, EXAMPLE)
+    examples["spoken_s"][0, :, 0] = 0.16
+    np.save(shard := tmp_path / "shard.npy", examples)
+    torch.nn.init.zeros_(network.classify[2].weight)
+    network.classify[2].bias.data = torch.tensor([np.log(8), 0, *[-50] * 9], dtype=torch.float32)
+    temperature, habits = calibration.calibrate(network, [shard])
+    assert temperature == pytest.approx(1.5, abs=0.02)
+    empty, one = (calibration.predict(network, [shard]).logits[0, :2] / temperature).softmax(0)
+    assert empty / one == pytest.approx(4 * calibration.EMPTY_ODDS, rel=0.02)
+    assert habits.taking_turns[0, 0] == pytest.approx((4 * empty + 1) / 5, rel=1e-3)
+
+
+def test_the_peer_and_the_best_constant_are_scored_on_the_same_windows():
+    trials = [Trial("a", truth, 1, 1, peer) for truth, peer in [(0, 1), (1, 1), (2, 0), (7, 4)]]
+    assert metrics.baselines(trials) == {
+        "peer_mae": 1.6667,
+        "peer_missed": 0.3333,
+        "peer_false_presence": 1,
+        "constant": 2,
+        "constant_mae": 2,
+    }
 
 
 def test_metrics_on_a_case_worked_by_hand():
@@ -97,13 +130,18 @@ def test_intervals_resample_recordings_not_windows():
 
 def test_evaluate_gives_every_table_and_a_plot(small_corpus, tmp_path):
     plot = tmp_path / "confusion.png"
-    result = hushcount("evaluate", "--corpus", small_corpus, "--size", 10, "--json", "--plot", plot)
+    result = hushcount("evaluate", "--corpus", small_corpus, "--size", 11, "--json", "--plot", plot)
     rows = {(row["table"], row["row"]): row for row in map(json.loads, result.stdout.splitlines())}
     assert {table for table, _ in rows} == {
+        *("real talk", "plain clips", "fault", "hard sound"),
         *("scene", "count", "window", "signal to noise", "reverberation"),
         *("sample rate", "gain", "added rumble", "precision"),
     }
-    assert rows["scene", "all at once"]["mae"] < 1.5
+    dry = rows["plain clips", "at once, dry"]
+    assert dry["mae"] < 1.2 < dry["constant_mae"] < dry["peer_mae"]
+    calls = rows["real talk", "calls (chosen on)"]
+    assert calls["peer_mae"] < 0.4
+    assert [row for row in rows.values() if row["chosen_on"]] == [calls]
     assert rows["scene", "loudspeaker"]["false_presence"] > 0.5
     assert plot.stat().st_size
 
@@ -133,4 +171,12 @@ def test_the_tracker_is_scored_on_rendered_visits(small_corpus, monkeypatch):
 def test_the_papers_table_has_every_cell(small_corpus):
     cells = list(paper.paper_table(Corpus(small_corpus), clips=20, max_epochs=1, seed=0))
     assert len({(cell.input, cell.column) for cell in cells}) == 15
-    assert all(0 <= cell.accuracy_percent <= 100 and 0 < cell.mse <= 81 for cell in cells)
+
+
+def test_the_papers_network_learns_what_its_input_tells_it():
+    classes = torch.arange(40) % 10
+    torch.manual_seed(0)
+    batches = [(torch.eye(10)[classes, :, None] + torch.randn(40, 10, 30) / 10, classes)]
+    network, _ = paper._fit(batches * 10, batches, max_epochs=8)
+    logits, truth = paper._predict(network, batches)
+    assert torch.equal(logits.argmax(1), truth)

@@ -1,22 +1,30 @@
 """A trained network as ONNX: in float, and statically quantized to int8."""
 
-import json
 import logging
 import tempfile
 import warnings
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 import torch
+from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.quantization import CalibrationMethod, QuantFormat, QuantType, quantize_static
 from torch import Tensor, nn
 
 from edge_daemon.count import Habits
-from edge_daemon.ear.counter import METADATA_KEY, MODEL_FORMAT, float_path
-from edge_daemon.ear.features import FRONT_END
+from edge_daemon.ear.counter import WIPED, float_path, metadata
 from edge_daemon.lab.training.batches import Batch
+from edge_daemon.lab.training.examples import FRONT_END
 from edge_daemon.lab.training.network import CountingNetwork
+
+# Tensors that keep these names inside the graph, for the audit and the memory scan to find.
+_INSIDE = ("embeddings", "pooled")
+# Layers too small to gain from int8, where its rounding would reach the posterior.
+_FLOAT_LAYERS = ("classify", "head", "likeness", "level", "resemblance")
+# Rows and columns of more than any int8 kernel packs at a time.
+_PANEL = (128, 512)
 
 
 class _Calibrated(nn.Module):
@@ -25,9 +33,9 @@ class _Calibrated(nn.Module):
         self.network = network
         self.temperature = temperature
 
-    def forward(self, spectra: Tensor, levels: Tensor) -> Tensor:
-        logits: Tensor = self.network(spectra, levels).logits
-        return logits / self.temperature
+    def forward(self, spectra: Tensor, levels: Tensor) -> tuple[Tensor, ...]:
+        outputs = self.network(spectra, levels)
+        return outputs.logits / self.temperature, *(getattr(outputs, name) for name in _INSIDE)
 
 
 class _Windows:
@@ -45,8 +53,6 @@ def export(
     network: CountingNetwork, temperature: float, habits: Habits, ranges: Batch, path: Path
 ) -> None:
     """`ranges` holds the training windows that set each layer's int8 range."""
-    tables = {name: table.round(5).tolist() for name, table in vars(habits).items()}
-    about = {"format": MODEL_FORMAT, "front_end": FRONT_END, "habits": tables}
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         exact, quantized = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
         torch.onnx.export(
@@ -54,7 +60,7 @@ def export(
             (ranges.spectra[:1], ranges.levels[:1]),
             exact,
             input_names=["spectra", "levels"],
-            output_names=["logits"],
+            output_names=["logits", *_INSIDE],
             dynamic_axes={"spectra": {1: "frame"}, "levels": {1: "frame"}},
             opset_version=17,
             dynamo=False,
@@ -65,8 +71,8 @@ def export(
             quantized,
             _Windows(ranges),
             QuantFormat.QOperator,
-            op_types_to_quantize=["Conv", "Gemm", "Relu"],
-            nodes_to_exclude=[n.name for n in onnx.load(exact).graph.node if _stays_float(n.name)],
+            nodes_to_quantize=_int8_nodes(onnx.load(exact).graph),
+            op_types_to_quantize=["Gemm", "Relu", "Reshape", "Add"],
             per_channel=True,
             # Full-range weights overflow on x86 without VNNI, which would then differ from Arm.
             reduce_range=True,
@@ -77,12 +83,44 @@ def export(
         logging.disable(logging.NOTSET)
         for source, target in ((exact, float_path(path)), (quantized, path)):
             model = onnx.load(source)
-            onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(about)})
+            del model.graph.output[1:], model.graph.value_info[:]
+            _end_with_a_wipe(model.graph)
+            helper.set_model_props(model, metadata(FRONT_END, habits))
             onnx.save(model, target)
 
 
-def _stays_float(node: str) -> bool:
-    """Layers too small to gain from int8, where its rounding would reach the posterior."""
-    return any(
-        name in node for name in ("classify", "frame_head", "likeness", "level", "network/Relu")
+def _int8_nodes(graph: onnx.GraphProto) -> list[str]:
+    """The large layers, and the steps between them that need not leave int8."""
+    names: list[str] = []
+    int8_tensors: set[str] = set()
+    for node in graph.node:
+        large = node.op_type == "Gemm" and not any(name in node.name for name in _FLOAT_LAYERS)
+        follows = node.op_type in ("Relu", "Reshape") and node.input[0] in int8_tensors
+        shifts = node.op_type == "Add" and "shift" in node.name
+        if large or follows or shifts:
+            names.append(node.name)
+            int8_tensors.update(node.output)
+    return names
+
+
+def _end_with_a_wipe(graph: onnx.GraphProto) -> None:
+    """An int8 product leaves its input in a buffer that the runtime keeps. So the last is of zeros.
+
+    The zeros are made from the logits, or the runtime would work the product out in advance.
+    """
+    constants = {
+        "wipe_never": np.array(np.inf, np.float32),
+        "wipe_shape": np.array(_PANEL),
+        "wipe_weights": np.ones((_PANEL[1], 1), np.int8),
+    }
+    graph.initializer.extend(numpy_helper.from_array(v, name) for name, v in constants.items())
+    graph.node.extend(
+        [
+            helper.make_node("ReduceMax", ["logits"], ["wipe_top"]),
+            helper.make_node("Greater", ["wipe_top", "wipe_never"], ["wipe_false"]),
+            helper.make_node("Cast", ["wipe_false"], ["wipe_zero"], to=TensorProto.UINT8),
+            helper.make_node("Expand", ["wipe_zero", "wipe_shape"], ["wipe_zeros"]),
+            helper.make_node("MatMulInteger", ["wipe_zeros", "wipe_weights"], [WIPED]),
+        ]
     )
+    graph.output.append(helper.make_tensor_value_info(WIPED, TensorProto.INT32, [_PANEL[0], 1]))

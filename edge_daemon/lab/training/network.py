@@ -1,4 +1,4 @@
-"""The counting network: a CNN on each frame alone, then pooling that ignores order."""
+"""The counting network: encode each frame, gather the frames of each voice, pool, classify."""
 
 from typing import NamedTuple
 
@@ -6,59 +6,30 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edge_daemon.ear.features import BINS, CHANNELS, FFT_SIZES, HOPS
-from edge_daemon.ear.shredder import MAX_FRAMES, RATE
+from edge_daemon.ear.shredder import MAX_FRAMES
+from edge_daemon.lab.training.encoder import RESOLUTIONS, WIDTH, FrameEncoder, loudness
+from edge_daemon.lab.training.examples import FRONT_END
 from edge_daemon.limits import MAX_TALKERS
 
-# (channels, kernel, stride) of each convolution along frequency.
-CONVOLUTIONS = ((64, 8, 4), (64, 3, 2), (64, 3, 1), (32, 3, 2))
-WIDTH = 112
-REFINEMENTS = 2
+ROUNDS = 2
 VOICE = 32
-# The pitch comb reads the lowest 1.5 kHz of the 64 ms spectra.
-_PITCH_CHANNELS = slice(HOPS[0], HOPS[0] + HOPS[1])
-_PITCH_BINS = 96
-_PITCHES = 96
+_BANDS = 2 * RESOLUTIONS
+_PAIR = 16
+_SHARE_SCALES = (1 / 8, 1 / 8, 4, 1)
+_SHARES = len(_SHARE_SCALES)
 
 
-class Outputs(NamedTuple):
-    logits: Tensor  # (batch, count)
-    sounding: Tensor  # (batch, frame): log(1 + voices sounding in the frame)
+class Comparison(NamedTuple):
     led: Tensor  # (batch, frame): logit that one voice dominates the frame
     same_voice: Tensor  # (batch, frame, frame): logit that the same voice dominates both
 
 
-class FrameEncoder(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        layers: list[nn.Module] = []
-        inputs, bins = CHANNELS, BINS
-        for outputs, kernel, stride in CONVOLUTIONS:
-            padding = (kernel - stride + 1) // 2
-            convolution = nn.Conv2d(inputs, outputs, (1, kernel), (1, stride), (0, padding))
-            nn.init.kaiming_normal_(convolution.weight)
-            layers += [convolution, nn.ReLU(inplace=True)]
-            inputs, bins = outputs, bins // stride
-        self.convolutions = nn.Sequential(*layers)
-        self.comb = nn.Linear(_PITCH_BINS, _PITCHES)
-        self.comb.weight.data = _harmonic_combs()
-        nn.init.constant_(self.comb.bias, -0.2)
-        self.pitch = nn.Linear(HOPS[1] * _PITCHES, WIDTH)
-        self.texture = nn.Linear(inputs * bins, WIDTH * 2)
-        self.level = nn.Linear(1, WIDTH)
-        self.join = nn.Linear(3 * WIDTH, WIDTH)
-
-    def forward(self, spectra: Tensor, levels: Tensor) -> Tensor:
-        """Returns (batch * frame, WIDTH). Two dimensions export as Gemm, which quantizes well."""
-        maps = self.convolutions(
-            spectra.transpose(1, 2).contiguous(memory_format=torch.channels_last)
-        )
-        texture = self.texture(maps.permute(0, 2, 3, 1).reshape(-1, self.texture.in_features))
-        low = spectra[:, :, _PITCH_CHANNELS, :_PITCH_BINS].reshape(-1, _PITCH_BINS)
-        pitch = self.pitch(self.comb(low).relu().reshape(-1, HOPS[1] * _PITCHES))
-        joined = self.join(torch.cat([texture.relu(), pitch.relu()], 1))
-        encoded: Tensor = joined + self.level(3 * levels.reshape(-1, 1) + 1)
-        return encoded
+class Outputs(NamedTuple):
+    logits: Tensor  # (batch, count)
+    embeddings: Tensor  # (batch * frame, WIDTH): each frame before it meets the others
+    pooled: Tensor  # (batch, feature): what the classifier sees
+    gathered: Tensor  # (batch * frame, WIDTH): each frame after it has met the others
+    comparisons: list[Comparison]
 
 
 class Refinement(nn.Module):
@@ -69,53 +40,102 @@ class Refinement(nn.Module):
         self.norm = nn.LayerNorm(WIDTH)
         self.expand = nn.Linear(WIDTH, 2 * WIDTH)
         self.contract = nn.Linear(2 * WIDTH, WIDTH)
-        # It starts by changing nothing, so it can be added to a trained network.
         nn.init.zeros_(self.contract.weight)
-        nn.init.zeros_(self.contract.bias)
 
     def forward(self, frames: Tensor) -> Tensor:
         change: Tensor = self.contract(self.expand(self.norm(frames)).relu())
         return frames + change
 
 
-class CountingNetwork(nn.Module):
+class Resemblance(nn.Module):
+    """Correlates every two frames' spectra. A seat's echoes and a microphone mark them alike."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.encode = FrameEncoder()
-        self.norm = nn.LayerNorm(WIDTH)
-        self.refine = nn.Sequential(*(Refinement() for _ in range(REFINEMENTS)))
-        self.frame_head = nn.Linear(WIDTH, 2 + VOICE)
-        self.widen = nn.Linear(WIDTH, 2 * WIDTH)
-        self.likeness = nn.Linear(4, 2 * WIDTH)
-        self.classify = nn.Sequential(
-            nn.Linear(4 * WIDTH + 1, 128), nn.ReLU(), nn.Linear(128, MAX_TALKERS + 1)
-        )
+        self.pair = nn.Linear(_BANDS + 2, _PAIR)
+        self.verdicts = nn.Linear(_PAIR, ROUNDS)
+        nn.init.constant_(self.verdicts.bias, -4)
+        self.summary = nn.Linear(_PAIR, WIDTH)
 
-    def forward(self, spectra: Tensor, levels: Tensor) -> Outputs:
-        """`spectra` is (batch, frame, channel, bin) and `levels` is (batch, frame)."""
-        batch = len(levels)
-        frames = self.refine(self.norm(self.encode(spectra, levels)))
-        head = self.frame_head(frames).reshape(batch, -1, 2 + VOICE)
-        sounding, led, voice = head.split([1, 1, VOICE], 2)
-        voice = functional.normalize(voice, dim=2)
-        same_voice = 10 * (voice @ voice.transpose(1, 2)) - 5
+    def forward(self, means: Tensor, loud: Tensor) -> tuple[Tensor, Tensor]:
+        """Evidence for each round, (batch, frame, frame, round), and a summary for each frame."""
+        bands = means.reshape(len(means), -1, _BANDS, FRONT_END.bins // 2).transpose(1, 2)
+        bands = functional.layer_norm(bands, [FRONT_END.bins // 2], eps=1e-3)
+        correlations = bands @ bands.transpose(2, 3) * (10 / FRONT_END.bins)
+        mine, theirs = loud[:, None, :, :1], loud[:, None, None, :, 0]
+        levels = [(mine - theirs).abs(), torch.minimum(mine, theirs)]
+        facts = torch.cat([correlations, *levels], 1).permute(0, 2, 3, 1)
+        pairs = self.pair(facts.reshape(-1, _BANDS + 2)).relu()
+        frames = means.shape[1]
+        evidence = self.verdicts(pairs).reshape(len(means), frames, frames, ROUNDS)
+        return evidence, self.summary(pairs.reshape(-1, frames, _PAIR).mean(1))
+
+
+class Gathering(nn.Module):
+    """Tells each frame about the others of its voice, and about the whole window."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(WIDTH)
+        self.head = nn.Linear(WIDTH, 1 + VOICE)
+        self.expand = nn.Linear(2 * WIDTH, 2 * WIDTH)
+        self.context = nn.Linear(WIDTH, 2 * WIDTH)
+        self.likeness = nn.Linear(_SHARES, 2 * WIDTH)
+        self.contract = nn.Linear(2 * WIDTH, WIDTH)
+        nn.init.zeros_(self.contract.weight)
+
+    def forward(self, frames: Tensor, evidence: Tensor) -> tuple[Tensor, Comparison]:
+        batch, normed = len(evidence), self.norm(frames)
+        led, voice = self.head(normed).float().reshape(batch, -1, 1 + VOICE).split([1, VOICE], 2)
+        voice = functional.layer_norm(voice, [VOICE])
+        same_voice = (voice @ voice.transpose(1, 2) * (8 / VOICE)).float() + evidence
 
         # A voice that leads n frames gives each of them a share of 1/n, so the shares add up to
         # the number of voices.
         weight = led.sigmoid()
-        alike = same_voice.sigmoid() @ weight
+        fellows = same_voice.sigmoid() * weight.transpose(1, 2)
+        alike = fellows.sum(2, keepdim=True)
         unlike = weight.sum(1, keepdim=True) - alike
-        likeness = weight * torch.cat([alike / 8, unlike / 8, 4 / (alike + 1), weight], 2)
-        wide = (self.widen(frames) + self.likeness(likeness.reshape(-1, 4))).relu()
-        wide = wide.reshape(batch, -1, 2 * WIDTH)
+        share = (alike + 1).reciprocal()
+        shares = weight * torch.cat([alike, unlike, share, weight], 2) * torch.tensor(_SHARE_SCALES)
+        window = normed.reshape(batch, -1, WIDTH)
+        group = (fellows * share) @ window
+        wide = self.expand(torch.cat([normed, group.reshape(-1, WIDTH)], 1))
+        wide = (wide + self.likeness(shares.reshape(-1, _SHARES))).reshape(batch, -1, 2 * WIDTH)
+        wide = (wide + self.context(window.mean(1))[:, None]).relu()
+        return frames + self.contract(wide.reshape(-1, 2 * WIDTH)), Comparison(
+            led[..., 0], same_voice
+        )
+
+
+class CountingNetwork(nn.Module):
+    averaging: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        hops = torch.tensor(FRONT_END.hops)
+        averaging = torch.diag(1 / hops).repeat_interleave(hops, 1)
+        self.register_buffer("averaging", averaging, persistent=False)
+        self.encode = FrameEncoder()
+        self.resemblance = Resemblance()
+        self.refine = nn.Sequential(nn.LayerNorm(WIDTH), Refinement())
+        self.gather = nn.ModuleList(Gathering() for _ in range(ROUNDS))
+        self.widen = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, WIDTH), nn.ReLU())
+        self.classify = nn.Sequential(
+            nn.Linear(2 * WIDTH + 1, 96), nn.ReLU(), nn.Linear(96, MAX_TALKERS + 1)
+        )
+
+    def forward(self, spectra: Tensor, levels: Tensor) -> Outputs:
+        """`spectra` is (batch, frame, channel, bin) and `levels` is (batch, frame)."""
+        means, loud = self.averaging @ spectra, loudness(levels)
+        embeddings = self.refine(self.encode(spectra, means, loud))
+        evidence, summary = self.resemblance(means, loud)
+        frames, comparisons = embeddings + summary, []
+        for number, gather in enumerate(self.gather):
+            frames, comparison = gather(frames, evidence[..., number])
+            comparisons.append(comparison)
+        wide = self.widen(frames).reshape(len(levels), -1, WIDTH).float()
         length = torch.ones_like(levels).sum(1, keepdim=True) / MAX_FRAMES
-        pooled = torch.cat([wide.mean(1), wide.amax(1) / 2, length], 1)
-        return Outputs(self.classify(pooled), sounding[..., 0], led[..., 0], same_voice)
-
-
-def _harmonic_combs() -> Tensor:
-    """(pitch, bin): a starting point for training, one comb for each pitch from 70 to 400 Hz."""
-    pitches_hz = 70 * (400 / 70) ** torch.linspace(0, 1, _PITCHES)[:, None]
-    hz = torch.arange(_PITCH_BINS) * RATE / FFT_SIZES[1]
-    combs = torch.cos(2 * torch.pi * hz / pitches_hz) * (hz > pitches_hz / 4) * (-hz / 1200).exp()
-    return functional.normalize(combs - combs.mean(1, keepdim=True)) / 2
+        pooled = torch.cat([2 * wide.mean(1), wide.amax(1) / 2, length], 1)
+        with torch.autocast("cpu", enabled=False):
+            return Outputs(self.classify(pooled), embeddings, pooled, frames, comparisons)

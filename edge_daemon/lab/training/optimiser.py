@@ -1,4 +1,4 @@
-"""Muon (Jordan et al., 2024) in float32: torch's own uses bfloat16, which most CPUs emulate."""
+"""Muon (Jordan et al., 2024). Torch's own insists on bfloat16, which many CPUs emulate."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,8 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+# Where the CPU has bfloat16, it multiplies matrices four times as fast.
+FAST_FLOAT = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 _MOMENTUM = 0.95
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+
+
+def fast_arithmetic() -> torch.autocast:
+    return torch.autocast("cpu", enabled=torch.bfloat16 == FAST_FLOAT)
 
 
 class Muon(torch.optim.Optimizer):
@@ -33,7 +39,7 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonal(matrix.T).T
     linear, cubic, quintic = _NEWTON_SCHULZ
-    matrix = matrix / (matrix.norm() + 1e-12)
+    matrix = (matrix / (matrix.norm() + 1e-12)).to(FAST_FLOAT)
     for _ in range(5):
         gram = matrix @ matrix.T
         polynomial = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
@@ -42,12 +48,14 @@ def _orthogonal(matrix: Tensor) -> Tensor:
 
 
 def muon_and_adam(network: nn.Module, weight_decay: float) -> list[torch.optim.Optimizer]:
-    """Adam takes vectors, thin matrices and the pitch comb. The caller sets the learning rate."""
+    """Adam takes vectors, thin matrices and tables. The caller sets the learning rate."""
     matrices: list[Tensor] = []
     others: list[Tensor] = []
     for name, weight in network.named_parameters():
         wide = weight.ndim > 1 and min(weight.flatten(1).shape) >= 16
-        (matrices if wide and "comb" not in name else others).append(weight)
+        (matrices if wide and not name.endswith(("comb.weight", "speakers")) else others).append(
+            weight
+        )
     return [
         Muon(matrices, 0, weight_decay),
         torch.optim.AdamW(others, 0, (0.9, 0.98), weight_decay=0.01, fused=True),

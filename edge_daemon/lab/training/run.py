@@ -12,32 +12,31 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 from tqdm import tqdm
 
-from edge_daemon.arrays import Doubles
-from edge_daemon.count import Habits
+from edge_daemon.ear.memory import libc
 from edge_daemon.errors import UsageError
 from edge_daemon.lab.corpus import Corpus
-from edge_daemon.lab.training import shards
-from edge_daemon.lab.training.batches import as_batch, augmented_batch, counting_loss, frame_loss
+from edge_daemon.lab.training import recordings, shards
+from edge_daemon.lab.training.batches import as_batch, augmented_batch
+from edge_daemon.lab.training.calibration import calibrate, predict
+from edge_daemon.lab.training.examples import KINDS, Examples
 from edge_daemon.lab.training.export import export
+from edge_daemon.lab.training.losses import FrameLoss, counting_loss
 from edge_daemon.lab.training.network import CountingNetwork
-from edge_daemon.lab.training.optimiser import muon_and_adam
-from edge_daemon.limits import MAX_TALKERS
+from edge_daemon.lab.training.optimiser import fast_arithmetic, muon_and_adam
 
 log = logging.getLogger(__name__)
 
 # A step learns from this many batches, each on a core of its own if there is one.
-BATCHES_PER_STEP = 2
+BATCHES_PER_STEP = 3
 BATCH = 50
-WEIGHT_DECAY = 0.06
-# Real rooms are empty far more often than training scenes. On validation this is the least
-# correction at which no noise keeps an empty room occupied.
-EMPTY_ODDS = 3
+WEIGHT_DECAY = 0.08
+# Windows of the user's recordings that join each batch of scenes.
+_RECORDED = 20
 _AVERAGED_SHARE = 0.02
-_RANGE_WINDOWS = 200
-_MEETING = list(shards.KINDS).index("meeting")
+_RANGE_WINDOWS = 300
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 @dataclass(frozen=True)
@@ -49,6 +48,7 @@ class Plan:
     patience: int
     seed: int
     learning_rate: float
+    recordings: str | None = None
 
 
 def train(
@@ -57,16 +57,16 @@ def train(
     """Resumes from the checkpoint in `work`, if there is one."""
     work.mkdir(parents=True, exist_ok=True)
     out.parent.mkdir(parents=True, exist_ok=True)
-    training = _open(shards.build(corpus, "train", plan.scenes, plan.seed, work, jobs))
-    validation = _open(
-        shards.build(corpus, "validation", plan.validation_scenes, plan.seed, work, jobs)
-    )
-    run = _Run(plan)
-    checkpoint = work / "checkpoint.pt"
+    run, checkpoint = _Run(plan, len(corpus.speakers("train"))), work / "checkpoint.pt"
     if checkpoint.exists():
         run.resume(checkpoint)
     elif start_from:
         run.start_from(start_from)
+    if plan.recordings:
+        recorded = recordings.build(Path(plan.recordings), plan.seed, work)
+        run.recorded = [np.load(path, mmap_mode="r") for path in recorded]
+    training = shards.build(corpus, "train", plan.scenes, plan.seed, work, jobs)
+    validation = shards.build(corpus, "validation", plan.validation_scenes, plan.seed, work, jobs)
     _use_one_core()
     with (
         ThreadPoolExecutor(jobs, initializer=_use_one_core) as cores,
@@ -80,53 +80,34 @@ def train(
 
     run.averaged.load_state_dict(run.best_weights)
     temperature, habits = calibrate(run.averaged, validation)
-    export(run.averaged, temperature, habits, as_batch(np.array(training[0][:_RANGE_WINDOWS])), out)
+    ranges = as_batch(np.load(training[0], mmap_mode="r")[:_RANGE_WINDOWS])
+    export(run.averaged, temperature, habits, ranges, out)
     log.info("Wrote %s (temperature %.2f).", out, temperature)
 
 
-def calibrate(network: CountingNetwork, validation: list[shards.Examples]) -> tuple[float, Habits]:
-    """Fits the temperature, and raises the network's own odds of an empty room."""
-    logits, talkers, kinds = predict(network, validation)
-    temperature = min(
-        np.arange(0.6, 2, 0.02).tolist(),
-        key=lambda t: functional.cross_entropy(logits / t, talkers).item(),
-    )
-    for values in (logits.T, network.state_dict()["classify.2.bias"]):
-        values[0] += temperature * np.log(EMPTY_ODDS)
-    posteriors = (logits / temperature).softmax(1).double().numpy()
-
-    def mean_posteriors(chosen: Tensor) -> Doubles:
-        """A count too rare to measure is taken to sound like the one below it."""
-        rows = [np.eye(MAX_TALKERS + 1)[0]]
-        for count in range(MAX_TALKERS + 1):
-            some = posteriors[(chosen & (talkers == count)).numpy()]
-            rows.append((some.sum(axis=0) + rows[-1]) / (len(some) + 1))
-        return np.array(rows[1:])
-
-    return temperature, Habits(*map(mean_posteriors, (kinds == _MEETING, kinds != _MEETING)))
-
-
 class _Run:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, speakers: int) -> None:
         torch.manual_seed(plan.seed)
         self._plan = plan
-        self._network = CountingNetwork()
+        self._network, self._frame_loss = CountingNetwork(), FrameLoss(speakers)
+        self._learners = torch.nn.ModuleList([self._network, self._frame_loss])
         self.averaged = copy.deepcopy(self._network)
-        self._optimisers = muon_and_adam(self._network, WEIGHT_DECAY)
+        self._optimisers = muon_and_adam(self._learners, WEIGHT_DECAY)
+        self.recorded: list[Examples] = []
         self.step = self.rounds_since_best = 0
         self.best_loss = float("inf")
         self.best_weights: dict[str, Any] = {}
 
-    def train_round(self, training: list[shards.Examples], cores: Executor) -> Iterator[None]:
-        plan = self._plan
+    def train_round(self, training: list[Path], cores: Executor) -> Iterator[None]:
+        plan, weights = self._plan, list(self._learners.parameters())
         last = min(self.step + -(-plan.steps // plan.rounds), plan.steps)
-        batches = _batches(training, plan.seed, self.step * BATCHES_PER_STEP)
+        batches = shards.batches(training, BATCH, plan.seed, self.step * BATCHES_PER_STEP)
         while self.step < last:
             done = self.step / plan.steps
-            gradients = cores.map(self._gradients, islice(batches, BATCHES_PER_STEP))
-            for weight, *parts in zip(self._network.parameters(), *gradients, strict=True):
-                weight.grad = torch.stack(parts).mean(0)
-            torch.nn.utils.clip_grad_norm_(self._network.parameters(), 3)
+            gradients = cores.map(self._gradients, enumerate(islice(batches, BATCHES_PER_STEP)))
+            for weight, first, *others in zip(weights, *gradients, strict=True):
+                weight.grad = sum(others, first)
+            torch.nn.utils.clip_grad_norm_(weights, 3 * BATCHES_PER_STEP, foreach=True)
             for optimiser in self._optimisers:
                 warmth = min(0.02 + done / 0.005, 1, (1 - done) / 0.8)
                 optimiser.param_groups[0]["lr"] = plan.learning_rate * warmth
@@ -139,27 +120,29 @@ class _Run:
                     mean.lerp_(weight, 1 / (1 + memory))
             yield
 
-    def _gradients(self, examples: shards.Examples) -> tuple[Tensor, ...]:
-        # Batches of one step get windows of one length, so neither core waits for the other.
-        batch = augmented_batch(np.random.default_rng([self._plan.seed, self.step]), examples)
-        outputs = self._network(batch.spectra, batch.levels)
+    def _gradients(self, numbered: tuple[int, Examples]) -> tuple[Tensor, ...]:
+        number, examples = numbered
+        rng = np.random.default_rng([self._plan.seed, self.step, number])
+        if self.recorded:
+            examples = np.concatenate([examples, recordings.drawn(self.recorded, rng, _RECORDED)])
+        batch = augmented_batch(rng, examples)
+        with fast_arithmetic():
+            outputs = self._network(batch.spectra, batch.levels)
         # The frame targets teach the encoder; later on, the count itself should decide.
         frame_weight = 1 - 0.7 * self.step / self._plan.steps
         loss = counting_loss(outputs.logits, batch.talkers)
-        loss = loss + frame_weight * frame_loss(outputs, batch)
-        return torch.autograd.grad(loss, list(self._network.parameters()))
+        loss = loss + frame_weight * self._frame_loss(outputs, batch)
+        return torch.autograd.grad(loss, list(self._learners.parameters()))
 
-    def validate(self, validation: list[shards.Examples]) -> None:
-        """Turn-taking scenes weigh as much as all the others together."""
+    def validate(self, validation: list[Path]) -> None:
         logits, talkers, kinds = predict(self.averaged, validation)
         errors = ((logits.softmax(1).cumsum(1) < 0.5).sum(1) - talkers).abs().float()
-        parts = [kinds == _MEETING, kinds != _MEETING]
-        loss = np.nanmean([counting_loss(logits[p], talkers[p]).item() for p in parts]).item()
+        loss = counting_loss(logits, talkers).item()
         self.rounds_since_best += 1
         if loss < self.best_loss:
             self.best_loss, self.rounds_since_best = loss, 0
             self.best_weights = copy.deepcopy(self.averaged.state_dict())
-        by_kind = [f"{name} {errors[kinds == i].mean():.3f}" for i, name in enumerate(shards.KINDS)]
+        by_kind = [f"{name} {errors[kinds == i].mean():.3f}" for i, name in enumerate(KINDS)]
         tqdm.write(f"step {self.step}: validation loss {loss:.4f}; MAE {', '.join(by_kind)}")
 
     def save(self, path: Path) -> None:
@@ -173,11 +156,6 @@ class _Run:
 
     def resume(self, path: Path) -> None:
         state = torch.load(path)
-        if state["parts"][0].keys() != self._network.state_dict().keys():
-            raise UsageError(
-                f"{path} is of a smaller network. To go on from it, pass it to --start-from, "
-                "with another --work."
-            )
         if state["plan"] != asdict(self._plan):
             raise UsageError(f"{path} belongs to another run: {state['plan']}. Use another --work.")
         self.step, self.rounds_since_best, self.best_loss, self.best_weights = state["progress"]
@@ -185,51 +163,21 @@ class _Run:
             part.load_state_dict(saved)
 
     def start_from(self, path: Path) -> None:
-        """Layers that the checkpoint lacks keep their first weights."""
         try:
             weights = torch.load(path)["progress"][3]
             for network in (self._network, self.averaged):
-                network.load_state_dict(weights, strict=False)
+                network.load_state_dict(weights)
         except Exception:  # torch's errors share no narrower base
             raise UsageError(f"{path} can't be read as a checkpoint.pt of this network.") from None
 
     def _parts(self) -> list[Any]:
-        return [self._network, self.averaged, *self._optimisers]
-
-
-@torch.no_grad()
-def predict(network: CountingNetwork, examples: list[shards.Examples]) -> list[Tensor]:
-    """Logits, true counts and kinds of scene."""
-    rows = []
-    for shard in examples:
-        for start in range(0, len(shard), BATCH):
-            some = np.array(shard[start : start + BATCH])
-            batch = as_batch(some)
-            logits = network(batch.spectra, batch.levels).logits
-            rows.append((logits, batch.talkers, torch.tensor(some["kind"].tolist())))
-    return [torch.cat(column) for column in zip(*rows, strict=True)]
+        return [self._learners, self.averaged, *self._optimisers]
 
 
 def _use_one_core() -> None:
     """Whole batches side by side are quicker than threads within each small layer."""
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-
-
-def _open(paths: list[Path]) -> list[shards.Examples]:
-    return [np.load(path, mmap_mode="r") for path in paths]
-
-
-def _batches(examples: list[shards.Examples], seed: int, skip: int) -> Iterator[shards.Examples]:
-    """One shard after another, each shuffled, so that the disk is read in order."""
-    turn = 0
-    while True:
-        shard = examples[turn % len(examples)]
-        starts = range(0, len(shard), BATCH)
-        if skip < len(starts):
-            order = np.random.default_rng([seed, turn]).permutation(len(shard))
-            loaded = np.array(shard)
-            for start in starts[skip:]:
-                yield loaded[order[start : start + BATCH]]
-        skip = max(skip - len(starts), 0)
-        turn += 1
+    # Otherwise every large tensor is mapped afresh, and pays for its page faults.
+    libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
+    libc.mallopt(_M_TRIM_THRESHOLD, 2**30)

@@ -1,0 +1,64 @@
+"""What validation scenes say of a trained network: its loss, its temperature and its habits."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from edge_daemon.arrays import Doubles
+from edge_daemon.count import Habits
+from edge_daemon.lab.training.batches import as_batch
+from edge_daemon.lab.training.examples import KINDS
+from edge_daemon.lab.training.network import CountingNetwork
+from edge_daemon.lab.training.optimiser import fast_arithmetic
+from edge_daemon.limits import MAX_TALKERS
+
+# Real rooms are empty far more often than training scenes. On validation this is the least
+# correction at which no noise keeps an empty room occupied.
+EMPTY_ODDS = 2.0
+_BATCH = 50
+_AT_ONCE = torch.tensor([kind in ("chorus", "crowd", "empty", "behind_wall") for kind in KINDS])
+
+
+class Predictions(NamedTuple):
+    logits: Tensor
+    talkers: Tensor
+    kinds: Tensor
+
+
+@torch.no_grad()
+def predict(network: CountingNetwork, shards: list[Path]) -> Predictions:
+    rows = []
+    for shard in (np.load(path, mmap_mode="r") for path in shards):
+        for start in range(0, len(shard), _BATCH):
+            batch = as_batch(some := shard[start : start + _BATCH])
+            with fast_arithmetic():
+                logits = network(batch.spectra, batch.levels).logits
+            rows.append((logits, batch.talkers, torch.tensor(some["kind"].tolist())))
+    return Predictions(*(torch.cat(column) for column in zip(*rows, strict=True)))
+
+
+def calibrate(network: CountingNetwork, validation: list[Path]) -> tuple[float, Habits]:
+    """Fits the temperature, and raises the network's own odds of an empty room."""
+    logits, talkers, kinds = predict(network, validation)
+    temperature = min(
+        np.arange(0.6, 2, 0.02).tolist(),
+        key=lambda t: functional.cross_entropy(logits / t, talkers).item(),
+    )
+    for values in (logits.T, network.state_dict()["classify.2.bias"]):
+        values[0] += temperature * np.log(EMPTY_ODDS)
+    posteriors = (logits / temperature).softmax(1).double().numpy()
+
+    def mean_posteriors(chosen: Tensor) -> Doubles:
+        """A count too rare to measure is taken to sound like the one below it."""
+        rows = [np.eye(MAX_TALKERS + 1)[0]]
+        for count in range(MAX_TALKERS + 1):
+            some = posteriors[(chosen & (talkers == count)).numpy()]
+            rows.append((some.sum(axis=0) + rows[-1]) / (len(some) + 1))
+        return np.array(rows[1:])
+
+    meetings = kinds == list(KINDS).index("meeting")
+    return temperature, Habits(mean_posteriors(meetings), mean_posteriors(_AT_ONCE[kinds]))

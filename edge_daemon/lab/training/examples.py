@@ -1,0 +1,99 @@
+"""A window as training stores it: the daemon's own features, and who speaks in each frame."""
+
+from random import Random
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from edge_daemon.arrays import Floats
+from edge_daemon.ear.features import FeatureExtractor, FrontEnd
+from edge_daemon.ear.memory import Vault, unbuffered_arithmetic
+from edge_daemon.ear.shredder import MAX_FRAMES, Shredder, Steps
+from edge_daemon.lab.scenes import microphones
+from edge_daemon.lab.scenes.mixer import Mixer
+from edge_daemon.lab.scenes.scene import Scene
+from edge_daemon.lab.shredding import shred
+from edge_daemon.limits import MAX_TALKERS
+
+FRONT_END = FrontEnd()
+KINDS = {
+    "meeting": 0.26,
+    "handover": 0.125,
+    "call": 0.045,
+    "chorus": 0.4,
+    "crowd": 0.025,
+    "empty": 0.135,
+    "behind_wall": 0.01,
+}
+# Spectra are stored as bytes, in steps of a fifth of a decibel.
+SPECTRUM_STEP = 0.021
+SPECTRUM_MIN = float(np.log(FRONT_END.magnitude_floor))
+
+EXAMPLE = np.dtype(
+    [
+        ("spectra", "u1", (MAX_FRAMES, sum(FRONT_END.hops), FRONT_END.bins)),
+        ("levels", "f4", (MAX_FRAMES,)),
+        ("spoken_s", "f4", (MAX_FRAMES, MAX_TALKERS)),
+        ("sounding", "f4", (MAX_FRAMES,)),  # how many voices sound in each frame
+        ("leader", "i4", (MAX_FRAMES,)),  # the talker who dominates the frame, or -1
+        ("speaker", "i4", (MAX_FRAMES,)),  # who that is in the corpus, or -1
+        ("speed", "f4", (MAX_FRAMES,)),  # the log of the speed they are played at
+        ("kind", "i4"),
+    ]
+)
+Examples = NDArray[np.void]
+
+# The network ignores order, and per-frame targets need it.
+_IN_ORDER = Steps(shuffle=False)
+
+
+class Hearer:
+    """Fills in an example's features."""
+
+    def __init__(self, rng: Generator) -> None:
+        vault = Vault()
+        self._extract = FeatureExtractor(vault, FRONT_END)
+        self._shredders = {rate: Shredder(rate, vault, _IN_ORDER) for rate in (8000, 16000)}
+        self._random = Random(int(rng.integers(2**32)))
+
+    @unbuffered_arithmetic()
+    def hear(self, example: np.void, samples: Floats, rate: int) -> None:
+        features = self._extract(shred(self._shredders[rate], samples, MAX_FRAMES, self._random))
+        steps = (features.spectra - SPECTRUM_MIN) / SPECTRUM_STEP + 0.5
+        example["spectra"] = np.minimum(steps, 255)
+        example["levels"] = features.levels
+
+
+def mixed_examples(mixer: Mixer, rng: Generator, count: int) -> Examples:
+    hearer, examples = Hearer(rng), np.zeros(count, EXAMPLE)
+    for example in examples:
+        example["kind"] = rng.choice(len(KINDS), p=list(KINDS.values()))
+        kind = list(KINDS)[example["kind"]]
+        scene: Scene = getattr(mixer, kind)(rng)
+        # A buzz has a voice's harmonics, so empty rooms need more examples of it.
+        buzz_share = 0.2 if kind == "empty" else 0.06
+        narrow_share = 0.65 if kind == "call" else 0.04
+        hearer.hear(example, *microphones.record(rng, scene.samples, buzz_share, narrow_share))
+        spoken_s = scene.spoken_s[:, :MAX_TALKERS]
+        example["spoken_s"][:, : spoken_s.shape[1]] = spoken_s
+        power_db = 10 * np.log10(scene.power + 1e-9)
+        example["sounding"] = ((power_db + 22) / 14).clip(0, 1).sum(axis=1)
+        example["leader"] = leader = _leaders(scene)
+        voices = [seat.voice for seat in scene.seats]
+        example["speaker"] = np.array([*(voice.speaker for voice in voices), -1])[leader]
+        speeds = [mixer.voices.speeds[voice.speed] * voice.raised for voice in voices]
+        example["speed"] = np.log([*speeds, 1])[leader]
+    return examples
+
+
+def _leaders(scene: Scene) -> NDArray[np.intp]:
+    if not scene.seats:
+        return np.full(MAX_FRAMES, -1)
+    heard = scene.power * 10 ** (np.array([seat.level_db for seat in scene.seats]) / 10)
+    leader: NDArray[np.intp] = heard.argmax(axis=1)
+    # Harmonics stand out of a noise that has as much power in all.
+    noise = 0.3 * 10 ** (-scene.acoustics.snr_db / 10)
+    dominates = heard.max(axis=1) > 0.7 * (heard.sum(axis=1) + noise)
+    speaks = scene.power[np.arange(MAX_FRAMES), leader] > 0.04
+    return np.where(dominates & speaks, leader, -1)
