@@ -78,7 +78,7 @@ def cases(folder):
 
 
 def main():
-    print("| command | input | seconds | peak MB |\n|---|---|---|---|")
+    print("| command | input | seconds | its own process's peak, MB |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for command, given, words in cases(Path(folder)):
             began = time.perf_counter()

@@ -10,6 +10,7 @@ from edge_daemon.errors import HushcountError
 from edge_daemon.monitor.recorder import RECORD_VERSION, Record
 
 MAX_LINE_BYTES = 65_536
+_DECODER = json.JSONDecoder()
 _MARK = '{"record"'
 
 
@@ -38,7 +39,7 @@ class LogReader:
         # After a power cut, a whole record follows a cut one on the same line.
         for piece in line.split(_MARK)[1:]:
             try:
-                record, _ = json.JSONDecoder().raw_decode(_MARK + piece)
+                record, _ = _DECODER.raw_decode(_MARK + piece)
             except (ValueError, RecursionError):
                 self.damaged += 1
                 continue

@@ -2,8 +2,14 @@
 
 from dataclasses import dataclass
 from math import isfinite
+from operator import itemgetter
 
 from edge_daemon.monitor.recorder import Record
+
+_FIGURES = itemgetter(
+    *("period_s", "cpu_s", "rss_avg_mb", "rss_peak_mb", "model_kb", "written_kb"),
+    *("windows_counted", "windows_dropped", "reconnects"),
+)
 
 
 @dataclass
@@ -25,26 +31,28 @@ class Usage:
 
     def add(self, record: Record) -> None:
         """Raises LookupError, TypeError or ValueError on a damaged record, and adds none of it."""
-        summed = ("cpu_s", "written_kb", "windows_counted", "windows_dropped", "reconnects")
-        others = ("period_s", "rss_avg_mb", "rss_peak_mb", "model_kb")
-        values = {name: float(record[name]) for name in summed + others}
-        energy_wh = None if record["energy_wh"] is None else float(record["energy_wh"])
-        pss_mb = float(record.get("pss_mb", 0))
-        if not all(isfinite(v) and v >= 0 for v in [*values.values(), energy_wh or 0, pss_mb]):
+        figures = tuple(map(float, _FIGURES(record)))
+        metered, pss_mb = record["energy_wh"] is not None, float(record.get("pss_mb", 0))
+        energy_wh = float(record["energy_wh"]) if metered else 0
+        if not isfinite(sum(figures) + energy_wh + pss_mb) or min(*figures, energy_wh, pss_mb) < 0:
             raise ValueError("not a measurement")
-        note = str(record["no_energy_reason" if energy_wh is None else "meter_covers"])
-        for name in summed:
-            setattr(self, name, getattr(self, name) + values[name])
-        self.time_s += values["period_s"]
-        self.rss_mb_s += values["rss_avg_mb"] * values["period_s"]
-        self.rss_peak_mb = max(self.rss_peak_mb, values["rss_peak_mb"])
-        self.pss_mb_s += pss_mb * values["period_s"]
-        self.pss_s += bool(pss_mb) * values["period_s"]
-        self.model_kb = values["model_kb"]
-        if energy_wh is not None:
-            self.energy_wh += energy_wh
-            self.metered_s += values["period_s"]
-        if energy_wh is not None or not self.metered_s:
+        note = str(record["meter_covers" if metered else "no_energy_reason"])
+        period_s, cpu_s, rss_mb, peak_mb, self.model_kb, written, counted, dropped, rejoined = (
+            figures
+        )
+        self.time_s += period_s
+        self.cpu_s += cpu_s
+        self.rss_mb_s += rss_mb * period_s
+        self.rss_peak_mb = max(self.rss_peak_mb, peak_mb)
+        self.pss_mb_s += pss_mb * period_s
+        self.pss_s += bool(pss_mb) * period_s
+        self.written_kb += written
+        self.windows_counted += counted
+        self.windows_dropped += dropped
+        self.reconnects += rejoined
+        self.energy_wh += energy_wh
+        self.metered_s += metered * period_s
+        if metered or not self.metered_s:
             self.energy_note = note
 
     def rows(self) -> list[tuple[str, str]]:
