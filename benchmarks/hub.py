@@ -185,14 +185,14 @@ def store_a_year(bench):
             used_s = people and chance.randint(1, 900)
             high = people and people + 1
             sums = 900, used_s, people * used_s, high * used_s
-            parts.append(Part(room, start, Figures(*sums, people, high, start + 900)))
+            parts.append(Part(room, start, Figures(*sums, people, high, 0, start + 900)))
         history.write(parts, numbers)
     history.close()
     url = bench.database.replace("postgresql:", "postgresql+psycopg:")
     engine = create_engine(url if "://" in url else f"sqlite:///{url}")
     copies = {
         "quarters": "start + :s, room_id, heard_s, in_use_s, person_s, high_s, peak, "
-        "peak_high, counted_until + :s",
+        "peak_high, includes_hold, counted_until + :s",
         "packed_quarters": "site, start + :s, figures",
     }
     for week in range(1, 53):

@@ -193,5 +193,5 @@ class Room:
             way = "fast" if self.clock_error_s > 0 else "slow"
             return f"Its clock is {abs(self.clock_error_s):,.0f} s {way}. Give it a time server."
         if self.summarises_hold and self.states.heard_at is None:
-            return "Upgrade it: its summaries can't tell use from the hold, so none is kept."
+            return "Upgrade it: its summaries count the hold as use, so its hours read too high."
         return None

@@ -45,6 +45,7 @@ quarters = Table(
     Column("high_s", SmallInteger, nullable=False),
     Column("peak", SmallInteger, nullable=False),
     Column("peak_high", SmallInteger, nullable=False),
+    Column("includes_hold", SmallInteger, nullable=False),
     Column("counted_until", BigInteger, nullable=False),
     sqlite_with_rowid=False,
 )

@@ -129,7 +129,8 @@ class Site:
             case Summary():
                 if not room.take_summary(message, now, retained):
                     return False
-                if self._ledger:
+                outdone = room.summarises_hold and room.states.heard_at is not None
+                if self._ledger and not outdone:
                     self._ledger.add_summary(room.listing.room, message, room.clock_error_s)
             case Heartbeat():
                 return room.take_heartbeat(message, now, retained)

@@ -23,7 +23,7 @@ _ENOUGH_USE_S = 3600
 # Not 100: every meeting's range starts wide, so no room under 18 seats would ever be too big.
 _USUALLY_PERCENT = 90
 _HEAT_MAP_DAYS = 28
-_NOTHING = Figures(0, 0, 0, 0, 0, 0, 0)
+_NOTHING = Figures._make(0 for _ in Figures._fields)
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class Use:
     peak_group_high: int | None
     rarely_used: bool | None
     too_big: bool | None
+    includes_hold: bool
 
 
 def report(
@@ -54,18 +55,18 @@ def report(
     possible_s = sum(min(now - start, PERIOD_S) for start in starts)
     rooms = history.rooms()
     size = max(rooms, default=0) + 1
-    heard_s, peak, peak_high = np.zeros((3, size), np.int64)
+    heard_s, highest = np.zeros(size, np.int64), np.zeros((3, size), np.int64)
     by_group, by_high = np.zeros((2, size, MAX_TALKERS + 1), np.int64)
     for quarter in history.of_site(starts):
         if quarter[0].max() >= size:  # a room that has joined since the list was read
             quarter = quarter[:, quarter[0] < size]
         heard_s[quarter[0]] += quarter[1]
-        ids, _, in_use_s, person_s, high_s, most, most_high = quarter[:, quarter[2] > 0]
+        used = quarter[:, quarter[2] > 0]
+        ids, _, in_use_s, person_s, high_s = used[:5]
         by_group[ids, (2 * person_s + in_use_s) // (2 * in_use_s)] += in_use_s
         by_high[ids, -(-high_s // in_use_s)] += in_use_s
-        peak[ids] = np.maximum(peak[ids], most)
-        peak_high[ids] = np.maximum(peak_high[ids], most_high)
-    groups = _percentile(by_group, 50), _percentile(by_high, _USUALLY_PERCENT), peak, peak_high
+        highest[:, ids] = np.maximum(highest[:, ids], used[5:])  # the peaks, and includes_hold
+    groups = _percentile(by_group, 50), _percentile(by_high, _USUALLY_PERCENT), *highest
     totals = np.column_stack([heard_s, by_group.sum(axis=1), *groups]).tolist()
     return round(possible_s / 3600, 2), [
         _use(*room[:4], possible_s, *totals[number])
@@ -93,6 +94,7 @@ def _use(
     usual_high: int,
     peak: int,
     high: int,
+    includes_hold: int,
 ) -> Use:
     judged = heard_s > 0 and heard_s >= ENOUGH_HEARD * possible_s
     too_big = None
@@ -114,6 +116,7 @@ def _use(
         peak_group_high=_closed(high),
         rarely_used=in_use_s < RARELY_USED * heard_s if judged else None,
         too_big=too_big,
+        includes_hold=bool(includes_hold),
     )
 
 

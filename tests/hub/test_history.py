@@ -110,12 +110,19 @@ def test_time_in_which_a_summarising_room_was_unsure_is_unknown(recording):
     assert recording.stored() == (240, 0, 0, 0, 0)
 
 
-def test_a_summary_that_counts_the_hold_as_use_is_not_kept_and_health_says_so(recording):
+def test_a_summary_that_counts_the_hold_as_use_is_marked_and_health_says_so(recording):
     recording.clock.sleep(900)
     recording.send(*greeting(version="0.2.0"), Summary(NOON, NOON + 900, 2, 2, 15, 15))
     (room,) = recording.site.rooms(Room.describe)
-    assert recording.stored() is None
+    assert recording.stored() == (900, 900, 1800, 2, 10) and recording.use()[0].includes_hold
     assert room["health"] == "ok" and room["fix"].startswith("Upgrade")
+
+
+def test_such_a_summary_is_not_used_for_a_room_that_sends_states(recording):
+    recording.clock.sleep(900)
+    recording.talk(60)
+    recording.send(Summary(NOON, NOON + 900, 2, 2, 15, 15))
+    assert recording.stored() is None and not recording.use()[0].includes_hold
 
 
 def test_a_summary_from_the_future_is_not_kept(recording):

@@ -152,7 +152,7 @@ def test_no_payload_harms_another_room_or_gives_impossible_figures(data):
     assert watched.sees("participants") == (3,)
     json.dumps(watched.site.rooms(Room.describe), allow_nan=False)
     for part in watched.ledger.drain():
-        heard_s, in_use_s, person_s, high_s, peak, high, _ = part.figures
+        heard_s, in_use_s, person_s, high_s, peak, high, *_ = part.figures
         assert 0 <= in_use_s <= heard_s <= 900
         assert in_use_s <= person_s <= peak * in_use_s and peak <= high <= 10
         assert person_s <= high_s <= high * in_use_s

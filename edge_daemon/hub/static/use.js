@@ -49,6 +49,7 @@ export function verdicts(room) {
   return [
     room.too_big && h("span.tag.caution", "Too big"),
     room.rarely_used && h("span.tag.caution", "Rarely used"),
+    room.includes_hold && h("span.tag", "Hours include the wait to turn free"),
     room.rarely_used == null && h("span.tag", "Too little heard"),
   ];
 }
