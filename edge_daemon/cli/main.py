@@ -34,6 +34,7 @@ _HEAR_AUDIO = ("run", "count", "replay", "commission", "doctor", "benchmark")
 _NO_THREAD_CACHE = "glibc.malloc.tcache_count=0"
 _EXTRAS = {
     "matplotlib": "plots",
+    **dict.fromkeys(("h5py", "huggingface_hub"), "lab"),
     **dict.fromkeys(("aiohttp", "argon2", "bacpypes3", "psycopg", "sqlalchemy", "tzlocal"), "hub"),
     **dict.fromkeys(("torch", "scipy", "soxr", "onnx", "tqdm", "pyroomacoustics"), "lab"),
     **dict.fromkeys(("sklearn", "transformers", "jiwer", "resemblyzer"), "audit"),

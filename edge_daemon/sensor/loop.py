@@ -146,5 +146,4 @@ class Loop:
             self.clock.sleep(self._next_start - self.clock.monotonic())
             if self.clock.monotonic() >= self._next_start:
                 return
-            if self.activity.reason != PAUSED:
-                self._closes()
+            self._closes()

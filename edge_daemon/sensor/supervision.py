@@ -59,19 +59,19 @@ class Ear:
 
     def count(self) -> Count:
         """Raises Deaf, Overflow, EndOfInput or Interrupted when there is nothing to count."""
-        self._interrupted = False
         while True:
             try:
                 return self._count_once()
             except NoMicrophone as failure:
+                interrupted = self._interrupted
                 self.release()
-                if self._interrupted:
+                if interrupted:
                     raise Interrupted from None
                 self._failures += 1
+                if self._failures > 1 and self._assignment.recording:
+                    raise HushcountError(failure) from None
                 if self._failures > 1:
-                    raise (
-                        HushcountError(failure) if self._assignment.recording else failure
-                    ) from None
+                    raise
             except Paused:
                 self.release()
                 raise Overflow from None
@@ -92,12 +92,13 @@ class Ear:
         return self._process
 
     def interrupt(self) -> None:
-        """From any thread: cut short the window that is being heard."""
+        """From any thread: cut short the window being heard, or any before the next `release`."""
         self._interrupted = True
         if process := self._process:
             process.interrupt()
 
     def release(self) -> None:
+        self._interrupted = False
         if process := self._process:
             self._activity.follow(None)
             process.end()
