@@ -6,6 +6,7 @@ _HERE = Path(__file__).parent
 
 MODEL = _HERE / "counter.onnx"
 TURN_TAKING = _HERE / "turn_taking.json"
+SEATING = _HERE / "seating.json"
 EXAMPLE_CONFIG = _HERE / "hushcount.yaml"
 UNITS = (_HERE / "hushcount@.service", _HERE / "hushcount.service")
 SYNTHETIC_VOICES = sorted(_HERE.glob("synthetic-*.ogg"))
