@@ -1,8 +1,10 @@
 """The result of hearing one window."""
 
 import struct
+from bisect import bisect_left
 from dataclasses import astuple, dataclass
 from enum import IntEnum
+from itertools import accumulate
 
 import numpy as np
 
@@ -78,7 +80,7 @@ class Count:
     @property
     def talkers(self) -> int:
         """The posterior's median, which has the least expected absolute error."""
-        return int(np.searchsorted(np.cumsum(self.posterior), 0.5))
+        return bisect_left(list(accumulate(self.posterior.tolist())), 0.5)
 
     @property
     def confidence(self) -> float:

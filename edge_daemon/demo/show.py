@@ -7,13 +7,15 @@ from random import Random
 import numpy as np
 
 from edge_daemon.clock import SimulatedClock
+from edge_daemon.config.arrays import ARRAYS
+from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.mqtt import MqttSettings
 from edge_daemon.config.occupancy import OccupancySettings
 from edge_daemon.config.room import Config
 from edge_daemon.count import Count
 from edge_daemon.demo.broker import start_broker
 from edge_daemon.demo.held import HeldAudio
-from edge_daemon.demo.synthetic import synthetic_room
+from edge_daemon.demo.synthetic import synthetic_turns
 from edge_daemon.ear.counter import Counter
 from edge_daemon.ear.listener import Listener
 from edge_daemon.ear.shredder import RATE
@@ -30,16 +32,25 @@ from edge_daemon.sensor.room import publisher_for, tracker_for
 
 log = logging.getLogger(__name__)
 
-TALKERS_BY_WINDOW = [0] * 5 + [1] * 4 + [2] * 4 + [3] * 5 + [2] * 3 + [1] * 3 + [0] * 6
+# Who takes a turn in each window, and where each of them sits.
+_SCRIPT = "- - - - - A A A AB B BA BC C CA AB BD D DC CA AD B BC DA A - - - - - -"
+_SEATS_DEG = {"A": 20, "B": 105, "C": 215, "D": 290}
+_MICROPHONE = MicrophoneSettings(positions_mm=ARRAYS["respeaker-usb"].positions_mm)
 _HOLD_MINUTES = 1
 _PAUSE_S = 0.15
-_ROW = "{:>6}  {:>12}  {:>7}  {:>12}  {:>8}"
+_ROW = "{:>6}  {:>12}  {:>7}  {:>17}  {:>12}  {:>8}"
 
 
 def show() -> None:
     logging.getLogger("edge_daemon").setLevel(logging.WARNING)
     mqtt = MqttSettings("127.0.0.1", start_broker())
-    config = Config("demo", "room", occupancy=OccupancySettings(_HOLD_MINUTES), mqtt=mqtt)
+    config = Config(
+        "demo",
+        "room",
+        microphone=_MICROPHONE,
+        occupancy=OccupancySettings(_HOLD_MINUTES),
+        mqtt=mqtt,
+    )
     clock, counter = SimulatedClock(time.time()), Counter()
     publisher = publisher_for(config, counter.name, clock, log)
     room = _ScriptedRoom(Listener(counter, config.microphone))
@@ -48,7 +59,7 @@ def show() -> None:
     def on_message(topic: str, payload: bytes, _: bool) -> None:
         received.append(kind := room_and_kind(topic)[1])
         if kind is State:
-            print(_row(clock.monotonic(), room.talkers, State.decode(payload)), flush=True)
+            print(_row(clock.monotonic(), room, State.decode(payload)), flush=True)
         else:
             print(f"{topic}: {'online' if Availability.decode(payload).online else 'offline'}")
 
@@ -67,11 +78,16 @@ def show() -> None:
     while not publisher.connected:
         subscriber.pump(0.05)
     print(
-        "Synthetic (Piper) voices fill and leave a room, faster than real time. A row is what a\n"
+        "Synthetic (Piper) voices take four seats round a microphone array, one by one, talk in\n"
+        "turn and leave. The room has no echo, and runs faster than real time. A row is what a\n"
         f"subscriber to {config.topics.of(State)} receives from a broker on {publisher.broker}.\n"
         f"The vacancy hold is {_HOLD_MINUTES} minute here; the default is 15.\n"
     )
-    print(_ROW.format("time", "true talkers", "talkers", "participants", "occupied"))
+    print(
+        _ROW.format(
+            "time", "true talkers", "talkers", "true participants", "participants", "occupied"
+        )
+    )
     tracker = tracker_for(config, counter.habits)
     Loop(config.sampling, room, tracker, publish_and_receive, clock, Activity()).run()
     publisher.close()
@@ -84,26 +100,36 @@ class _ScriptedRoom:
 
     def __init__(self, listener: Listener) -> None:
         self._listener = listener
-        self._script = iter(TALKERS_BY_WINDOW)
+        self._script = iter(_SCRIPT.split())
         self._rng, self._random = np.random.default_rng(0), Random(0)
-        self.talkers = 0
+        self.talkers = ""
+        self.participants: set[str] = set()
 
     def count(self) -> Count:
         if (talkers := next(self._script, None)) is None:
             raise EndOfInput
-        self.talkers = talkers
-        audio = HeldAudio(synthetic_room(self._rng, talkers, 5), RATE)
+        self.talkers = talkers.strip("-")
+        self.participants = {*self.participants, *self.talkers} if self.talkers else set()
+        turns = [(ord(person), _SEATS_DEG[person]) for person in self.talkers]
+        audio = HeldAudio(synthetic_turns(self._rng, turns, _MICROPHONE.geometry_mm), RATE)
         return self._listener.count(audio, 5, self._random)
 
     def release(self) -> None:
         pass
 
 
-def _row(elapsed_s: float, truth: int, state: State) -> str:
+def _row(elapsed_s: float, truth: _ScriptedRoom, state: State) -> str:
     minutes, seconds = divmod(int(elapsed_s), 60)
     room = state.occupancy
     participants = "unknown" if room.participants is None else str(room.participants)
     if room.occupied:
         participants += f" ({room.participants_low}-{room.participants_high or '10+'})"
     occupied = {True: "yes", False: "no", None: "unknown"}[room.occupied]
-    return _ROW.format(f"{minutes}:{seconds:02}", truth, state.talkers, participants, occupied)
+    return _ROW.format(
+        f"{minutes}:{seconds:02}",
+        len(truth.talkers),
+        state.talkers,
+        len(truth.participants),
+        participants,
+        occupied,
+    )

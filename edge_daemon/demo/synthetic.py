@@ -1,21 +1,64 @@
 """A room made of the bundled synthetic (Piper) voices, over the sound of ventilation."""
 
+from collections.abc import Sequence
+from functools import cache
+
 import numpy as np
 import soundfile
 from numpy.random import Generator
+from numpy.typing import NDArray
 
-from edge_daemon.arrays import Floats
+from edge_daemon.arrays import Doubles, Floats
 from edge_daemon.bundled import SYNTHETIC_VOICES
+from edge_daemon.config.arrays import Positions
 from edge_daemon.ear.shredder import RATE
+from edge_daemon.geometry import SOUND_MM_PER_S, unit_vectors
+from edge_daemon.limits import MAX_WINDOW_S
+
+_VENT_DEG = 160
 
 
 def synthetic_room(rng: Generator, talkers: int, seconds: float, rate: int = RATE) -> Floats:
     """Up to three voices, all talking throughout."""
     length = round(seconds * RATE)
-    hz = np.fft.rfftfreq(length, 1 / RATE)
-    spectrum = np.fft.rfft(rng.normal(0, 0.02, length)) * (0.6 / (1 + (hz / 120) ** 1.5) + 0.003)
-    for path in SYNTHETIC_VOICES[:talkers]:
-        voice, _ = soundfile.read(path)
-        talk = np.resize(np.roll(voice, rng.integers(len(voice))), length)
-        spectrum += np.fft.rfft(talk * 0.04 / voice.std())
+    spectrum = _ventilation(rng, length)
+    for voice in range(talkers):
+        spectrum += np.fft.rfft(_talk(rng, voice, length))
     return (np.fft.irfft(spectrum, round(seconds * rate)) * rate / RATE).astype(np.float32)
+
+
+def synthetic_turns(
+    rng: Generator, turns: Sequence[tuple[int, float]], positions_mm: Positions, rate: int = RATE
+) -> Floats:
+    """(sample, microphone): a window shared out evenly among turns, each a voice and an azimuth."""
+    length = round(MAX_WINDOW_S * RATE)
+    hz = np.fft.rfftfreq(length, 1 / RATE)
+
+    def arriving(spectrum: NDArray[np.complex128], azimuth_deg: float) -> NDArray[np.complex128]:
+        leads_s = np.array(positions_mm) @ unit_vectors(azimuth_deg, 15) / SOUND_MM_PER_S
+        return np.asarray(spectrum * np.exp(2j * np.pi * np.outer(leads_s, hz)))
+
+    spectra = arriving(_ventilation(rng, length), _VENT_DEG)
+    spectra += np.fft.rfft(rng.normal(0, 1e-4, (len(positions_mm), length)))
+    for number, (voice, azimuth_deg) in enumerate(turns):
+        speaking = np.arange(length) * len(turns) // length == number
+        spectra += arriving(np.fft.rfft(_talk(rng, voice, length) * speaking), azimuth_deg)
+    return (np.fft.irfft(spectra, round(MAX_WINDOW_S * rate)).T * rate / RATE).astype(np.float32)
+
+
+def _ventilation(rng: Generator, length: int) -> NDArray[np.complex128]:
+    hz = np.fft.rfftfreq(length, 1 / RATE)
+    return np.asarray(
+        np.fft.rfft(rng.normal(0, 0.02, length)) * (0.6 / (1 + (hz / 120) ** 1.5) + 0.003)
+    )
+
+
+def _talk(rng: Generator, voice: int, length: int) -> Doubles:
+    speech = _speech(voice % len(SYNTHETIC_VOICES))
+    return np.resize(np.roll(speech, rng.integers(len(speech))), length)
+
+
+@cache
+def _speech(voice: int) -> Doubles:
+    speech, _ = soundfile.read(SYNTHETIC_VOICES[voice])
+    return np.asarray(speech * 0.04 / speech.std())

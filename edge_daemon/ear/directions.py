@@ -4,31 +4,25 @@ Each onset votes for the direction whose delays best explain the channels' phase
 Only the tally outlasts a block, and only its few peaks outlast the window.
 """
 
-from itertools import combinations
 from math import log10
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from edge_daemon.arrays import Doubles, Floats, fft
+from edge_daemon.arrays import Floats, fft
 from edge_daemon.count import MAX_DIRECTIONS, ArrayFault, Direction
 from edge_daemon.ear.memory import Vault, wipe
-from edge_daemon.geometry import Geometry, unit_vectors
+from edge_daemon.geometry import BEARINGS_DEG, PATHS, Geometry, Grid
 
-_SOUND_MM_PER_S = 343_000
 _FRAME_S = 0.016
-_BAND_HZ = (250, 7000)
+_LOWEST_HZ, _HIGHEST_HZ = 250, 7000
 # A bin is an onset where it doubles the most it held in the last few frames.
 _MEMORY, _RISE = 7, 2
 _ONSETS = 12  # a block, whether or not anyone talks, so that the work is always the same
 _STEADY_SHARE = 0.02  # of the band, which steady noise seems to start in by chance
-_STEP_DEG = 3
-_BEARINGS_DEG = np.arange(0.0, 360, _STEP_DEG)
-_ELEVATIONS_DEG = np.array([5.0, 22, 36, 48, 59, 69, 78])
 _PEAK_DEG, _CLEARED_DEG = 10, 13
 _FAINTEST_VOTES = 0.025
-_PATHS = 257  # from twice the array's width one way to twice the other
-_APART_DEG = (_BEARINGS_DEG - _BEARINGS_DEG[:, None] + 180) % 360 - 180
+_APART_DEG = (BEARINGS_DEG - BEARINGS_DEG[:, None] + 180) % 360 - 180
 _SMOOTHING = np.maximum(1 - (_APART_DEG / _PEAK_DEG) ** 2, 0, dtype=np.float32)
 _COPY, _FITS, _VOTES_TO_JUDGE = 0.9995, 0.8, 1.0
 
@@ -38,8 +32,9 @@ class DirectionFinder:
         frame = round(_FRAME_S * rate / 32) * 32
         self._taper = np.hanning(frame).astype(np.float32)
         hz = np.fft.rfftfreq(frame, 1 / rate)
-        self._band = slice(*np.searchsorted(hz, np.minimum(_BAND_HZ, 0.45 * rate)))
-        self._steer(geometry, hz[self._band])
+        top_hz = min(_HIGHEST_HZ, 0.45 * rate, geometry.highest_hz)
+        self._band = slice(*np.searchsorted(hz, (_LOWEST_HZ, top_hz)))
+        self._grid = grid = Grid(geometry, hz[self._band])
 
         microphones = len(geometry.positions_mm)
         frames, bins = 2 * block_samples // frame - 1, len(hz[self._band])
@@ -49,15 +44,15 @@ class DirectionFinder:
         self._levels = vault.floats(3, _MEMORY + frames, bins)
         self._recent_power = vault.floats(_MEMORY, bins)
         self._onsets = vault.array(np.complex64, microphones + 1, _ONSETS, bins)
-        self._by_path = vault.floats(_ONSETS, _PATHS)
-        self._by_cell = vault.floats(2, _ONSETS, len(self._bearings))
-        self._tally = vault.floats(3, len(_BEARINGS_DEG))
+        self._by_path = vault.floats(_ONSETS, PATHS)
+        self._by_cell = vault.floats(2, _ONSETS, len(grid.bearings))
+        self._tally = vault.floats(3, len(BEARINGS_DEG))
         # The onsets' weight; how well the geometry explains them; how well any delays could.
         self._fit = vault.floats(3)
-        self._sameness = vault.floats(len(self._pairs))
+        self._sameness = vault.floats(len(grid.pairs))
 
     def add(self, channels: list[Floats]) -> None:
-        weights = self._transform(channels)
+        grid, weights = self._grid, self._transform(channels)
         shares = np.mean(weights, axis=1, out=self._frames[0, : len(weights)])
         chosen = np.argsort(shares)[-_ONSETS:]
         *onsets, product = self._onsets
@@ -69,19 +64,19 @@ class DirectionFinder:
         scale = 1 / shares / weights.shape[1]
 
         by_cell, one_pair = self._by_cell
-        for pair, (one, other) in enumerate(self._pairs):
+        for pair, (one, other) in enumerate(grid.pairs):
             np.conjugate(onsets[other], out=product)
             product *= onsets[one]
-            by_path = np.matmul(product.view(np.float32), self._steering, out=self._by_path)
+            by_path = np.matmul(product.view(np.float32), grid.steering, out=self._by_path)
             by_path *= scale[:, None]
-            by_cell += np.take(by_path, self._cell_paths[pair], axis=1, out=one_pair, mode="clip")
-            self._fit[2] += sureness @ by_path.max(axis=1) / len(self._pairs)
-            self._sameness[pair] += sureness @ by_path[:, _PATHS // 2]
-        cells, agreement = by_cell.argmax(axis=1), by_cell.max(axis=1) / len(self._pairs)
+            by_cell += np.take(by_path, grid.paths[pair], axis=1, out=one_pair, mode="clip")
+            self._fit[2] += sureness @ by_path.max(axis=1) / len(grid.pairs)
+            self._sameness[pair] += sureness @ by_path[:, PATHS // 2]
+        cells, agreement = by_cell.argmax(axis=1), by_cell.max(axis=1) / len(grid.pairs)
         self._fit[:2] += sureness.sum(), sureness @ agreement
         votes = sureness * agreement**2
-        np.add.at(self._tally[0], self._bearings[cells], votes)
-        np.add.at(self._tally[1], self._bearings[cells], votes * self._elevations[cells])
+        np.add.at(self._tally[0], grid.bearings[cells], votes)
+        np.add.at(self._tally[1], grid.bearings[cells], votes * grid.elevations_deg[cells])
         wipe(self._frames, self._transforms, self._phases, self._levels, self._onsets)
         wipe(self._by_path, self._by_cell)
 
@@ -92,7 +87,7 @@ class DirectionFinder:
             peak = np.matmul(_SMOOTHING, votes, out=smoothed).argmax()
             near = np.abs(_APART_DEG[peak]) < _PEAK_DEG
             total = float(votes @ near) + 1e-9
-            azimuth = _BEARINGS_DEG[peak] + votes @ (near * _APART_DEG[peak]) / total
+            azimuth = BEARINGS_DEG[peak] + votes @ (near * _APART_DEG[peak]) / total
             strength = max(round(10 * log10(total / _FAINTEST_VOTES)), 0)
             found.append(
                 Direction(round(azimuth) % 360, round(elevations @ near / total), strength)
@@ -109,7 +104,7 @@ class DirectionFinder:
         return ArrayFault.GEOMETRY if explained < _FITS * explicable else ArrayFault.NONE
 
     def _transform(self, channels: list[Floats]) -> Floats:
-        """Fills `_phases`, so that a product of two has the weight of the onset, and returns that."""
+        """(frame, bin): how much is onset. Fills `_phases`, whose products have that size."""
         frame = len(self._taper)
         count = 2 * len(channels[0]) // frame - 1
         all_power, (weights, magnitudes) = self._levels[0], self._levels[1:, :count]
@@ -134,19 +129,3 @@ class DirectionFinder:
         np.subtract(1, np.divide(weights, power, out=weights), out=weights)
         all_phases *= np.sqrt(weights, out=magnitudes)
         return np.asarray(weights)
-
-    def _steer(self, geometry: Geometry, hz: Doubles) -> None:
-        elevations = _ELEVATIONS_DEG if geometry.level else [*_ELEVATIONS_DEG, *-_ELEVATIONS_DEG]
-        azimuths, self._elevations = (a.ravel() for a in np.meshgrid(_BEARINGS_DEG, elevations))
-        cells = unit_vectors(azimuths, self._elevations)
-        if geometry.axis_deg is not None:
-            across = np.degrees(np.arccos(cells @ unit_vectors(geometry.axis_deg, 0)))
-            azimuths, self._elevations = geometry.axis_deg + across, 0 * across
-        self._bearings = np.round(azimuths / _STEP_DEG).astype(int) % len(_BEARINGS_DEG)
-
-        self._pairs = list(combinations(range(len(geometry.positions_mm)), 2))
-        spans = np.array([np.subtract(*geometry.positions_mm[[a, b]]) for a, b in self._pairs])
-        paths_mm = np.linspace(-2, 2, _PATHS) * np.linalg.norm(spans, axis=1).max()
-        self._cell_paths = np.searchsorted((paths_mm[1:] + paths_mm[:-1]) / 2, spans @ cells.T)
-        turns = 2 * np.pi * np.outer(hz, paths_mm) / _SOUND_MM_PER_S
-        self._steering = np.stack([np.cos(turns), np.sin(turns)], 1, dtype="f4").reshape(-1, _PATHS)

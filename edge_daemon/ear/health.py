@@ -14,9 +14,9 @@ from edge_daemon.ear.shredder import BLOCK_FRAMES, stride_samples
 COARSE_RATE = 8_000
 _COARSE_STRIDE = stride_samples(COARSE_RATE)
 COARSE_BLOCK = BLOCK_FRAMES * _COARSE_STRIDE
-_STEPS = _COARSE_STRIDE // 2 - 1
+_STEPS = _COARSE_STRIDE // 5 - 1
 # Last-bit noise, ticks and rails keep returning to one value. Sound seldom does.
-_REPEATS, _TYPICAL = _STEPS * 3 // 10, _STEPS * 6 // 10
+_REPEATS, _TYPICAL = _STEPS // 4, _STEPS * 6 // 10
 _EVENT_RISE = 2.0
 _OCTAVES_HZ = (100, 200, 400, 800, 1600, 3200)
 # Over two octaves, pink noise falls by 6 dB. No circuit's hiss falls further.
@@ -64,7 +64,7 @@ class Health:
         total_db, hum_db, *octaves_db = (self._levels_db(self._pause), self._opening)[steady]
         fall_db = max(low - high for low, high in zip(octaves_db, octaves_db[2:], strict=False))
         treble_db = octaves_db[-1] + 10 * log10(_OCTAVES_HZ[-2])
-        tilt_db, hum_db = np.clip([octaves_db[1] - octaves_db[-1], hum_db], [-99, 0], 99).tolist()
+        tilt_db, hum_db = min(max(octaves_db[1] - octaves_db[-1], -99), 99), min(max(hum_db, 0), 99)
         heard = Background(
             round(treble_db), round(tilt_db), round(hum_db), steady, fall_db > _ROOM_TONE_FALL_DB
         )

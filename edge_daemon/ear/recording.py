@@ -1,9 +1,6 @@
 """An audio file as a source, read to its real end whatever its header says."""
 
 import io
-import os
-import re
-import struct
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +8,7 @@ import av
 import numpy as np
 
 from edge_daemon.arrays import Floats
+from edge_daemon.containers import HEAD_BYTES, ogg_is_unfinished, stated_length_s, wav_length
 from edge_daemon.ear.source import MAX_RATE, MIN_RATE, Format
 from edge_daemon.errors import HushcountError
 from edge_daemon.limits import MAX_CHANNELS, MIN_WINDOW_S
@@ -21,9 +19,6 @@ _OPTIONS = {
     "protocol_whitelist": "none",
     "max_probe_packets": "1",  # or opening a WAV takes longer than counting it
 }
-# Recorders that can't go back to fill in a WAV's length write 2 GB or more.
-_UNKNOWN_BYTES = 0x7FFF_0000
-_HEAD_BYTES = _OGG_PAGE_BYTES = 65_536
 _PADDING_S = 0.25
 
 
@@ -37,7 +32,7 @@ class Recording:
         self._damage: HushcountError | None = None
         try:
             # By descriptor, so that the content decides the format and the name does not.
-            self._file = io.BufferedReader(io.FileIO(0 if str(path) == "-" else path), _HEAD_BYTES)
+            self._file = io.BufferedReader(io.FileIO(0 if str(path) == "-" else path), HEAD_BYTES)
             self._file.raw.name = ""  # type: ignore[attr-defined]
         except OSError as error:
             raise HushcountError(f"{path}: {error.strerror}. Check the path.") from None
@@ -49,9 +44,9 @@ class Recording:
 
     def _open(self) -> None:
         try:
-            promised_s, unsure_length = _wav_length(self._file)
+            promised_s, unsure_length = wav_length(self._file)
             options = _OPTIONS | {"ignore_length": str(int(unsure_length))}
-            ends_abruptly = _ogg_is_unfinished(self._file)
+            ends_abruptly = ogg_is_unfinished(self._file)
             container = av.open(
                 self._file, "r", container_options=options, metadata_errors="ignore"
             )
@@ -72,7 +67,7 @@ class Recording:
                 f"{self.path} has {stream.channels} channels. Keep at most {MAX_CHANNELS}."
             )
         if container.format.name != "wav":
-            promised_s = _stated_length_s(container, stream)
+            promised_s = stated_length_s(container, stream)
         self._frames = self._decode(container, stream, np.inf if ends_abruptly else promised_s)
         self._pending: Floats = np.empty((0, stream.channels), np.float32)
 
@@ -164,39 +159,3 @@ class SampledRecording(Recording):
         for _ in self._pieces(start - self.samples_read):
             pass
         return super().begin_window()
-
-
-def _stated_length_s(container: av.container.InputContainer, stream: av.AudioStream) -> float:
-    seconds = float((stream.duration or 0) * (stream.time_base or 0))
-    if len(container.streams) == 1:
-        seconds = seconds or (container.duration or 0) / av.time_base
-    # Without a header, these formats' lengths are guessed from the size and the first bit rate.
-    guessed = container.format.name in ("mp3", "aac") and (
-        seconds * (stream.bit_rate or 0) / 8 < 1.01 * (container.size or np.inf)
-    )
-    return 0 if guessed else seconds
-
-
-def _wav_length(file: io.BufferedReader) -> tuple[float, bool]:
-    """The seconds that a WAV's header promises, and whether more sound may follow them."""
-    head, at, bytes_per_s = file.peek(), 12, 0
-    while head.startswith(b"RIFF") and at + 20 <= len(head):
-        name, size, rate = struct.unpack_from("<4sI8xI", head, at)
-        at += 8 + size + size % 2
-        if name == b"fmt ":
-            bytes_per_s = rate
-        elif name == b"data" and bytes_per_s:
-            # A header that was never brought up to date is followed by samples, not by a tag.
-            after = os.pread(file.fileno(), 8, at) if file.seekable() else b""
-            tagged = re.match(rb"(?s)[\w ]{4}...\0|ID3|TAG", after)
-            return size / bytes_per_s * (size < _UNKNOWN_BYTES), not tagged
-    return 0, True
-
-
-def _ogg_is_unfinished(file: io.BufferedReader) -> bool:
-    """Whether its last page is incomplete."""
-    if not (file.seekable() and file.peek().startswith(b"OggS")):
-        return False
-    start = max(os.fstat(file.fileno()).st_size - _OGG_PAGE_BYTES, 0)
-    page = os.pread(file.fileno(), _OGG_PAGE_BYTES, start).rpartition(b"OggS\0")[2]
-    return len(page) < 22 or len(page) < 22 + page[21] + sum(page[22 : 22 + page[21]])

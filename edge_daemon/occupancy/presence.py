@@ -13,6 +13,8 @@ _SILENCE_DRAIN_PER_S = 1 / 60
 _DOUBTFUL, _SURE = 0.8, 0.99
 # In an occupied room one window this sure is enough: a false "vacant" is the costly error.
 _RENEWS_HOLD = 0.995
+# People may listen to a screen, or present beside it, for this long with no other sign of them.
+_AUDIENCE_S = 2 * 3600
 
 
 class Presence:
@@ -25,7 +27,7 @@ class Presence:
 
     def __init__(self, hold_s: float) -> None:
         self._hold_s = hold_s
-        self._deaf_s = 0.0
+        self._deaf_s = self._unconfirmed_s = 0.0
         self._forget()
 
     @property
@@ -39,8 +41,13 @@ class Presence:
         ):
             self._forget()
 
-    def heard(self, talk_probability: float, seconds: float) -> None:
-        """One window, standing for this much time."""
+    def heard(self, talk_probability: float, seconds: float, ignored: bool) -> None:
+        """One window, standing for this much time. Talk that is `ignored` can only renew."""
+        self._unconfirmed_s += seconds
+        if ignored:
+            if self.occupied and talk_probability > _DOUBTFUL and self._unconfirmed_s < _AUDIENCE_S:
+                self._quiet_s = -seconds
+            talk_probability = 0
         sureness = (_logit(talk_probability) - _logit(_DOUBTFUL)) / (
             _logit(_SURE) - _logit(_DOUBTFUL)
         )
@@ -55,14 +62,15 @@ class Presence:
 
         renewed = self.occupied and talk_probability >= _RENEWS_HOLD
         if renewed or (sureness > 0 and self._evidence >= _CONFIRMED):
-            self.occupied, self._quiet_s = True, 0.0
+            self.confirm()
         else:
             self._quiet_s += seconds
             if self._quiet_s > self._hold_s:
                 self.occupied = False
 
-    def saw_motion(self) -> None:
-        self.occupied, self._quiet_s, self._deaf_s = True, 0.0, 0.0
+    def confirm(self) -> None:
+        self.occupied = True
+        self._quiet_s = self._deaf_s = self._unconfirmed_s = 0.0
 
     def _forget(self) -> None:
         self.occupied = None

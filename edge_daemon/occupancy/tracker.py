@@ -7,10 +7,10 @@ import numpy as np
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.occupancy import OccupancySettings
 from edge_daemon.config.schedule import Sampling
-from edge_daemon.count import Count, Habits
+from edge_daemon.count import ArrayFault, Count, Habits
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.messages.state import Occupancy
-from edge_daemon.occupancy.participants import ParticipantFilter
+from edge_daemon.occupancy.meeting import Meeting
 from edge_daemon.occupancy.presence import Presence
 from edge_daemon.occupancy.proof import ProofOfHearing
 
@@ -28,15 +28,19 @@ class Tracker:
         self._min_level_db = settings.min_level_db
         self._interval_s = sampling.interval_s
         self._presence = Presence(60 * settings.hold_minutes)
-        self._participants = ParticipantFilter(sampling.window_s, habits)
+        self._meeting = Meeting(sampling.window_s, habits, microphone)
         self._proof = ProofOfHearing()
         self._last_s: float | None = None
         self._silent_s = 0.0
 
+    @property
+    def array_fault(self) -> ArrayFault:
+        return self._meeting.array_fault
+
     def audible(self, count: Count) -> Count:
         """Talk fainter than `min_level_db` is somebody else's."""
         if self._min_level_db is not None and count.level_db < self._min_level_db:
-            return replace(count, posterior=_NOBODY)
+            return replace(count, posterior=_NOBODY, directions=())
         return count
 
     def update(
@@ -48,28 +52,26 @@ class Tracker:
         self._last_s = monotonic_s
         # Time without hearing is not silence: a window stands for one interval at most.
         heard_s = elapsed_s if elapsed_s < 1.2 * self._interval_s else self._interval_s
-        hearing = self._proof.holds_after(count)
+        hearing, ignored = self._proof.holds_after(count), self._meeting.ignores(count, monotonic_s)
+        presence = self._presence
+        presence.missed(elapsed_s - heard_s if hearing else elapsed_s)
         if hearing:
-            self._presence.missed(elapsed_s - heard_s)
-            self._presence.heard(1 - count.posterior[0], heard_s)
+            presence.heard(1 - count.posterior[0], heard_s, ignored)
             self._silent_s = 0 if count.talkers or first else self._silent_s + heard_s
-        else:
-            self._presence.missed(elapsed_s)
         if motion:
-            self._presence.saw_motion()
-        silent_minutes = int(self._silent_s / 60 + 1e-6)
+            presence.confirm()
 
-        occupied = self._presence.occupied
-        if not occupied and not self._presence.suspects_talk:
-            self._participants.reset()
-        elif count.talkers and not loudspeaker:
-            self._participants.let_pass(elapsed_s)
-            self._participants.heard(count.posterior, heard_s)
-        if occupied:
-            low, median, high = self._participants.estimate()
+        if not presence.occupied and not presence.suspects_talk:
+            self._meeting.end()
+        elif hearing and count.talkers and not (loudspeaker or ignored):
+            self._meeting.heard(count, heard_s, monotonic_s)
+
+        silent_minutes = int(self._silent_s / 60 + 1e-6)
+        if presence.occupied:
+            low, median, high = self._meeting.estimate
             return Occupancy(
                 median, low, high if high < MAX_TALKERS else None, True, silent_minutes
             )
-        if hearing and occupied is False:
+        if hearing and presence.occupied is False:
             return Occupancy(0, 0, 0, False, silent_minutes)
         return Occupancy(None, None, None, None, silent_minutes)

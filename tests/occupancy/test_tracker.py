@@ -80,7 +80,30 @@ def test_people_taking_turns_outnumber_the_talkers_in_any_window(counter):
     discussion = Room(counter.habits).hear([1, 2, 1, 3, 2, 1, 0, 2], 1200)[-1]
     monologue = Room(counter.habits).hear([1, 1, 1, 0], 1200)[-1]
     assert monologue.participants == 1
+    assert (monologue.participants_low, monologue.participants_high) == (1, 1)
     assert 3 <= discussion.participants <= 5
+    assert (discussion.participants_low <= 4, discussion.participants_high) == (True, None)
+
+
+def test_a_group_does_not_shrink_during_a_monologue(counter):
+    room = Room(counter.habits)
+    room.hear([1, 2, 1, 3, 2, 1, 0, 2], 600)
+    assert min(state.participants for state in room.hear(1, 900)) >= 3
+
+
+def test_a_lone_talker_reads_one_from_the_start(counter):
+    assert {state.participants for state in Room(counter.habits).hear(1, 1200)} == {1}
+
+
+def test_three_people_talking_at_once_never_read_over_five(counter):
+    rng = np.random.default_rng(0)
+    counts = rng.choice(
+        11, 200, p=counter.habits.all_at_once[3] / counter.habits.all_at_once[3].sum()
+    )
+    tracker = Tracker(OccupancySettings(), Sampling(), counter.habits)
+    for window, talkers in enumerate(counts.clip(2, 5)):
+        state = tracker.update(Count(counter.habits.all_at_once[talkers], -30), 20 * window)
+        assert (state.participants or 0) <= 5
 
 
 @pytest.mark.parametrize("talkers", range(1, 11))
@@ -94,9 +117,9 @@ def test_the_estimate_follows_elapsed_time_not_the_number_of_windows(counter):
     def minutes_to_notice(interval_s):
         room = Room(counter.habits, interval_s)
         room.hear(4, 600)
-        return [s.participants for s in room.hear(1, 1800)].index(1) * interval_s / 60
+        return [s.participants for s in room.hear(1, 7200)].index(1) * interval_s / 60
 
-    assert minutes_to_notice(5) == pytest.approx(minutes_to_notice(20), abs=0.7)
+    assert minutes_to_notice(5) == pytest.approx(minutes_to_notice(20), rel=0.1)
 
 
 def test_an_hour_of_silent_motion_stays_occupied_and_then_the_hold_runs(counter):

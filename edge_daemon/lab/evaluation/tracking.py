@@ -1,148 +1,163 @@
-"""Score the tracker on simulated visits, rendered as audio and heard by the real counter."""
+"""Score the tracker on whole meetings, heard by the real ear."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from scipy.ndimage import maximum_filter1d
-from tqdm import tqdm
+from scipy.signal import lfilter
 
 from edge_daemon.arrays import Integers
+from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.occupancy import OccupancySettings
-from edge_daemon.config.schedule import Sampling
 from edge_daemon.count import Count, Habits
-from edge_daemon.lab.corpus import Corpus
+from edge_daemon.ear.shredder import RATE
+from edge_daemon.lab.corpus import Corpus, read_mono, read_turns
+from edge_daemon.lab.evaluation.attending import Attended, attend
 from edge_daemon.lab.hearing import Ear
-from edge_daemon.lab.scenes.groups import group_turns
-from edge_daemon.lab.scenes.mixer import Acoustics, Mixer
-from edge_daemon.lab.scenes.noises import any_part
-from edge_daemon.lab.scenes.signals import at_level, gain
-from edge_daemon.lab.scenes.turns import excerpt
+from edge_daemon.lab.scenes.meeting_rooms import WINDOW
+from edge_daemon.lab.scenes.signals import at_level
+from edge_daemon.lab.scenes.visits import SAMPLING, Material, Plan, any_window
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.messages.state import Occupancy
 from edge_daemon.occupancy.tracker import Tracker
 
-SAMPLING = Sampling()
+Row = dict[str, Any]
+
 _PER_MINUTE = round(60 / SAMPLING.interval_s)
-_BEFORE, _AFTER = 16 * _PER_MINUTE, 30 * _PER_MINUTE
-_DAY = 24 * 60 * _PER_MINUTE
-NOISE_LASTS = {"a new noise each window": 1, "each noise for 2 minutes": 2 * _PER_MINUTE}
+_SCORED_FROM = 10 * _PER_MINUTE
+_EMPTY, _DAY = 20 * _PER_MINUTE, 24 * 60 * _PER_MINUTE
+_GROUPS = {"1-2": (1, 2), "3-4": (3, 4), "5-10": (5, 10), "all": (1, 10)}
+_NOISE_LASTS = {"a new noise each window": 1, "each noise for 2 minutes": 2 * _PER_MINUTE}
+_NAMES = {"one": "one microphone", "pair": "two microphones", "array": "array"}
 
 
-@dataclass(frozen=True)
-class Visit:
-    """An empty room, a meeting that people join and leave, and the empty room again."""
+def evaluate_tracker(
+    corpus: Corpus, split: str, model: Path | None, visits: int, seed: int
+) -> tuple[list[Row], dict[str, float]]:
+    """A row for each kind of talk, microphone and size of group; then single figures."""
+    ear, material, rng = Ear(model), Material(corpus, split), np.random.default_rng(seed)
+    habits = ear.counter.habits
+    attended = attend(material, _plans(visits), ear.counter, seed)
+    conditions: dict[tuple[str, str], list[Attended]] = {}
+    for visit in attended:
+        plan = visit.plan
+        talk = "pacing" if plan.pacing else "split" if plan.conversations > 1 else "orderly"
+        conditions.setdefault((talk, f"{_NAMES[visit.kind]}, {plan.mount}"), []).append(visit)
+    rows = [
+        {"talk": talk, "microphone": microphone, **row}
+        for (talk, microphone), alike in conditions.items()
+        for row in _by_group(alike, habits)
+    ]
 
-    people: list[int]
-    talkers: list[int]
-    counts: list[Count]
+    days = {name: list(_empty(rng, material, ear, lasts)) for name, lasts in _NOISE_LASTS.items()}
+    by_one = conditions["orderly", "one microphone, table"]
+    figures = _timings(by_one, next(iter(days.values()))[:_EMPTY], habits)
+    lone = [_ranges(_track(v.counts, habits)) for v in by_one if v.plan.people == 1]
+    figures["lone_talker_range_width"] = np.mean([r[2] - r[0] for r in lone], 0)[
+        _SCORED_FROM:
+    ].mean()
+    for name, day in days.items():
+        false_windows = sum(bool(state.occupied) for state in _track(day, habits))
+        figures[f"falsely_occupied_minutes_a_day ({name})"] = false_windows / _PER_MINUTE
+    figures |= _real_meeting(corpus, ear)
+    return rows, {name: round(float(value), 2) for name, value in figures.items()}
 
 
-@dataclass(frozen=True)
-class Heard:
-    visits: list[Visit]
-    empty_days: dict[str, list[Count]]
-    habits: Habits
-
-
-def simulate(corpus: Corpus, split: str, model: Path | None, visits: int, seed: int) -> Heard:
-    room, rng = _Room(corpus, split, model, seed), np.random.default_rng(seed)
+def _plans(visits: int) -> list[Plan]:
     sizes = [1 + number % MAX_TALKERS for number in range(visits)]
-    return Heard(
-        [room.visit(rng, size) for size in tqdm(sizes, "visits")],
-        {name: list(room.empty(rng, _DAY, lasts)) for name, lasts in NOISE_LASTS.items()},
-        room.ear.counter.habits,
-    )
+    some = range(visits // 3)
+    return [
+        *(Plan(people, microphones=("one", "pair", "array")) for people in sizes),
+        *(Plan(people, "ceiling") for people in sizes),
+        *(Plan(sizes[n], "wall") for n in some),
+        *(Plan(10 - n % 6, conversations=2, microphones=("one", "array")) for n in some),
+        *(Plan((1, 4)[n % 2], pacing=True) for n in some),
+    ]
 
 
-class _Room:
-    def __init__(self, corpus: Corpus, split: str, model: Path | None, seed: int) -> None:
-        self.ear = Ear(model)
-        self._mixer = Mixer(corpus, split, seed)
-        self._meetings = corpus.meetings(split)
-
-    def visit(self, rng: Generator, size: int) -> Visit:
-        seats = {str(i): seat for i, seat in enumerate(self._mixer.seats(rng, MAX_TALKERS))}
-        faintest_db = min(seat.level_db for seat in seats.values())
-        acoustics = Acoustics(self._mixer.room(rng), max(rng.uniform(15, 35), 4 - faintest_db))
-        people, talkers, counts = [0] * _BEFORE, [0] * _BEFORE, list(self.empty(rng, _BEFORE, 1))
-        for _ in range(3):
-            minutes = int(rng.integers(8, 16))
-            turns = group_turns(rng, self._meetings, size, 60 * minutes)
-            for window in range(minutes * _PER_MINUTE):
-                now = excerpt(turns, window * SAMPLING.interval_s, SAMPLING.window_s)
-                scene = self._mixer.conversation(rng, now, seats, acoustics)
-                people.append(size)
-                talkers.append(scene.talkers())
-                counts.append(self.ear(at_level(scene.samples, -26)))
-            size = int(np.clip(size + rng.integers(-2, 3), 1, MAX_TALKERS))
-        after = list(self.empty(rng, _AFTER, 1))
-        return Visit(people + [0] * _AFTER, talkers + [0] * _AFTER, counts + after)
-
-    def empty(self, rng: Generator, windows: int, noise_lasts: int) -> Iterator[Count]:
-        noises = self._mixer.noises
-        for window in range(windows):
-            if window % noise_lasts == 0:
-                recording, floor_db = noises.recording(rng), rng.uniform(-45, -10)
-            noise = at_level(any_part(rng, recording)) + noises.floor(rng) * gain(floor_db)
-            yield self.ear(at_level(noise, -26))
-
-
-def track(counts: list[Count], habits: Habits) -> list[Occupancy]:
-    tracker = Tracker(OccupancySettings(), SAMPLING, habits)
+def _track(
+    counts: list[Count], habits: Habits, microphone: MicrophoneSettings = MicrophoneSettings()
+) -> list[Occupancy]:
+    tracker = Tracker(OccupancySettings(), SAMPLING, habits, microphone)
     return [tracker.update(count, i * SAMPLING.interval_s) for i, count in enumerate(counts)]
 
 
-def score(heard: Heard) -> dict[str, float]:
-    """Errors of `participants` are over the time that people are in the room."""
-    tracked = [track(visit.counts, heard.habits) for visit in heard.visits]
-    states = [state for states in tracked for state in states]
-    truth = np.concatenate([visit.people for visit in heard.visits])
-    talkers = np.array([count.talkers for visit in heard.visits for count in visit.counts])
-    estimate = np.array([state.participants or 0 for state in states])
-    low = np.array([state.participants_low or 0 for state in states])
-    high = np.array([s.participants_high or MAX_TALKERS * bool(s.occupied) for s in states])
-    present = truth > 0
+def _ranges(states: list[Occupancy]) -> Integers:
+    """(floor, estimate and ceiling; window)"""
+    return np.array(
+        [
+            (s.participants_low or 0, s.participants or 0, s.participants_high or MAX_TALKERS)
+            for s in states
+        ]
+    ).T
 
-    def mae(guess: Integers | int) -> float:
-        return float(np.abs(guess - truth)[present].mean())
 
-    rolling = [maximum_filter1d(talkers, n, origin=(n - 1) // 2) for n in range(2, 91)]
-    baselines = {
-        "mae_last_count": mae(talkers),
-        "mae_best_rolling_maximum": min(map(mae, rolling)),
-        "mae_best_constant": min(map(mae, range(MAX_TALKERS + 1))),
-    }
-    timings = np.array([_timings(v, s) for v, s in zip(heard.visits, tracked, strict=True)])
-    to_occupied_s, to_vacant_min, occupied_windows, meeting_windows = timings.T
+def _by_group(visits: list[Attended], habits: Habits) -> Iterator[Row]:
+    truth = np.concatenate([visit.took_part[_SCORED_FROM:].sum(axis=1) for visit in visits])
+    tracked = [_track(visit.counts, habits, visit.microphone)[_SCORED_FROM:] for visit in visits]
+    low, estimate, high = np.concatenate([_ranges(states) for states in tracked], axis=1)
+    counted = [np.maximum.accumulate([c.talkers for c in visit.counts]) for visit in visits]
     figures = {
-        "mae": mae(estimate),
-        **baselines,
-        "gain_over_best_baseline": 1 - mae(estimate) / min(baselines.values()),
-        "mae_empty_time_included": np.abs(estimate - truth).mean(),
-        "range_holds_truth": ((low <= truth) & (truth <= high))[present].mean(),
-        "range_width": (high - low)[present].mean(),
-        "seconds_to_occupied_median": np.median(to_occupied_s),
-        "seconds_to_occupied_worst": to_occupied_s.max(),
-        "occupied_share_after_first_minute": occupied_windows.sum() / meeting_windows.sum(),
-        "minutes_to_vacant_median": np.median(to_vacant_min),
-        "minutes_to_vacant_worst": to_vacant_min.max(),
+        "mae": np.abs(estimate - truth),
+        "mae_best_constant": np.abs(np.median(truth) - truth),
+        "mae_highest_count": np.abs(np.array(counted)[:, _SCORED_FROM:].ravel() - truth),
+        "range_holds": (low <= truth) & (truth <= high),
+        "low_too_high": low > truth,
+        "range_width": high - low,
     }
-    for name, day in heard.empty_days.items():
-        false_windows = sum(bool(state.occupied) for state in track(day, heard.habits))
-        figures[f"falsely_occupied_minutes_a_day ({name})"] = false_windows / _PER_MINUTE
-    return {name: round(float(value), 3) for name, value in figures.items()}
+    for name, (least, most) in _GROUPS.items():
+        if (group := (least <= truth) & (truth <= most)).any():
+            means = {key: round(float(values[group].mean()), 2) for key, values in figures.items()}
+            yield {"people": name, "readings": int(group.sum()), **means}
 
 
-def _timings(visit: Visit, states: list[Occupancy]) -> tuple[float, float, int, int]:
-    """Steady talk begins with the first three windows in a row that hold any."""
-    occupied = [bool(state.occupied) for state in states]
-    left = len(states) - _AFTER
-    steady = next(i for i in range(left) if all(visit.talkers[i : i + 3]))
-    noticed = next((i for i in range(steady, left) if occupied[i]), left)
-    vacant = next((i for i in range(left, len(states)) if not occupied[i]), len(states))
-    meeting = occupied[_BEFORE + _PER_MINUTE : left]
-    to_occupied_s = (noticed - steady) * SAMPLING.interval_s + SAMPLING.window_s
-    return to_occupied_s, (vacant - left + 1) / _PER_MINUTE, sum(meeting), len(meeting)
+def _empty(rng: Generator, material: Material, ear: Ear, noise_lasts: int) -> Iterator[Count]:
+    air = lfilter([1], [1, -0.95], rng.standard_normal(20 * WINDOW)).astype(np.float32)
+    for window in range(_DAY):
+        if window % noise_lasts == 0:
+            recording = material.noises[rng.integers(len(material.noises))]
+            air_db = rng.uniform(-45, -10)
+        noise = at_level(any_window(rng, recording)) + at_level(any_window(rng, air), air_db)
+        yield ear(at_level(noise, -26))
+
+
+def _timings(visits: list[Attended], empty: list[Count], habits: Habits) -> dict[str, float]:
+    """Of meetings between two spells of an empty room's noises."""
+    to_occupied_s, to_vacant_min, during = [], [], []
+    for visit in visits:
+        states = _track([*empty, *visit.counts, *empty], habits)[len(empty) :]
+        occupied = [state.occupied for state in states]
+        meeting, after = occupied[: len(visit.counts)], occupied[len(visit.counts) :]
+        begun = int(visit.took_part.any(axis=1).argmax())
+        noticed = [*meeting, True].index(True, begun)
+        to_occupied_s.append((noticed - begun) * SAMPLING.interval_s + SAMPLING.window_s)
+        to_vacant_min.append(([*after, False].index(False) + 1) / _PER_MINUTE)
+        during += [bool(state) for state in meeting[begun + _PER_MINUTE :]]
+    return {
+        "seconds_to_occupied_median": float(np.median(to_occupied_s)),
+        "seconds_to_occupied_worst": max(to_occupied_s),
+        "occupied_share_after_first_minute": float(np.mean(during)),
+        "minutes_to_vacant_median": float(np.median(to_vacant_min)),
+        "minutes_to_vacant_worst": max(to_vacant_min),
+    }
+
+
+def _real_meeting(corpus: Corpus, ear: Ear) -> dict[str, float]:
+    """A corpus need not have one. It is sampled from each offset in turn."""
+    if not (parts := sorted(corpus.root.glob("meetings-validation/ES*.flac"))):
+        return {}
+    people = len({turn.speaker for part in parts for turn in read_turns(part.with_suffix(".rttm"))})
+    sound, interval = np.concatenate([read_mono(part) for part in parts]), SAMPLING.interval_s
+    figures = {}
+    for offset in range(0, int(interval * RATE), WINDOW):
+        starts = range(offset, len(sound) - WINDOW + 1, int(interval * RATE))
+        states = _track(
+            [ear(sound[start : start + WINDOW]) for start in starts], ear.counter.habits
+        )
+        low, estimate, high = _ranges(states[5 * _PER_MINUTE :])
+        where = f"(real meeting of {people}, from second {offset // RATE})"
+        figures[f"range_holds {where}"] = float(np.mean((low <= people) & (people <= high)))
+        figures[f"mae {where}"] = float(np.abs(estimate - people).mean())
+    return figures

@@ -10,9 +10,7 @@ from edge_daemon.lab.corpus import Corpus, Turn
 from edge_daemon.lab.scenes.turns import TALKER_S, excerpt
 from edge_daemon.limits import MAX_TALKERS
 
-PACES = 3
-_PACE_STRETCH_S = 120
-_GROUPS_FITTED = 60
+_GROUPS_FITTED = 200
 _GROUP_S = 600
 _TICK_S = 0.05
 
@@ -54,12 +52,9 @@ def _reassigned(rng: Generator, turns: list[Turn], members: list[int]) -> list[T
 
 
 def fit_turn_taking(corpus: Corpus, seed: int, path: Path) -> None:
-    """Write P(talkers in a window | size of the group, pace), for each window length.
-
-    A pace is a third of a group's two-minute stretches, ranked by how many talk.
-    """
+    """Write P(talkers in a window with talk | size of the group), for each window length."""
     rng, meetings = np.random.default_rng(seed), corpus.meetings("train")
-    tables: dict[int, list[list[list[float]]]] = {seconds: [] for seconds in (2, 3, 4, 5)}
+    tables: dict[int, list[list[float]]] = {seconds: [] for seconds in (2, 3, 4, 5)}
     for people in range(1, MAX_TALKERS + 1):
         talking = np.zeros((people, _GROUPS_FITTED, round(_GROUP_S / _TICK_S)), bool)
         for group in range(_GROUPS_FITTED):
@@ -67,11 +62,8 @@ def fit_turn_taking(corpus: Corpus, seed: int, path: Path) -> None:
                 ticks = slice(round(turn.start_s / _TICK_S), round(turn.end_s / _TICK_S))
                 talking[int(turn.speaker), group, ticks] = True
         for seconds, table in tables.items():
-            windows = talking.reshape(
-                people, -1, _PACE_STRETCH_S // seconds, round(seconds / _TICK_S)
-            )
-            talkers = (windows.sum(axis=3) * _TICK_S >= TALKER_S).sum(axis=0)
-            paces = np.array_split(talkers[talkers.mean(axis=1).argsort(kind="stable")], PACES)
-            counts = [np.bincount(pace.ravel(), minlength=MAX_TALKERS + 1) for pace in paces]
-            table.append([(count / count.sum()).round(4).tolist() for count in counts])
+            windows = talking.reshape(people, -1, round(seconds / _TICK_S))
+            talkers = (windows.sum(axis=2) * _TICK_S >= TALKER_S).sum(axis=0)
+            counts = np.bincount(talkers, minlength=MAX_TALKERS + 1)[1:]
+            table.append((counts / counts.sum()).round(4).tolist())
     path.write_text(json.dumps({"talkers": tables}, separators=(",", ":")) + "\n")

@@ -10,6 +10,7 @@ from numpy.random import Generator
 from edge_daemon.arrays import Doubles, Floats, Spectra
 from edge_daemon.config.arrays import ARRAYS
 from edge_daemon.ear.shredder import RATE
+from edge_daemon.geometry import apart_deg
 from edge_daemon.limits import MAX_WINDOW_S
 
 WINDOW = round(MAX_WINDOW_S * RATE)
@@ -20,6 +21,7 @@ _SOUND_M_PER_S = 343
 _IMAGE_ORDER = 17
 _TAIL_WAVES = 48
 _SHAPES = ("respeaker-usb", "respeaker-xvf3800", "respeaker-4-hat", "respeaker-6-hat")
+_ERROR_DEG = 8
 _ELBOW_ROOM_M, _LEAN_M = 0.6, 0.1
 
 
@@ -29,6 +31,7 @@ class Place:
 
     responses: list[Spectra]
     azimuth_deg: float
+    reach_deg: float  # how far from there it may seem to be
 
 
 class MeetingRoom:
@@ -65,9 +68,12 @@ class MeetingRoom:
         return [self._place(head + self._rng.uniform(-_LEAN_M, _LEAN_M, (3, 3))) for head in heads]
 
     def stage(self) -> Place:
-        """A presenter's path across the far end of the room, in steps of about 20 cm."""
-        across = np.linspace(0.5, self._size_m[1] - 0.5, round(5 * self._size_m[1]))
-        return self._place(np.array([[self._size_m[0] - 0.4, y, 1.6] for y in across]))
+        """A presenter's path along a wall: in small steps, or between a few favourite spots."""
+        far_corner = np.append(self._size_m[:2] - 0.5, self._rng.uniform(1.25, 1.7))
+        start = far_corner.copy()
+        start[self._rng.integers(2)] = 0.5
+        steps = self._rng.choice([3, 5, 6, 20, 20, 20])
+        return self._place(np.linspace(start, far_corner, steps))
 
     def by_a_wall(self) -> Place:
         spot = self._size_m * self._rng.uniform([0.1, 0.1, 0.3], [0.9, 0.9, 0.7])
@@ -81,8 +87,10 @@ class MeetingRoom:
         return np.asarray(scipy.fft.irfft(heard, _TRANSFORM)[:, :WINDOW].T, np.float32)
 
     def _place(self, spots_m: Doubles) -> Place:
-        x, y, _ = spots_m.mean(axis=0) - self._array_m
-        return Place([self._response(spot) for spot in spots_m], np.degrees(np.arctan2(y, x)) % 360)
+        x, y, _ = (np.vstack([spots_m.mean(axis=0), spots_m]) - self._array_m).T
+        middle, *each = np.degrees(np.arctan2(y, x)) % 360
+        reach_deg = apart_deg(np.array(each), middle).max() + _ERROR_DEG
+        return Place([self._response(spot) for spot in spots_m], middle, reach_deg)
 
     def _response(self, spot_m: Doubles) -> Spectra:
         """Image sources, and a diffuse tail for the energy that those of higher order hold."""
@@ -113,5 +121,3 @@ class MeetingRoom:
         turns = np.exp(2j * np.pi * leads_s[..., None] * np.fft.rfftfreq(_RESPONSE, 1 / RATE))
         noises = np.fft.rfft(self._rng.normal(size=(_TAIL_WAVES, _RESPONSE)))
         return np.asarray(np.fft.irfft((turns * noises).sum(axis=1)) / np.sqrt(_TAIL_WAVES))
-
-

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from edge_daemon.arrays import Floats, Integers, Spectra
+from edge_daemon.arrays import Flags, Floats, Spectra
 from edge_daemon.config.schedule import Sampling
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.corpus import Corpus, Turn
@@ -20,7 +20,7 @@ SAMPLING = Sampling()
 WINDOWS = 60
 # Whoever has talked this long is a participant, whether or not the sensor was listening.
 PARTICIPANT_S = 5
-_STEP = RATE // 4
+_CROSSING_S = 5  # the least time in which a presenter crosses the room
 _CLATTER_SHARE = 0.2
 
 
@@ -30,6 +30,7 @@ class Plan:
     mount: str = "table"
     conversations: int = 1
     pacing: bool = False  # whoever talks most walks to and fro
+    microphones: tuple[str, ...] = ("array",)  # to hear it by: "array", "pair" or "one"
 
 
 class Material:
@@ -57,11 +58,14 @@ class Visit:
         self._voices = [material.voices[voice] * gain(rng.uniform(-5, 5)) for voice in cast]
         self._fan, self._fan_db = self.room.by_a_wall(), -rng.uniform(12, 30)
         self._noisy = [self.room.by_a_wall(), self.room.by_a_wall()]
+        # A printer or a keyboard, which makes the same noise from the same place again and again.
+        self._machine = material.noise(rng) * gain(rng.uniform(-25, -12))
+        self._machine_share = rng.choice([0, 0, 0, 0.5])
 
-    def participants(self) -> Integers:
-        """The truth at the end of each window."""
+    def took_part(self) -> Flags:
+        """(window, person): the truth at the end of each window."""
         ends_s = SAMPLING.interval_s * np.arange(WINDOWS) + SAMPLING.window_s
-        return np.array([np.sum(self._talked_s(end_s) >= PARTICIPANT_S) for end_s in ends_s])
+        return np.array([self._talked_s(end_s) >= PARTICIPANT_S for end_s in ends_s])
 
     def windows(self) -> Iterator[Floats]:
         for window in range(WINDOWS):
@@ -75,8 +79,12 @@ class Visit:
         if rng.random() < _CLATTER_SHARE:
             clatter = self._material.noise(rng) * gain(rng.uniform(-25, -8))
             sounds.append((clatter, self._noisy[rng.integers(2)].responses[0]))
+        if rng.random() < self._machine_share:
+            sounds.append((any_window(rng, self._machine), self._noisy[0].responses[0]))
         heard = self.room.hear(sounds)
-        return 0.02 * (heard + rng.standard_normal(heard.shape, np.float32) * gain(self._fan_db - 15))
+        return 0.02 * (
+            heard + rng.standard_normal(heard.shape, np.float32) * gain(self._fan_db - 15)
+        )
 
     def _spoken(self, turn: Turn) -> list[tuple[Floats, Spectra]]:
         person, samples = int(turn.speaker), np.arange(WINDOW)
@@ -88,9 +96,11 @@ class Visit:
         return [(dry, seat.responses[self._rng.integers(len(seat.responses))])]
 
     def _walked(self, dry: Floats, stage: Place) -> list[tuple[Floats, Spectra]]:
-        """Standing anywhere on the stage, or strolling at up to 0.8 m/s."""
+        """Standing somewhere on the stage, or strolling along it."""
         last, pace = len(stage.responses) - 1, self._rng.choice([0, self._rng.uniform(-1, 1)])
-        strolled = self._rng.uniform(0, 2 * last) + pace * np.arange(WINDOW) / _STEP
+        strolled = (
+            self._rng.integers(2 * last) + pace * last * np.arange(WINDOW) / RATE / _CROSSING_S
+        )
         at = np.abs(strolled % (2 * last) - last).astype(np.float32)
         shares = (np.maximum(1 - np.abs(at - step), 0) for step in range(last + 1))
         pairs = zip(shares, stage.responses, strict=True)

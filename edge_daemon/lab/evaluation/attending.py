@@ -1,0 +1,53 @@
+"""Hear simulated visits through the real ear: by their array, by two of its microphones, or one."""
+
+from dataclasses import dataclass
+from random import Random
+
+import numpy as np
+from tqdm import tqdm
+
+from edge_daemon.arrays import Doubles, Flags
+from edge_daemon.config.microphone import MicrophoneSettings
+from edge_daemon.count import Count
+from edge_daemon.demo.held import HeldAudio
+from edge_daemon.ear.counter import Counter
+from edge_daemon.ear.listener import Listener
+from edge_daemon.ear.shredder import RATE
+from edge_daemon.lab.scenes.visits import SAMPLING, Material, Plan, Visit
+
+
+@dataclass(frozen=True)
+class Attended:
+    plan: Plan
+    kind: str  # one of the plan's microphones
+    microphone: MicrophoneSettings
+    counts: list[Count]
+    took_part: Flags  # (window, person)
+    azimuths_deg: Doubles  # of each person
+    reaches_deg: Doubles  # how far from there they may be
+
+
+def attend(material: Material, plans: list[Plan], counter: Counter, seed: int) -> list[Attended]:
+    attended = []
+    for number, plan in enumerate(tqdm(plans, "visits")):
+        visit = Visit(np.random.default_rng([seed, number]), material, plan)
+        windows, seats = list(visit.windows()), visit.seats
+        truth = visit.took_part(), *np.array([(s.azimuth_deg, s.reach_deg) for s in seats]).T
+        for kind in plan.microphones:
+            microphone = microphone_of(visit.room.positions_mm, kind)
+            listener, random = Listener(counter, microphone), Random(0)
+            counts = [
+                listener.count(HeldAudio(w, RATE), SAMPLING.window_s, random) for w in windows
+            ]
+            attended.append(Attended(plan, kind, microphone, counts, *truth))
+    return attended
+
+
+def microphone_of(positions_mm: Doubles, kind: str) -> MicrophoneSettings:
+    if kind == "one":
+        return MicrophoneSettings(channels=(1,))
+    chosen = range(0, len(positions_mm), len(positions_mm) // 2 if kind == "pair" else 1)
+    return MicrophoneSettings(
+        channels=tuple(index + 1 for index in chosen),
+        positions_mm=tuple(tuple(positions_mm[index].tolist()) for index in chosen),
+    )

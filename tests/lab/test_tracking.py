@@ -1,0 +1,34 @@
+import json
+
+from tests.rig.parts import need_modules
+
+need_modules("pyroomacoustics", "scipy", "tqdm")
+
+import numpy as np
+
+from edge_daemon.lab.corpus import Corpus
+from edge_daemon.lab.evaluation import tracking
+from edge_daemon.lab.scenes.visits import Plan
+from edge_daemon.lab.training.seating import train_seating
+from edge_daemon.occupancy.seating import Seating
+
+
+def test_the_tracker_is_scored_by_kind_of_talk_and_size_of_group(small_corpus, monkeypatch):
+    plans = [Plan(1, microphones=("one",)), Plan(6, conversations=2, microphones=("one", "array"))]
+    monkeypatch.setattr(tracking, "_DAY", 60)
+    monkeypatch.setattr(tracking, "_plans", lambda visits: plans)
+    rows, figures = tracking.evaluate_tracker(Corpus(small_corpus), "test", None, 2, 0)
+    mae = {(row["talk"], row["microphone"], row["people"]): row["mae"] for row in rows}
+    assert mae["orderly", "one microphone, table", "1-2"] < 0.5
+    assert mae["split", "array, table", "5-10"] < 1.5
+    assert mae["split", "array, table", "5-10"] < mae["split", "one microphone, table", "5-10"]
+    assert figures["occupied_share_after_first_minute"] > 0.9
+    assert 13 < figures["minutes_to_vacant_median"] < 17
+    json.dumps([rows, figures])
+
+
+def test_a_fitted_seating_is_read_back_and_trusts_some_places_more(small_corpus, tmp_path):
+    train_seating(Corpus(small_corpus), 0, path := tmp_path / "seating.json", visits=1)
+    seating = Seating.read(path)
+    clues = np.random.default_rng(0).normal(size=(100, len(seating.hidden) - 1))
+    assert np.ptp(seating.taken(clues)) > 0.3
