@@ -112,9 +112,8 @@ class DirectionFinder:
         for samples, phases in zip(channels, all_phases, strict=True):
             pieces = sliding_window_view(samples, frame)[:: frame // 2]
             frames = np.multiply(pieces, self._taper, out=self._frames[:count])
-            phases[:] = fft.rfft(frames, norm="forward", out=self._transforms[:count])[
-                :, self._band
-            ]
+            fft.rfft(frames, norm="forward", out=self._transforms[:count])
+            phases[:] = self._transforms[:count, self._band]
             np.abs(phases, out=magnitudes)
             magnitudes += 1e-15
             power += np.square(magnitudes, out=weights)

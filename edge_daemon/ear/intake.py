@@ -78,12 +78,8 @@ class Intake:
                     break
         finally:
             with self._stopwatch.stage("shred"):
-                lanes = [
-                    Heard(channel, shredder.take(), health)
-                    for channel, (shredder, health) in zip(
-                        self._channels, self._lanes, strict=False
-                    )
-                ]
+                used = zip(self._channels, self._lanes, strict=False)
+                lanes = [Heard(at, shredder.take(), health) for at, (shredder, health) in used]
         if not finite:
             raise NoSignal
         return lanes

@@ -31,9 +31,9 @@ class Recording:
         self.samples_read = self._window_start = 0
         self._damage: HushcountError | None = None
         try:
-            # By descriptor, so that the content decides the format and the name does not.
-            self._file = io.BufferedReader(io.FileIO(0 if str(path) == "-" else path), HEAD_BYTES)
-            self._file.raw.name = ""  # type: ignore[attr-defined]
+            raw = io.FileIO(0 if str(path) == "-" else path)
+            raw.name = ""  # so that the content decides the format
+            self._file: io.BufferedReader = io.BufferedReader(raw, HEAD_BYTES)
         except OSError as error:
             raise HushcountError(f"{path}: {error.strerror}. Check the path.") from None
         try:
@@ -106,8 +106,9 @@ class Recording:
             if not len(self._pending):
                 if (frame := next(self._frames, None)) is None:
                     return
-                samples = np.frombuffer(frame.planes[0], "f4", frame.samples * self.format.channels)
-                self._pending = samples.reshape(frame.samples, -1)
+                self._pending = np.asarray(frame.to_ndarray(), np.float32).reshape(
+                    frame.samples, -1
+                )
             piece, self._pending = self._pending[:wanted], self._pending[wanted:]
             self.samples_read += len(piece)
             wanted -= len(piece)

@@ -1,7 +1,6 @@
 """How many people take part in the talk now going on: by their seats, or else by their counts."""
 
 from collections import deque
-from statistics import mode
 
 import numpy as np
 
@@ -43,7 +42,7 @@ class Meeting:
     @property
     def array_fault(self) -> ArrayFault:
         """As most of the latest windows with talk have it."""
-        return mode(self._faults or [ArrayFault.NONE])
+        return max(ArrayFault, key=self._faults.count)
 
     def ignores(self, count: Count, now_s: float) -> bool:
         """Whether a window's talk all came from directions that are left out."""
@@ -68,6 +67,10 @@ class Meeting:
                 floor = self.estimate[0] if self.estimate[0] >= _CROWD else 1
                 low, median, high = self._seating.estimate(places, self._group.alone)
                 self.estimate = max(low, floor), max(median, floor), max(high, floor)
+
+    def listened(self, seconds: float) -> None:
+        """Time spent listening to a loudspeaker is no lull, and fades no seat."""
+        self._talk_s += seconds
 
     def _heeded(self, count: Count) -> Doubles:
         """For each direction, 0 if it is left out and 1 if not."""

@@ -34,12 +34,13 @@ class Presence:
     def suspects_talk(self) -> bool:
         return self._evidence > 0
 
-    def missed(self, seconds: float) -> None:
+    def missed(self, seconds: float) -> bool:
+        """Returns whether so much has been missed that the room is unknown again."""
         self._deaf_s += seconds
-        if self._deaf_s >= (
-            self._hold_s if self.occupied else min(self._hold_s, _VACANT_TRUSTED_DEAF_S)
-        ):
+        trusted_s = self._hold_s if self.occupied else min(self._hold_s, _VACANT_TRUSTED_DEAF_S)
+        if lost := self._deaf_s >= trusted_s:
             self._forget()
+        return lost
 
     def heard(self, talk_probability: float, seconds: float, ignored: bool) -> None:
         """One window, standing for this much time. Talk that is `ignored` can only renew."""

@@ -7,6 +7,8 @@ from edge_daemon.count import Background, Count
 _SAME_LEVEL_DB, _SAME_TILT_DB = 4, 6
 # Pink noise is as likely a fan as a circuit, so it stays the room's own at any level.
 _COLOURED_DB = 5
+# The chance of nobody, below which even talk that is buried in noise is real sound.
+_SURELY_TALK = 0.01
 
 
 class ProofOfHearing:
@@ -18,7 +20,7 @@ class ProofOfHearing:
 
     def holds_after(self, count: Count) -> bool:
         background = count.background
-        if not background.steady or (count.talkers and background.room_tone):
+        if not background.steady or count.posterior[0] < _SURELY_TALK:
             self._under_sound.append(background)
             return True
         known = [*filter(None, [self._own]), *self._under_sound]

@@ -16,7 +16,7 @@ _FADES_S, _GONE_S = 12 * 60, 24 * 60
 _LULL_AGEING = 3
 _USUAL_INTERVAL_S = 20
 _BEARINGS_DEG = np.arange(0.0, 360, 2)
-_SPREAD_DEG, _SEAT_DEG, _NEIGHBOUR_DEG = 3.5, 12, 40
+_SCATTER_DEG, _PEAK_DEG, _SEAT_DEG, _NEIGHBOUR_DEG = 3.5, 5, 12, 40
 _MOST_PLACES = 20
 _FAINT = 0.1
 
@@ -83,67 +83,87 @@ class Seats:
         azimuths, elevations, strengths, credence, ranks = np.concatenate(self._sightings).T
         window = np.repeat(np.arange(len(weights)), [len(rows) for rows in self._sightings])
         mass = credence**2 * weights[window]
-        by_degree = np.bincount(azimuths.astype(int), mass, 360)
-
-        def density(at_deg: Doubles) -> Doubles:
-            return (
-                _nearness(apart_deg(at_deg[:, None], np.arange(360.0)), 1.4 * _SPREAD_DEG)
-                @ by_degree
-            )
-
-        heights = density(_BEARINGS_DEG)
-        peaks = (heights > np.roll(heights, 1)) & (heights >= np.roll(heights, -1))
-        best = np.argsort(-heights * peaks)[: min(peaks.sum(), _MOST_PLACES)]
-        places, heights = _BEARINGS_DEG[best], heights[best]
+        places = _peaks(azimuths, mass)
 
         away = apart_deg(places[:, None], azimuths)
         own = (away == away.min(axis=0)) & (away < _SEAT_DEG)  # (place, sighting)
         seen = np.zeros((len(places), len(weights)))  # (place, window)
-        np.maximum.at(seen, (slice(None), window), own * credence)
-        sure, leads = seen**2, seen * (seen == seen.max(axis=0))
-        evidence, talk = sure @ weights, np.clip(2 * several - 1, 0, 1) * weights
+        np.maximum.at(seen.T, window, (own * credence).T)
+        evidence = seen**2 @ weights
         elevation = own @ (credence * elevations) / (own @ credence + 1e-9)
         usual_db = np.median([rows[0, 2] for rows in self._sightings])
-
-        between = apart_deg(places[:, None], places)
-        busier = np.where(np.tri(len(places), k=-1, dtype=bool), between, 360)
-        rival, rival_deg = busier.argmin(axis=1), busier.min(axis=1)
-        midway = places + ((places[rival] - places + 180) % 360 - 180) / 2
-        neighbours = _nearness(between, _NEIGHBOUR_DEG) - np.eye(len(places))
-        nearby = _nearness(away, _NEIGHBOUR_DEG) * mass
         # Azimuths crowd together overhead, and off the ends of a line.
-        axis_deg = self._axis_deg
-        sharpness = np.cos(np.radians(elevation if axis_deg is None else places - axis_deg - 90))
-        # Neighbours hand over within a window. One person's steps only follow one another.
-        handovers = (neighbours @ sure * sure) @ talk
-        steps = neighbours @ leads
-        switches = (steps[:, 1:] * leads[:, :-1] + steps[:, :-1] * leads[:, 1:]).sum(axis=1)
+        line = self._axis_deg is not None
+        askew_deg = elevation if self._axis_deg is None else places - self._axis_deg - 90
 
         clues = np.broadcast_arrays(
             np.log(evidence + 0.05),
-            np.log1p(own @ (weights[window] * (ranks == 0))),
-            evidence / (seen @ weights + 1e-9),
+            np.log1p(own @ (weights[window] * (ranks == 0))),  # windows that it led
+            evidence / (seen @ weights + 1e-9),  # its usual credence
             ((own * strengths).max(axis=1) - usual_db) / 10,
-            usual_db / 10,
-            np.log1p(((sure.sum(axis=0) - sure).clip(0, 1) * sure) @ talk),
-            np.log1p(handovers),
-            np.log1p(switches),
-            np.log((talk.sum() + 0.5) / (weights.sum() + 2)),
-            np.log1p(weights.sum()),
-            np.arange(len(places)) == 0,
-            _nearness(rival_deg, _SEAT_DEG),
-            _nearness(rival_deg * sharpness, _SEAT_DEG) * (rival_deg < 360),
-            np.minimum(density(midway) / heights, 1) * (rival_deg < 360),
-            _nearness(busier, _NEIGHBOUR_DEG).sum(axis=1),
-            nearby @ (away.min(axis=0) > _SPREAD_DEG) / (nearby.sum(axis=1) + 1),
             np.abs(elevation - elevation @ evidence / evidence.sum()) / 20,
-            float(axis_deg is not None),
+            usual_db / 10,
+            np.log1p(weights.sum()),
+            line,
+            *_layout_clues(places, np.cos(np.radians(askew_deg)), azimuths, mass),
+            *_turn_clues(places, seen, weights, several),
         )
-        quiet_s = self._clock_s - np.max(
-            times_s * (seen >= seen.max(axis=1, keepdims=True) / 2), axis=1
-        )
-        freshness = np.interp(quiet_s, (_FADES_S, _GONE_S), (1, 0))
-        return Places(places, np.column_stack(clues), freshness, evidence, axis_deg is not None)
+        last_s = np.max(times_s * (seen >= seen.max(axis=1, keepdims=True) / 2), axis=1)
+        freshness = np.interp(self._clock_s - last_s, (_FADES_S, _GONE_S), (1, 0))
+        return Places(places, np.column_stack(clues), freshness, evidence, line)
+
+
+def _peaks(azimuths: Doubles, mass: Doubles) -> Doubles:
+    heights = _density(_BEARINGS_DEG, azimuths, mass)
+    peaks = (heights > np.roll(heights, 1)) & (heights >= np.roll(heights, -1))
+    return _BEARINGS_DEG[np.argsort(-heights * peaks)[: min(peaks.sum(), _MOST_PLACES)]]
+
+
+def _layout_clues(
+    places: Doubles, sharpness: Doubles, azimuths: Doubles, mass: Doubles
+) -> list[Doubles]:
+    """Whether each place stands clear of busier ones. A lean or an echo does not."""
+    busier = np.where(
+        np.tri(len(places), k=-1, dtype=bool), apart_deg(places[:, None], places), 360
+    )
+    rival, rival_deg = busier.argmin(axis=1), busier.min(axis=1)
+    has_rival = np.sign(360 - rival_deg)
+    midway = places + ((places[rival] - places + 180) % 360 - 180) / 2
+    valley = _density(midway, azimuths, mass) / _density(places, azimuths, mass)
+    away = apart_deg(places[:, None], azimuths)
+    nearby = _nearness(away, _NEIGHBOUR_DEG) * mass
+    return [
+        has_rival,
+        _nearness(rival_deg, _SEAT_DEG),
+        _nearness(rival_deg * sharpness, _SEAT_DEG) * has_rival,
+        np.minimum(valley, 1) * has_rival,
+        _nearness(busier, _NEIGHBOUR_DEG).sum(axis=1),
+        nearby @ (away.min(axis=0) > _SCATTER_DEG) / (nearby.sum(axis=1) + 1),
+    ]
+
+
+def _turn_clues(
+    places: Doubles, seen: Doubles, weights: Doubles, several: Doubles
+) -> list[Doubles]:
+    """People hand over within a window. One person's steps only follow one another."""
+    sure, leads = seen**2, seen * (seen == seen.max(axis=0))
+    in_company = np.clip(2 * several - 1, 0, 1) * weights
+    neighbours = _nearness(apart_deg(places[:, None], places), _NEIGHBOUR_DEG) - np.eye(len(places))
+    steps = neighbours @ leads
+    handovers = (neighbours @ sure * sure) @ in_company
+    switches = (steps[:, 1:] * leads[:, :-1] + steps[:, :-1] * leads[:, 1:]).sum(axis=1)
+    return [
+        np.log1p(((sure.sum(axis=0) - sure).clip(0, 1) * sure) @ in_company),
+        np.log1p(handovers),
+        np.log1p(switches),
+        np.log1p(neighbours @ handovers),
+        np.log1p(neighbours @ switches),
+        np.log((in_company.sum() + 0.5) / (weights.sum() + 2)),
+    ]
+
+
+def _density(at_deg: Doubles, azimuths: Doubles, mass: Doubles) -> Doubles:
+    return np.asarray(_nearness(apart_deg(at_deg[:, None], azimuths), _PEAK_DEG) @ mass)
 
 
 def _nearness(degrees: Doubles, width_deg: float) -> Doubles:

@@ -54,7 +54,8 @@ class Tracker:
         heard_s = elapsed_s if elapsed_s < 1.2 * self._interval_s else self._interval_s
         hearing, ignored = self._proof.holds_after(count), self._meeting.ignores(count, monotonic_s)
         presence = self._presence
-        presence.missed(elapsed_s - heard_s if hearing else elapsed_s)
+        if presence.missed(elapsed_s - heard_s if hearing else elapsed_s):
+            self._meeting.end()
         if hearing:
             presence.heard(1 - count.posterior[0], heard_s, ignored)
             self._silent_s = 0 if count.talkers or first else self._silent_s + heard_s
@@ -63,7 +64,9 @@ class Tracker:
 
         if not presence.occupied and not presence.suspects_talk:
             self._meeting.end()
-        elif hearing and count.talkers and not (loudspeaker or ignored):
+        elif loudspeaker or ignored:
+            self._meeting.listened(heard_s)
+        elif hearing and count.talkers:
             self._meeting.heard(count, heard_s, monotonic_s)
 
         silent_minutes = int(self._silent_s / 60 + 1e-6)

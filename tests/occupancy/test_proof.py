@@ -1,3 +1,4 @@
+from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -5,10 +6,11 @@ import pytest
 
 from edge_daemon.config.occupancy import OccupancySettings
 from edge_daemon.config.schedule import Sampling
+from edge_daemon.count import Background
 from edge_daemon.demo.held import HeldAudio
 from edge_daemon.ear.listener import Listener
 from edge_daemon.occupancy.tracker import Tracker
-from tests.rig.parts import room
+from tests.rig.parts import room, sure_of
 
 SAMPLES = 80_000
 EMPTY = 8  # windows: longer than the hold
@@ -78,6 +80,12 @@ def test_hiss_from_the_start_is_never_vacant(occupied, dead):
 def test_a_quiet_room_becomes_vacant_once_real_sound_is_heard(occupied, sound, background):
     script = (background, 2), (over(sound, background), 1 if sound is knock else 4)
     assert occupied(*script, (background, EMPTY))[-1] is False
+
+
+def test_sure_talk_counts_even_where_the_signal_looks_like_bare_hiss(counter):
+    tracker = Tracker(OccupancySettings(), Sampling(), counter.habits)
+    buried = replace(sure_of(1), background=Background(steady=True, room_tone=False))
+    assert tracker.update(buried, 0).occupied is True
 
 
 @pytest.mark.parametrize("background", [tone, pink])
