@@ -6,10 +6,10 @@ from pathlib import Path
 from edge_daemon.cli.arguments import add_corpus_and_seed, number_between
 
 _SIZES = {
-    "scenes": (260_000, "training scenes to mix; each takes 67 kB in --work"),
+    "scenes": (220_000, "training scenes to mix; each takes 67 kB in --work"),
     "validation-scenes": (6000, "scenes that choose and calibrate the model"),
-    "steps": (24_000, "steps of 150 scenes to train for"),
-    "rounds": (16, "times to validate and write a checkpoint"),
+    "steps": (17_000, "steps of 150 scenes to train for"),
+    "rounds": (17, "times to validate and write a checkpoint"),
     "patience": (5, "stop after this many rounds without a gain"),
     "jobs": (1, "cores to use"),
 }
@@ -39,7 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--start-from", type=Path, metavar="CHECKPOINT", help="fine-tune another run's best weights"
     )
-    parser.add_argument("--learning-rate", type=number_between(0, 1), default=0.004)
+    parser.add_argument("--learning-rate", type=number_between(0, 1), default=0.003)
     for name, (default, meaning) in _SIZES.items():
         parser.add_argument(
             f"--{name}",
