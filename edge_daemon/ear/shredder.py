@@ -1,6 +1,7 @@
 """Discard, flatten, shuffle and reverse audio, one block at a time."""
 
 from dataclasses import dataclass
+from hashlib import shake_128
 from itertools import pairwise
 from random import Random
 
@@ -21,13 +22,16 @@ LEVEL_BAND_HZ = (200, 3800)
 
 _BINS = FRAME // 2 + 1
 _BIN_HZ = RATE / FRAME
-_LEVEL_BINS = slice(*(round(hz / _BIN_HZ) for hz in LEVEL_BAND_HZ))
+LEVEL_BINS = slice(*(round(hz / _BIN_HZ) for hz in LEVEL_BAND_HZ))
 # Adding a spectrum to itself at each of these offsets sums it under a trapezoid 40 bins wide.
-_SMOOTHING_SHIFTS = (1, 2, 4, 8, 16, 5, 10, 20)
-_MARGIN = sum(_SMOOTHING_SHIFTS) // 2
+SMOOTHING_SHIFTS = (1, 2, 4, 8, 16, 5, 10, 20)
+_MARGIN = sum(SMOOTHING_SHIFTS) // 2
 ENVELOPE_HZ = 40 * _BIN_HZ
 # Flattening would otherwise raise the rounding errors in an empty band to full level.
-_ENVELOPE_FLOOR = 2e-3
+ENVELOPE_FLOOR = 2e-3
+# Without a secret ripple on the gain, the envelope could be solved for from a flat spectrum.
+RIPPLE = 0.06
+_RIPPLE_STEPS = 25
 _FADE_SHARE = 1 / 16
 _TINY = 1e-30
 # Both undo the transform's scaling. Conjugating a spectrum reverses its frame about the first
@@ -55,6 +59,7 @@ class Steps:
     flatten: bool = True
     shuffle: bool = True
     reverse: bool = True
+    ripple: bool = True  # part of flattening
 
 
 ALL_STEPS = Steps()
@@ -93,10 +98,10 @@ class Shredder:
         self._magnitudes = vault.floats(3, BLOCK_FRAMES, _BINS + 2 * _MARGIN)
         # Each pass adds one scratch array to its shifted self, into the other.
         padded, odd, even = self._magnitudes.reshape(3, -1)
-        chain = [padded, *[odd, even] * (len(_SMOOTHING_SHIFTS) // 2)]
+        chain = [padded, *[odd, even] * (len(SMOOTHING_SHIFTS) // 2)]
         self._smoothing = [
             (source[:-shift], source[shift:], target[:-shift])
-            for shift, (source, target) in zip(_SMOOTHING_SHIFTS, pairwise(chain), strict=True)
+            for shift, (source, target) in zip(SMOOTHING_SHIFTS, pairwise(chain), strict=True)
         ]
         # Shreds wait as spectra, since one inverse transform of them all is much quicker.
         self._shuffled = vault.array(np.complex64, capacity, _BINS)
@@ -113,10 +118,10 @@ class Shredder:
         else:
             frames[: len(kept)] = kept
         fft.rfft(frames, norm="forward", out=self._spectra[:, : self._native_bins])
-        if self._steps.flatten:
-            spectra *= self._flattening_gain(spectra)
-
         dice = random.getrandbits(64 * len(kept))
+        if self._steps.flatten:
+            spectra *= self._flattening_gain(spectra, dice)
+
         for spectrum in spectra[: len(kept)]:
             dice, throw = divmod(dice, 2**64)
             backwards = self._steps.reverse and throw & 1
@@ -135,18 +140,22 @@ class Shredder:
         fft.irfft(self._shuffled[:filled], FRAME, out=self._shreds[:filled])
         return Shreds(self._shreds[:filled], self._shuffled[:filled])
 
-    def _flattening_gain(self, spectra: Spectra) -> Floats:
+    def _flattening_gain(self, spectra: Spectra, dice: int) -> Floats:
         """(frame, bin): the inverse of each frame's envelope, scaled to keep its level."""
         padded, _, summed = self._magnitudes
         magnitudes = np.abs(spectra, out=padded[:, _MARGIN:-_MARGIN])
-        band = magnitudes[:, _LEVEL_BINS]
+        band = magnitudes[:, LEVEL_BINS]
         level = np.sqrt(np.vecdot(band, band))[:, None]
 
         for operands in self._smoothing:
             np.add(*operands)
         gain: Floats = summed[:, :_BINS]
-        gain += _ENVELOPE_FLOOR * level + _TINY
+        gain += ENVELOPE_FLOOR * level + _TINY
         np.divide(level, gain, out=gain)
+        if self._steps.ripple:
+            secret = shake_128(dice.to_bytes(8 * BLOCK_FRAMES)).digest(BLOCK_FRAMES * _RIPPLE_STEPS)
+            ripple = np.frombuffer(secret, np.int8) * np.float32(RIPPLE / 128) + 1
+            gain *= ripple.repeat(_BINS // _RIPPLE_STEPS).reshape(gain.shape)
         magnitudes *= gain
         gain *= level / (np.sqrt(np.vecdot(magnitudes, magnitudes))[:, None] + _TINY)
         return gain

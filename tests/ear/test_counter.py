@@ -16,7 +16,7 @@ from edge_daemon.ear.counter import Counter, one_thread_session
 from edge_daemon.ear.features import FeatureExtractor
 from edge_daemon.ear.listener import Listener
 from edge_daemon.ear.memory import Vault
-from edge_daemon.ear.shredder import Shredder, Shreds
+from edge_daemon.ear.shredder import Shredder, Shreds, Steps
 from edge_daemon.errors import UsageError
 from tests.rig.memory import changeable_memory, runs_found
 from tests.rig.parts import need_modules, room
@@ -37,8 +37,8 @@ sys.stdin.read()
 """
 
 
-def shredded(samples):
-    shredder, random = Shredder(16_000, Vault()), Random(0)
+def shredded(samples, **steps):
+    shredder, random = Shredder(16_000, Vault(), Steps(**steps)), Random(0)
     for block in samples[: 28 * 2560].reshape(7, -1):
         shredder.add(block, random)
     return shredder.take()
@@ -71,8 +71,9 @@ def test_features_agree_with_plain_spectra_of_the_shreds():
 def test_a_model_of_format_1_counts_as_it_did_in_release_0_2(voices, talkers, confidence, level_db):
     samples = sum(soundfile.read(v, 80_000, dtype="float32")[0] for v in SYNTHETIC_VOICES[:voices])
     counter = Counter(FORMAT_1)
-    count = counter(counter.extractor(Vault())(shredded(samples)))
-    assert count.talkers == talkers
+    extract = counter.extractor(Vault())
+    count, rippled = (counter(extract(shredded(samples, ripple=on))) for on in (False, True))
+    assert count.talkers == rippled.talkers == talkers
     assert (count.confidence, count.level_db) == pytest.approx((confidence, level_db), abs=0.01)
 
 

@@ -45,7 +45,7 @@ def test_the_tuned_shredder_agrees_with_a_plain_one(seed, frames, rate):
     rng = np.random.default_rng(seed)
     hiss = rng.normal(0.2, 0.1, (frames, rate * 16 // 100))
     strides = (hiss + np.sin(hiss.cumsum(axis=1)) * rng.random((frames, 1))).astype(np.float32)
-    tuned = shred(strides.ravel(), seed, rate)
+    tuned = shred(strides.ravel(), seed, rate, ripple=False)
     plain = np.array([plainly_flattened(stride, rate) for stride in strides])
     errors = np.minimum(*(np.abs(tuned[:, None, ::way] - plain).max(axis=2) for way in (1, -1)))
     assert sorted(errors.argmin(axis=1)) == list(range(frames))
@@ -76,9 +76,21 @@ def test_every_frame_is_kept_once_forwards_or_backwards(seed, frames):
 @seeded
 @given(seeds, lengths, st.integers(1, 3))
 def test_block_size_changes_nothing(seed, frames, block):
-    assert np.allclose(
-        shred(noise(seed, frames), block=block), shred(noise(seed, frames)), atol=1e-6
-    )
+    first, second = (shred(noise(seed, frames), block=size, ripple=False) for size in (block, 4))
+    assert np.allclose(first, second, atol=1e-6)
+
+
+def test_each_frame_gets_a_secret_ripple_of_half_a_decibel():
+    def ripples_db(seed):
+        rippled, flat = (
+            np.abs(np.fft.rfft(shred(noise(0, 4), seed, shuffle=False, ripple=ripple)))[:, 20::41]
+            for ripple in (True, False)
+        )
+        return 20 * np.log10(rippled / flat)
+
+    ripples = np.vstack([ripples_db(0), ripples_db(1)])
+    assert np.ptp(ripples, axis=1) == pytest.approx(0.95, abs=0.12)
+    assert np.abs(np.corrcoef(ripples) - np.eye(8)).max() < 0.7
 
 
 def test_every_order_is_equally_likely_and_half_are_reversed():

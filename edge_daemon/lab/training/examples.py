@@ -44,8 +44,8 @@ EXAMPLE = np.dtype(
 )
 Examples = NDArray[np.void]
 
-# The network ignores order, and per-frame targets need it.
-_IN_ORDER = Steps(shuffle=False)
+# The network ignores order, and per-frame targets need it. The ripple is too small to learn from.
+_IN_ORDER = Steps(shuffle=False, ripple=False)
 
 
 class Hearer:
