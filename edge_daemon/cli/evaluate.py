@@ -45,7 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--size",
         type=number_between(1, 10**6, int),
-        help="plain clips of each kind (1100), visits (60) or training clips (2000)",
+        help="plain clips of each kind (1100), visits (30) or training clips (2000)",
     )
     parser.add_argument(
         "--peer",
@@ -119,14 +119,18 @@ def _tracker(arguments: Namespace) -> None:
     from edge_daemon.lab.corpus import Corpus
     from edge_daemon.lab.evaluation import tracking
 
-    corpus, visits = Corpus.find(arguments.corpus), arguments.size or 60
-    heard = tracking.simulate(corpus, arguments.split, arguments.model, visits, arguments.seed)
-    figures = tracking.score(heard)
+    corpus, visits = Corpus.find(arguments.corpus), arguments.size or 30
+    rows, figures = tracking.evaluate_tracker(
+        corpus, arguments.split, arguments.model, visits, arguments.seed
+    )
     if arguments.json:
-        print(json.dumps(figures))
-    else:
-        print_columns([(name.replace("_", " "), value) for name, value in figures.items()])
-        print("The groups are simulated.")
+        print("\n".join(map(json.dumps, [*rows, figures])))
+        return
+    headings = [name.replace("_", " ") for name in rows[0]]
+    print_columns([headings, *(list(row.values()) for row in rows)])
+    print()
+    print_columns([(name.replace("_", " "), value) for name, value in figures.items()])
+    print("The rooms and groups are simulated, except where a line says otherwise.")
 
 
 def _paper(arguments: Namespace) -> None:

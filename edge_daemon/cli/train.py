@@ -32,6 +32,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="fit the tracker's turn-taking table instead, and write it here",
     )
     parser.add_argument(
+        "--seating",
+        type=Path,
+        metavar="JSON",
+        help="fit the model that counts an array's seats instead, and write it here",
+    )
+    parser.add_argument(
         "--recordings",
         metavar="FOLDER",
         help="also learn from real audio: each file has an RTTM file beside it",
@@ -53,10 +59,14 @@ def main(arguments: Namespace) -> int:
     from edge_daemon.lab.corpus import Corpus
     from edge_daemon.lab.scenes.groups import fit_turn_taking
     from edge_daemon.lab.training.run import Plan, train
+    from edge_daemon.lab.training.seating import train_seating
 
     corpus = Corpus.find(arguments.corpus)
     if arguments.turn_taking:
         fit_turn_taking(corpus, arguments.seed, arguments.turn_taking)
+        return 0
+    if arguments.seating:
+        train_seating(corpus, arguments.seed, arguments.seating)
         return 0
     plan = Plan(**{name: getattr(arguments, name) for name in Plan.__dataclass_fields__})
     out = arguments.out or arguments.work / "counter.onnx"

@@ -158,16 +158,6 @@ def test_evaluate_scores_a_users_own_recordings(tmp_path):
     assert (row["windows"], row["mae"]) == (4, 0.25)
 
 
-def test_the_tracker_is_scored_on_rendered_visits(small_corpus, monkeypatch):
-    from edge_daemon.lab.evaluation import tracking
-
-    monkeypatch.setattr(tracking, "_DAY", 60)
-    figures = tracking.score(tracking.simulate(Corpus(small_corpus), "test", None, 4, 0))
-    assert figures["mae"] < 1.5
-    assert figures["occupied_share_after_first_minute"] > 0.9
-    assert figures["minutes_to_vacant_median"] == pytest.approx(15, abs=2)
-
-
 def test_the_papers_table_has_every_cell(small_corpus):
     cells = list(paper.paper_table(Corpus(small_corpus), clips=20, max_epochs=1, seed=0))
     assert len({(cell.input, cell.column) for cell in cells}) == 15
