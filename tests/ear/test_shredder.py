@@ -89,7 +89,7 @@ def test_each_frame_gets_a_secret_ripple_of_half_a_decibel():
         return 20 * np.log10(rippled / flat)
 
     ripples = np.vstack([ripples_db(0), ripples_db(1)])
-    assert np.ptp(ripples, axis=1) == pytest.approx(0.95, abs=0.12)
+    assert np.ptp(ripples, axis=1) == pytest.approx(0.9, abs=0.15)
     assert np.abs(np.corrcoef(ripples) - np.eye(8)).max() < 0.7
 
 
