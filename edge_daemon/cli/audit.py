@@ -9,7 +9,7 @@ from pathlib import Path
 from edge_daemon.cli.arguments import add_corpus_and_seed, add_model, number_between
 from edge_daemon.errors import UsageError
 from edge_daemon.lab.audit.listen import write_shreds
-from edge_daemon.lab.audit.plan import SIZES
+from edge_daemon.lab.audit.plan import GROUPS, SIZES
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -36,6 +36,14 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="too small to show anything; for CI",
     )
     parser.set_defaults(size="full")
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        choices=GROUPS,
+        default=list(GROUPS),
+        metavar="GROUP",
+        help="; ".join(f"{group}: {aim}" for group, aim in GROUPS.items()),
+    )
     parser.add_argument("--json", action="store_true", help="one JSON line a result")
     parser.add_argument(
         "--out", type=Path, default=Path("hushcount-audit.html"), help="default: %(default)s"
@@ -63,15 +71,22 @@ def main(arguments: Namespace) -> int:
     if arguments.listen:
         write_shreds(*arguments.listen)
         return 0
-    from edge_daemon.lab.audit.report import html_report, summary
+    from edge_daemon.lab.audit.report import html_report
     from edge_daemon.lab.audit.running import Audit, run_audit
+    from edge_daemon.lab.audit.summary import summary
     from edge_daemon.lab.corpus import Corpus
 
     corpus, size = Corpus.find(arguments.corpus), SIZES[arguments.size]
     if not os.access(arguments.out.parent, os.W_OK) or arguments.out.is_dir():
         raise UsageError(f"Can't write {arguments.out}. Name another file with --out.")
     audit = Audit(
-        corpus, size, arguments.seed, arguments.whisper, arguments.encoder, arguments.model
+        corpus,
+        size,
+        arguments.seed,
+        arguments.only,
+        arguments.whisper,
+        arguments.encoder,
+        arguments.model,
     )
     evidence = run_audit(audit, arguments.jobs)
     if arguments.json:

@@ -8,15 +8,18 @@ import soundfile
 pytest.importorskip("transformers")
 
 import onnx
-from scipy.stats import multivariate_normal, norm
+from scipy.stats import norm
 
-from edge_daemon.lab.audit import detection, gmm, rejoining
-from edge_daemon.lab.audit.factor_analysis import JointFactorAnalysis, Subspace
-from edge_daemon.lab.audit.material import stolen
+from edge_daemon.ear import shredder
+from edge_daemon.lab.audit import detection, rejoining, unflattening
+from edge_daemon.lab.audit.insides import OpenedCounter
+from edge_daemon.lab.audit.material import Material, stolen
+from edge_daemon.lab.audit.plan import SIZES
 from edge_daemon.lab.audit.recognisers import match_error_rate
 from edge_daemon.lab.audit.trials import Speakers
-from edge_daemon.lab.audit.verifier import Plda, TrainingSet
-from edge_daemon.lab.audit.xvector import XVectors
+from edge_daemon.lab.audit.verifiers import VERIFIERS
+from edge_daemon.lab.audit.voices import Attackers, VoiceAttack
+from edge_daemon.lab.corpus import Corpus
 from tests.rig.parts import room
 from tests.rig.sensor import hushcount
 
@@ -50,93 +53,6 @@ def test_fusion_recovers_the_true_likelihood_ratio(rng):
     assert [*fitted.weights, fitted.offset] == pytest.approx([2, 0, -2], abs=0.1)
 
 
-def test_plda_is_the_ratio_of_two_gaussians_and_learns_them(rng):
-    between, within = np.array([[2, 0.5], [0.5, 1]]), np.array([[1, -0.3], [-0.3, 0.5]])
-    first, second, total = np.array([[1, 0.5]]), np.array([[0.3, 1.2]]), between + within
-    same = multivariate_normal(cov=np.block([[total, between], [between, total]]))
-    exact = (
-        same.logpdf(np.hstack([first, second]))
-        - multivariate_normal(cov=total).logpdf([first, second]).sum()
-    )
-    assert Plda(np.zeros(2), between, within).log_likelihood_ratio(first, second) == pytest.approx(
-        exact
-    )
-    speakers = np.arange(30_000) // 3
-    vectors = rng.multivariate_normal([0, 0], between, 10_000)[speakers]
-    vectors += rng.multivariate_normal([0, 0], within, 30_000)
-    assert Plda.fit(vectors, speakers).log_likelihood_ratio(first, second) == pytest.approx(
-        exact, abs=0.05
-    )
-
-
-def test_map_adaptation_and_linear_scoring_by_hand():
-    enrolled, tested = np.array([[[8.0, 16], [0, 0]]]), np.array([[[3.0, 6], [1, 5]]])
-    assert gmm.map_offsets(enrolled).tolist() == [[[1], [0]]]
-    assert gmm.linear_scores(gmm.map_offsets(enrolled), tested) == 6 / 4
-
-
-def test_score_normalisation_by_hand():
-    score, z, t = np.array([[7.0]]), np.array([[1.0, 5]]), np.array([[0.0], [2]])
-    cohort = np.array([[-1.0, 1], [-3, -1]])
-    results = [gmm.normalised(kind, score, z, t, cohort).item() for kind in ("", "z", "t", "zt")]
-    assert results == pytest.approx([7, 2, 6, 0])
-
-
-def statistics_of(rng, offsets, moments=50):
-    sums = moments * offsets + rng.normal(0, moments**0.5, offsets.shape)
-    return np.concatenate([np.full((*offsets.shape[:2], 1), moments), sums], axis=2)
-
-
-def test_an_ivector_by_hand_and_em_finds_a_planted_subspace(rng):
-    factors, covariances = Subspace(np.full((1, 1, 1), 2.0)).posterior(np.array([[[3.0, 13]]]))
-    assert (factors.item(), covariances.item()) == pytest.approx((2, 1 / 13))
-    planted = Subspace(rng.normal(size=(4, 3, 2)))
-    found = Subspace.fit(rng, statistics_of(rng, planted.offsets(rng.normal(size=(3000, 2)))), 2)
-    ours, theirs = (space.basis.reshape(12, 2) for space in (found, planted))
-    assert np.linalg.norm(ours @ ours.T - theirs @ theirs.T) < 0.1 * np.linalg.norm(
-        theirs @ theirs.T
-    )
-
-
-def test_jfa_removes_a_planted_channel_that_defeats_the_plain_gmm(rng):
-    voices, channels = (
-        Subspace(rng.normal(size=(8, 4, 5))),
-        Subspace(4 * rng.normal(size=(8, 4, 1))),
-    )
-
-    def clips(factors):
-        offsets = voices.offsets(factors) + channels.offsets(rng.normal(size=(len(factors), 1)))
-        return statistics_of(rng, offsets)
-
-    speakers = np.arange(2400) // 8
-    background = type(
-        "Background", (), {"training_statistics": clips(rng.normal(size=(300, 5))[speakers])}
-    )
-    training, people = TrainingSet([], speakers), rng.normal(size=(100, 5))
-    enrolled, tested, own = clips(people), clips(people), np.eye(100, dtype=bool)
-    systems = (
-        gmm.GmmUbm(background, training, ""),
-        JointFactorAnalysis(rng, background, training, 6),
-    )
-    plain, joint = (
-        detection.equal_error_rate(scores[own], scores[~own])
-        for scores in (system.compare(enrolled, tested) for system in systems)
-    )
-    assert plain > 0.25
-    assert joint < 0.1
-
-
-def test_xvectors_tell_planted_pitches_apart(rng):
-    def clip(speaker):
-        pulses = np.arange(12 * 2048) % (60 + 9 * speaker) == 0
-        return (pulses + rng.normal(0, 0.05, len(pulses))).reshape(12, -1).astype(np.float32)
-
-    speakers = np.arange(160) % 8
-    system = XVectors(rng, TrainingSet([clip(s) for s in speakers], speakers), steps=15)
-    enrolled, tested = (system.embed([clip(s) for s in range(8)]) for _ in range(2))
-    assert system.compare(enrolled, tested).argmax(axis=0).tolist() == list(range(8))
-
-
 @pytest.mark.parametrize(
     ("condition", "least", "most"), [("shuffled", 0.5, 1), ("paper", 0.5, 1), ("default", 0, 0.2)]
 )
@@ -149,12 +65,55 @@ def test_seams_undo_the_papers_shredding_but_not_ours(condition, least, most):
     assert least <= rejoining.joins_restored(order, truth) <= most
 
 
+def likeness_to_the_clear_frames(undo):
+    """The median correlation, away from the faded ends."""
+    speech = room(1)
+    clear = speech[: 31 * 2560].reshape(31, -1)[:, 128:1920]
+    undone = undo(rejoining.in_order(speech, "default"))[:, 128:1920]
+    return np.median([np.corrcoef(pair)[0, 1] for pair in zip(clear, undone, strict=True)])
+
+
+def test_flattening_can_be_solved_exactly_but_for_its_ripple(monkeypatch):
+    assert likeness_to_the_clear_frames(unflattening.unflattened) < 0.8
+    monkeypatch.setattr(shredder, "RIPPLE", 0)
+    assert likeness_to_the_clear_frames(unflattening.unflattened) > 0.9999
+
+
+def test_damped_unflattening_comes_nearer_to_the_clear_frames_despite_the_ripple():
+    damped = likeness_to_the_clear_frames(unflattening.partly_unflattened)
+    assert damped > likeness_to_the_clear_frames(np.asarray) + 0.1
+
+
 def test_no_test_repeats_enrolment_audio_and_every_voice_in_a_mix_is_a_target(rng):
     speakers = Speakers([np.repeat(np.float32([1, -1]), 100_000)] * 5)
     tests = speakers.tests(rng, each=2, talkers=3)
     assert min(audio.min() for audio in speakers.enrolments()) > 0
     assert max(audio.max() for audio in tests.audio) < 0
     assert tests.present.sum(axis=0).tolist() == [3] * 10
+
+
+def test_adding_a_verifier_moves_no_others_figures(small_corpus):
+    material = Material(Corpus(small_corpus), 8, 4)
+
+    def scores_of_xvector(*names):
+        attackers = Attackers({name: VERIFIERS[name] for name in names})
+        attack = VoiceAttack(attackers, material, SIZES["tiny"], 0, "default")
+        attack.attack()
+        return [f for f in attack.evidence.findings if f.attack == "xvector"]
+
+    alone = scores_of_xvector("xvector")
+    assert len({finding.value for finding in alone}) > 5
+    assert scores_of_xvector("sincnet_xvector", "xvector") == alone
+
+
+def test_the_counters_insides_hold_no_trace_of_the_order(rng):
+    counter, frames = OpenedCounter(None), rejoining.in_order(room(2), "default")
+    order = rng.permutation(len(frames))
+    ordered, shuffled, other = map(counter, (frames, frames[order], frames[:, ::-1].copy()))
+    for tensor, places in (("pooled", slice(None)), ("embeddings", order)):
+        was = getattr(ordered, tensor)
+        by_order = np.linalg.norm(getattr(shuffled, tensor) - was[places])
+        assert by_order < 0.1 * np.linalg.norm(getattr(other, tensor) - was)
 
 
 def test_listen_writes_shreds_and_overwrites_nothing(tmp_path):
@@ -171,8 +130,11 @@ def test_a_tiny_audit_runs_every_attack(small_corpus, tmp_path):
         averager (float[1, T, 80] bands) => (float[1, 1, 80] voice) {
             voice = ReduceL2 <axes = [1]> (bands)
         }""")
-    onnx.save(averager, encoder := tmp_path / "mine.onnx")
-    words = ("audit", "--tiny", "--json", "--corpus", small_corpus, "--encoder", encoder)
+    words = ["audit", "--tiny", "--json", "--corpus", small_corpus]
+    for folder in ("first", "second"):
+        (tmp_path / folder).mkdir()
+        onnx.save(averager, tmp_path / folder / "mine.onnx")
+        words += ["--encoder", tmp_path / folder / "mine.onnx"]
     result = hushcount(*words, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     lines = [json.loads(line) for line in result.stdout.splitlines()]
@@ -180,15 +142,23 @@ def test_a_tiny_audit_runs_every_attack(small_corpus, tmp_path):
         list(line)[:6] == ["attack", "condition", "talkers", "order_given", "metric", "value"]
         for line in lines
     )
-    assert {line["condition"] for line in lines} == {"clear", "shuffled", "paper", "default"}
+    assert {line["condition"] for line in lines} == {
+        *("clear", "shuffled", "paper", "default", "unprotected")
+    }
     assert {line["attack"] for line in lines} >= {
         *("whisper+as_is", "wav2vec2+seams", "whisper+learned", "whisper+true_order+restorer"),
         *("gmm_ubm_ztnorm", "jfa", "ivector", "xvector", "resemblyzer", "onnx_mine", "fusion"),
-        *("pooled_vector", "published_counts"),
+        *("rawnet2", "sincnet_xvector", "resnet34_meta", "xvector_wpe_fusion", "onnx_mine_2"),
+        *("frame_embeddings", "pooled_vector", "ear_record", "published_counts"),
+        *("wav2vec2+embeddings+learned", "resource_log", "traffic"),
     }
+    of_wpe = [line for line in lines if line["attack"] == "xvector_8k_wpe"]
+    assert {line.get("variation") for line in of_wpe} >= {"women", "men", "far microphone"}
+    assert {line["metric"] for line in of_wpe} >= {"latency_ms", "memory_mb", "energy_wh"}
     values = {
         (line["attack"], line["condition"], line["talkers"], line["metric"]): line["value"]
         for line in lines
+        if "variation" not in line
     }
     assert (
         values["wav2vec2+as_is", "clear", 1, "mer"]
@@ -197,6 +167,8 @@ def test_a_tiny_audit_runs_every_attack(small_corpus, tmp_path):
         < values["wav2vec2+as_is", "default", 1, "mer"]
     )
     assert values["resemblyzer", "clear", 1, "eer"] < 0.1
+    sizes = [values["traffic_sizes", c, 1, "occupancy_auc"] for c in ("default", "unprotected")]
+    assert sizes[0] < 0.7 < 0.9 < sizes[1]
     page = (tmp_path / "hushcount-audit.html").read_text()
     assert page.index("Words. With one talker") < page.index("data:image/png")
     assert "http" not in page

@@ -1,1 +1,1 @@
-"""Attacks on the shredder, by someone who has the source code and a stolen window."""
+"""Attacks on hushcount, by someone who has its source code. docs/attacks.md describes them."""

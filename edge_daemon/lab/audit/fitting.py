@@ -3,11 +3,22 @@
 from collections.abc import Callable
 
 import torch
+from numpy.random import Generator
 from torch import Tensor, nn
 
-from edge_daemon.lab.training.optimiser import muon_and_adam
+from edge_daemon.lab.training.optimiser import FAST_FLOAT, muon_and_adam
 
 _LEARNING_RATE = 4e-3
+
+
+def seed_torch(rng: Generator) -> None:
+    """Call it before making a network, whose first weights torch draws."""
+    torch.manual_seed(int(rng.integers(2**32)))
+
+
+def fast_arithmetic() -> torch.autocast:
+    """bfloat16 where the CPU has it, and nothing new elsewhere."""
+    return torch.autocast("cpu", torch.bfloat16, enabled=torch.bfloat16 == FAST_FLOAT)
 
 
 def fit(network: nn.Module, loss_of_a_batch: Callable[[], Tensor], steps: int) -> None:

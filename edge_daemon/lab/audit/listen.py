@@ -27,7 +27,8 @@ def write_shreds(source: Path, target: Path) -> None:
         intake = Intake(recording.format, Stopwatch())
         while True:
             try:
-                window = intake.window(recording, MAX_WINDOW_S, SystemRandom())
+                lanes = intake.window(recording, MAX_WINDOW_S, SystemRandom())
             except NoSignal:
                 raise HushcountError(f"{source} holds samples that are not numbers.") from None
-            out.write(window.shreds.frames.ravel().clip(-1, 1))
+            loudest = max((lane.shreds.frames for lane in lanes), key=lambda some: some.std())
+            out.write(loudest.ravel().clip(-1, 1))

@@ -21,6 +21,16 @@ from edge_daemon.limits import MAX_WINDOW_S
 WINDOW = int(MAX_WINDOW_S * RATE)
 LEVEL_DB = -26
 _MAX_TRAINING_S = 20
+# The readers of LibriSpeech's test-clean. Other speakers count as neither.
+_WOMEN, _MEN = (
+    {f"ls-{number}" for number in numbers.split()}
+    for numbers in (
+        "121 237 1221 1284 1580 1995 2094 2961 3570 3575 3729 4446 4507 4970 4992 5142 5683 6829 "
+        "8463 8555",
+        "61 260 672 908 1089 1188 1320 2300 2830 4077 5105 5639 6930 7021 7127 7176 7729 8224 8230 "
+        "8455",
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -31,8 +41,7 @@ class Utterance:
 
 
 class Material:
-    def __init__(self, corpus: Corpus, training_speakers: int) -> None:
-        self._corpus = corpus
+    def __init__(self, corpus: Corpus, training_speakers: int, test_speakers: int) -> None:
         by_size = sorted(
             corpus.speakers("train").values(),
             key=lambda files: -sum(f.stat().st_size for f in files),
@@ -41,7 +50,7 @@ class Material:
             continuous_speech(files)[: _MAX_TRAINING_S * RATE]
             for files in by_size[:training_speakers]
         ]
-        self._rooms = {split: corpus.rooms(split) for split in ("train", "test")}
+        self._rooms = {split: corpus.rooms(split) for split in ("train", "validation", "test")}
         self._transcribed = {
             speaker: files
             for speaker, files in corpus.speakers("test").items()
@@ -49,13 +58,13 @@ class Material:
         }
         if len(self._transcribed) < 4:
             raise UsageError("The audit needs four or more test speakers with .txt transcripts.")
-
-    def test_voices(self, speakers: int) -> list[Floats]:
-        return [continuous_speech(files) for files in list(self._transcribed.values())[:speakers]]
-
-    def validation_voices(self, speakers: int) -> list[Floats]:
-        voices = map(continuous_speech, self._corpus.speakers("validation").values())
-        return sorted(voices, key=len, reverse=True)[:speakers]
+        tested = list(self._transcribed)[:test_speakers]
+        self.test_voices = [continuous_speech(self._transcribed[name]) for name in tested]
+        women = np.array([name in _WOMEN for name in tested])
+        known = np.array([name in _WOMEN | _MEN for name in tested])
+        self.test_sexes = {"women": women, "men": known & ~women}
+        voices = map(continuous_speech, corpus.speakers("validation").values())
+        self.validation_voices = sorted(voices, key=len, reverse=True)[: 2 * test_speakers]
 
     def utterances(self, rng: Generator) -> list[Utterance]:
         """One from each speaker who has any that nearly fill a window and fit it whole."""

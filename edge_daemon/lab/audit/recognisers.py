@@ -10,6 +10,7 @@ import transformers
 from edge_daemon.arrays import Floats
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.errors import HushcountError
+from edge_daemon.lab.training.optimiser import FAST_FLOAT
 
 WAV2VEC2 = "facebook/wav2vec2-base-960h"
 # Five seconds hold fewer; past this a recogniser is only repeating itself.
@@ -30,7 +31,8 @@ def _load(model_class: Any, name: str) -> tuple[Any, Any]:
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     processor_class: Any = transformers.AutoProcessor
     try:
-        return processor_class.from_pretrained(name), model_class.from_pretrained(name).eval()
+        model = model_class.from_pretrained(name).to(FAST_FLOAT)
+        return processor_class.from_pretrained(name), model.eval()
     except OSError:
         raise HushcountError(f"Can't load {name}. The audit needs huggingface.co once.") from None
 
@@ -49,7 +51,7 @@ class Whisper:
                 clips[start : start + _BATCH], sampling_rate=RATE, return_tensors="pt"
             )
             tokens = self._model.generate(
-                heard.input_features, language="en", max_new_tokens=_MAX_TOKENS
+                heard.input_features.to(FAST_FLOAT), language="en", max_new_tokens=_MAX_TOKENS
             )
             texts += self._processor.batch_decode(tokens, skip_special_tokens=True)
         return texts
@@ -66,5 +68,10 @@ class Wav2Vec2:
         texts: list[str] = []
         for clip in clips:
             heard = self._processor(clip, sampling_rate=RATE, return_tensors="pt")
-            texts += self._processor.batch_decode(self._model(heard.input_values).logits.argmax(2))
+            logits = self._model(heard.input_values.to(FAST_FLOAT)).logits
+            texts += self._processor.batch_decode(logits.argmax(2))
         return texts
+
+
+def recognisers(whisper: str) -> tuple[Whisper, Wav2Vec2]:
+    return Whisper(whisper), Wav2Vec2()

@@ -18,8 +18,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edge_daemon.arrays import Doubles, Floats
-from edge_daemon.lab.audit.fitting import fit
-from edge_daemon.lab.audit.material import LEVEL_DB, WINDOW, any_crop
+from edge_daemon.lab.audit.fitting import fit, seed_torch
+from edge_daemon.lab.audit.material import LEVEL_DB
 from edge_daemon.lab.scenes.signals import at_level
 from edge_daemon.lab.shredding import CONDITIONS, shred_whole
 from edge_daemon.lab.spectra import log_bands, power_spectra
@@ -112,15 +112,21 @@ def joins_restored(order: list[int], truth: list[int]) -> float:
     )
 
 
-class LearnedRejoiner:
-    """Embeds each piece's end and start, so that true neighbours have a high inner product."""
+def joins_by_chance(truth: list[int], may_reverse: bool) -> float:
+    guesses = np.random.default_rng(len(truth)).random((20, 2 * len(truth), 2 * len(truth)))
+    return float(np.mean([joins_restored(chain(some, may_reverse), truth) for some in guesses]))
 
-    def __init__(self, rng: Generator, voices: list[Floats], condition: str, steps: int) -> None:
-        windows = [
-            _describe(in_order(any_crop(rng, voices[i % len(voices)], WINDOW), condition))
-            for i in range(2 * steps)
-        ]
-        self._network = _PieceNetwork(windows[0].shape[2])
+
+class LearnedRejoiner:
+    """Embeds each piece's end and start, so that true neighbours lie close together.
+
+    It takes a window as (frame, moment, feature). A backward piece has its moments flipped.
+    """
+
+    def __init__(self, rng: Generator, windows: list[Tensor], steps: int) -> None:
+        """`windows` are in their true order."""
+        seed_torch(rng)
+        self._network = _PieceNetwork(*windows[0].shape[1:])
 
         def loss() -> Tensor:
             scores = self._network(
@@ -132,15 +138,18 @@ class LearnedRejoiner:
 
         fit(self._network, loss, steps)
 
-    def scores(self, frames: Floats) -> Doubles:
-        return _against_rivals(self._network(_describe(frames)[None])[0].double().numpy())
+    def scores(self, window: Tensor) -> Doubles:
+        return _against_rivals(self._network(window[None])[0].double().numpy())
 
 
 class _PieceNetwork(nn.Module):
-    def __init__(self, features: int) -> None:
+    def __init__(self, moments: int, features: int) -> None:
         super().__init__()
-        self.moment = nn.Sequential(nn.LayerNorm(features), nn.Linear(features, 64), nn.GELU())
-        self.piece = nn.Sequential(nn.Linear(7 * 65, 192), nn.GELU(), nn.Linear(192, 128))
+        width = 448 // moments
+        self.moment = nn.Sequential(nn.LayerNorm(features), nn.Linear(features, width), nn.GELU())
+        self.piece = nn.Sequential(
+            nn.Linear(moments * (width + 1), 192), nn.GELU(), nn.Linear(192, 128)
+        )
 
     def forward(self, frames: Tensor) -> Tensor:
         """(window, frame, moment, feature) to (window, piece, next piece)."""
@@ -153,7 +162,7 @@ class _PieceNetwork(nn.Module):
         return scores
 
 
-def _describe(frames: Floats) -> Tensor:
+def describe(frames: Floats) -> Tensor:
     """(frame, moment, feature): harmonics, the envelope and, last, the level."""
     power = power_spectra(frames)
     parts = [np.log(power[..., :_FINE_BINS] + 1e-7), log_bands(power, 24), log_bands(power, 1)]

@@ -2,20 +2,22 @@
 
 import base64
 import io
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from html import escape
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 from scipy.stats import norm
 
 from edge_daemon import __version__
-from edge_daemon.lab.audit.plan import Finding
-from edge_daemon.lab.audit.voices import FURTHER_IN, FUSION, Evidence
+from edge_daemon.lab.audit.plan import FUSION, Evidence, Finding
+from edge_daemon.lab.audit.summary import select, summary
 from edge_daemon.lab.shredding import CONDITIONS
 
 _PAPER_MER = {1: (0.13, 0.94, 0.95), 2: (0.88, 0.97, 0.98), 3: (0.97, 0.98, 0.98)}
 _PAPER_EER = (0.097, 0.103, 0.115)
+_COSTS = ("latency_ms", "cpu_s", "memory_mb", "disk_kb", "energy_wh")
 _STYLE = (
     "body{font:16px/1.5 sans-serif;max-width:62em;margin:2em auto;padding:0 1em}img{max-width:100%}"
     "table{border-collapse:collapse;margin:1em 0;font-size:14px}"
@@ -23,109 +25,133 @@ _STYLE = (
 )
 
 
-def summary(findings: list[Finding]) -> list[str]:
-    def best(metric: str, condition: str, keep: Callable[[Finding], bool]) -> float:
-        return min(
-            f.value
-            for f in findings
-            if (f.metric, f.condition, f.talkers) == (metric, condition, 1)
-            and "variation" not in f.details
-            and keep(f)
-        )
-
-    def words(condition: str, order_given: bool = False) -> float:
-        return best("mer", condition, lambda f: f.order_given == order_given)
-
-    def voice(condition: str, attack: str | None = None) -> float:
-        return best(
-            "eer", condition, lambda f: f.attack == attack if attack else f.attack not in FURTHER_IN
-        )
-
-    recognised = (
-        "still identify a voice" if voice("default") < 0.3 else "were hard to identify in this run"
-    )
-    return [
-        "Words. With one talker, the best attack on hushcount's shreds got "
-        f"{words('default'):.0%} of the words wrong. On clear audio it was {words('clear'):.0%}, "
-        f"and on the paper's shredding {words('paper'):.0%}. Told the true order, which is never "
-        f"kept, it got {words('default', True):.0%} wrong.",
-        f"Voices. Shreds {recognised}: the best verifier erred in {voice('default'):.1%} of "
-        f"trials, against {voice('clear'):.1%} on clear audio. Guessing errs in 50%. Voices are "
-        "protected only because shreds never leave the process and are wiped at once.",
-        "Further in. On the network's pooled vector the error was "
-        f"{voice('default', 'pooled_vector'):.1%}. On the published counts, all that leaves the "
-        f"sensor, it was {voice('default', 'published_counts'):.1%}.",
-    ]
-
-
 def html_report(evidence: Evidence, size: str) -> str:
-    findings = evidence.findings
-    usual = [f for f in findings if "variation" not in f.details]
     parts = [
         f"<!doctype html><html lang=en><meta charset=utf-8><title>hushcount privacy audit</title>"
         f"<style>{_STYLE}</style><h1>hushcount privacy audit</h1>",
-        *map(_paragraph, summary(findings)),
+        *map(_paragraph, summary(evidence.findings)),
         _paragraph(
-            f"A {size} run of hushcount {__version__}. The attacker has the source code and a "
-            "stolen window of shreds. Conditions: clear audio; the shredding of Williams, "
-            "Yazdanpanah and Stein (ICASSP 2023), 'shuffled' and, with half reversed, 'paper'; "
-            "and hushcount's 'default'. A stronger attacker may do better."
+            f"A {size} run of hushcount {__version__}. The attacker has the source code. "
+            "Conditions: clear audio; the shredding of Williams, Yazdanpanah and Stein (ICASSP "
+            "2023), 'shuffled' and, with half reversed, 'paper'; and hushcount's 'default'. "
+            "A stronger attacker may do better."
         ),
+    ]
+    if words := select(evidence.findings, group="words"):
+        parts += _words(words)
+    if voices := select(evidence.findings, group="voices"):
+        parts += _voices(voices, _det_plot(evidence))
+    if counter := select(evidence.findings, group="counter"):
+        parts += _counter(counter)
+    if sensor := select(evidence.findings, group="sensor"):
+        parts += _sensor(sensor)
+    return "\n".join(parts) + "</html>\n"
+
+
+def _words(findings: list[Finding]) -> list[str]:
+    parts = [
         "<h2>Words</h2>",
         _paragraph("Match error rate: 0 is every word right, 1 is none."),
-        _image(_words_plot(usual), "Lowest match error rate under each condition"),
+        _image(_words_plot(findings), "Lowest match error rate under each condition"),
     ]
     for talkers, theirs in _PAPER_MER.items():
-        if some := [f for f in usual if f.talkers == talkers and f.metric == "mer"]:
+        if some := select(findings, talkers=talkers, metric="mer"):
             heading = f"<h3>Talkers: {talkers} (mixtures: {some[0].details['utterances']})</h3>"
             parts += [heading, _by_condition(some, [["as published in the paper", *theirs, "-"]])]
-    parts += [
-        "<h3>Share of true joins restored, one talker</h3>",
-        _by_condition([f for f in usual if f.talkers == 1 and f.metric == "joins_restored"]),
+    joins = select(findings, talkers=1, metric="joins_restored")
+    return [*parts, "<h3>Share of true joins restored, one talker</h3>", _by_condition(joins)]
+
+
+def _voices(findings: list[Finding], curves: Figure) -> list[str]:
+    parts = [
         "<h2>Voices</h2>",
         _paragraph(
             "Equal error rate / minimum cost / actual cost (target prior 0.05): means over ten "
             "balanced draws of trials. Enrolment and test often share a recording session, which "
             f"helps the attacker. The paper's one-talker EER with ECAPA: {_PAPER_EER}."
         ),
-        _image(_det_plot(evidence), "DET curves for one talker"),
+        _image(curves, "DET curves for one talker"),
     ]
     for talkers in (1, 2, 3):
+        usual = select(findings, talkers=talkers, variation=None)
         for enrolment in ("shredded", "clear"):
             some = [
                 f
                 for f in usual
-                if f.talkers == talkers
-                and "enrolment" in f.details
+                if f.metric not in _COSTS
                 and (f.details["enrolment"] == enrolment or f.condition == "clear")
             ]
             parts += [f"<h3>Talkers: {talkers}; enrolment {enrolment}</h3>", _by_condition(some)]
-    varied = [f for f in findings if "variation" in f.details and f.metric == "eer"]
-    costs = [(*key, *(v for _, v in usage.rows()[:5])) for key, usage in evidence.usage.items()]
-    cost_names = [name for name, _ in next(iter(evidence.usage.values())).rows()[:5]]
-    parts += [
-        f"<h3>The strongest system on the default shreds: {escape(varied[0].attack)}</h3>",
-        _table(["variation", "EER"], [(f.details["variation"], f"{f.value:.3f}") for f in varied]),
-        "<h2>What the attacks cost</h2>",
+    varied = [f for f in findings if "variation" in f.details]
+    for_all = dict.fromkeys(f.details["variation"] for f in select(varied, attack=FUSION))
+    for variation in for_all:
+        some = select(varied, variation=variation)
+        parts += [f"<h3>Equal error rate: {variation}</h3>", _by_condition(some)]
+    costs, energy = select(findings, condition="default"), select(findings, metric="energy_wh")
+    return [
+        *parts,
+        "<h3>Equal error rate of the strongest system on the default shreds</h3>",
+        _by_variation([f for f in varied if f.details["variation"] not in for_all]),
+        "<h3>What each system costs, on the default shreds</h3>",
         _paragraph(
-            "Training and scoring. Memory is the whole process's, audio included. The background "
-            "model and its statistics are booked to gmm_ubm, though JFA and i-vectors use them too."
+            "Latency is the CPU time to score one window. The rest is training and all scoring. "
+            "The background model is booked to gmm_ubm, though five more systems use it. "
+            f"Energy: {''.join(energy[0].details.values())}."
         ),
-        _table(["condition", "system", *cost_names], costs),
+        _pivot(
+            [f for f in costs if f.metric in _COSTS],
+            [f.metric for f in costs if f.metric in _COSTS],
+        ),
     ]
-    return "\n".join(parts) + "</html>\n"
+
+
+def _counter(findings: list[Finding]) -> list[str]:
+    words = [f for f in findings if f.metric in ("mer", "joins_restored")]
+    return [
+        "<h2>The counter's insides, and the ear's records</h2>",
+        _pivot(words, [f.metric for f in words]),
+        "<h3>Equal error rate, one talker</h3>",
+        _by_variation(select(findings, metric="eer", talkers=1)),
+    ]
+
+
+def _sensor(findings: list[Finding]) -> list[str]:
+    parts = [
+        "<h2>The resource log, and encrypted traffic</h2>",
+        _paragraph(
+            "Area under the ROC curve on held-out periods: 0.5 is guessing, 1 is certainty."
+        ),
+    ]
+    for metric in dict.fromkeys(f.metric for f in findings):
+        some = select(findings, metric=metric)
+        columns = [f.details.get("variation", f.condition) for f in some]
+        parts += [f"<h3>{metric}</h3>", _pivot(some, columns)]
+    return parts
 
 
 def _by_condition(findings: list[Finding], more: Iterable[Sequence[object]] = ()) -> str:
-    def cell(attack: str, condition: str) -> str:
-        values = [
-            f"{f.value:.3f}" for f in findings if (f.attack, f.condition) == (attack, condition)
-        ]
-        return " / ".join(values) or "-"
+    return _pivot(findings, [f.condition for f in findings], CONDITIONS, more)
 
-    attacks = dict.fromkeys(finding.attack for finding in findings)
-    rows = [[attack, *(cell(attack, condition) for condition in CONDITIONS)] for attack in attacks]
-    return _table(["attack", *CONDITIONS], [*rows, *more])
+
+def _by_variation(findings: list[Finding]) -> str:
+    return _pivot(findings, [f.details.get("variation", "as usual") for f in findings])
+
+
+def _pivot(
+    findings: list[Finding],
+    columns: list[str],
+    order: Iterable[str] = (),
+    more: Iterable[Sequence[object]] = (),
+) -> str:
+    """A row for each attack. `columns` says where each finding goes."""
+    header = list(dict.fromkeys([*order, *columns]))
+    cells: dict[str, dict[str, list[str]]] = {f.attack: {c: [] for c in header} for f in findings}
+    for finding, column in zip(findings, columns, strict=True):
+        if finding.value is not None:
+            digits = ".0f" if finding.value >= 100 else ".3g"
+            cells[finding.attack][column].append(format(finding.value, digits))
+    rows = [[name, *(" / ".join(c) or "-" for c in row.values())] for name, row in cells.items()]
+    return _table(["attack", *header], [*rows, *more])
 
 
 def _table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
@@ -150,10 +176,8 @@ def _words_plot(findings: list[Finding]) -> Figure:
     figure = Figure(figsize=(7, 3), layout="constrained")
     axes = figure.subplots()
     for shift, given, label in ((-0.2, False, "best attack"), (0.2, True, "true order given")):
-        one_talker = [
-            f for f in findings if (f.metric, f.talkers, f.order_given) == ("mer", 1, given)
-        ]
-        lowest = [min(f.value for f in one_talker if f.condition == c) for c in CONDITIONS]
+        some = select(findings, metric="mer", talkers=1, order_given=given)
+        lowest = [min(f.value or 0 for f in select(some, condition=c)) for c in CONDITIONS]
         axes.bar_label(
             axes.bar(np.arange(len(lowest)) + shift, lowest, 0.4, label=label), fmt="%.2f"
         )
@@ -168,13 +192,14 @@ def _det_plot(evidence: Evidence) -> Figure:
     names = list(dict.fromkeys(name for _, name in evidence.curves if name != FUSION))
     percents = np.array([0.2, 1, 5, 20, 50])
     ticks = norm.ppf(percents / 100)
-    for axes, shown in zip(figure.subplots(2, 2).ravel(), CONDITIONS, strict=True):
+    panels = figure.subplots(2, 2).ravel()
+    for axes, shown in zip(panels, CONDITIONS, strict=True):
         for (condition, name), rates in evidence.curves.items():
             if condition == shown:
-                style = "--" if name in FURTHER_IN else "-"
-                colour = "black" if name == FUSION else f"C{names.index(name)}"
+                place = names.index(name) if name in names else 0
+                colour = "black" if name == FUSION else colormaps["tab20"](place % 20)
                 deviates = norm.ppf(np.clip(rates, 1e-4, 1 - 1e-4))
-                axes.plot(*deviates, style, c=colour, label=name.replace("$", ""))
+                axes.plot(*deviates, color=colour, label=name.replace("$", ""))
         axes.set(
             title=shown,
             xlabel="false alarms (%)",
@@ -184,5 +209,5 @@ def _det_plot(evidence: Evidence) -> Figure:
         )
         axes.set_xticks(ticks, [f"{percent:g}" for percent in percents])
         axes.set_yticks(ticks, [f"{percent:g}" for percent in percents])
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside right upper")
+    figure.legend(*panels[-1].get_legend_handles_labels(), loc="outside right upper")
     return figure

@@ -1,5 +1,7 @@
 """Guess back the envelope that flattening threw away, so that a recogniser has a chance."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -8,15 +10,17 @@ from torch.nn import functional
 
 from edge_daemon.arrays import Floats
 from edge_daemon.ear.shredder import GAP
-from edge_daemon.lab.audit.fitting import fit
+from edge_daemon.lab.audit.fitting import fast_arithmetic, fit, seed_torch
 from edge_daemon.lab.audit.material import LEVEL_DB, WINDOW, any_crop
 from edge_daemon.lab.audit.rejoining import in_order
 from edge_daemon.lab.scenes.signals import at_level
 from edge_daemon.lab.spectra import triangular_filters
 
-_SIZE, _HOP, _BANDS, _WIDTH = 512, 256, 32, 128
+HOP, WIDTH = 256, 128
+_SIZE, _BANDS = 512, 32
 _BINS = _SIZE // 2 + 1
 _FLOOR = 1e-4
+_FILTERS = torch.from_numpy(triangular_filters(_BANDS, _BINS))
 
 
 def with_gaps(frames: Floats) -> Floats:
@@ -24,63 +28,89 @@ def with_gaps(frames: Floats) -> Floats:
     return np.pad(frames, ((0, 0), (0, GAP))).ravel()
 
 
+def envelope(samples: Floats) -> Tensor:
+    """(band, time): log energies."""
+    return (_FILTERS.T @ _transform(samples).abs().square() + _FLOOR).log()
+
+
+def shaped(samples: Floats, wanted: Tensor) -> Floats:
+    """Filtered so as to have this envelope."""
+    spectra = _transform(samples)
+    present = (_FILTERS.T @ spectra.abs().square() + 1e-20).log()
+    cover = _FILTERS.sum(1, keepdim=True)
+    gain = (_FILTERS / cover.clamp(min=1e-9) @ (wanted - present) / 2).exp() * (cover > 0)
+    return torch.istft(spectra * gain, _SIZE, HOP, window=torch.hann_window(_SIZE)).numpy()
+
+
+def fit_envelopes(
+    rng: Generator,
+    make_reader: Callable[[], nn.Module],
+    examples: list[tuple[Tensor, Tensor]],
+    steps: int,
+) -> nn.Module:
+    """A reader turns a batch of inputs into (window, WIDTH, time), and a level to start from."""
+    seed_torch(rng)
+    network = _EnvelopeNetwork(make_reader())
+
+    def loss() -> Tensor:
+        batch = [examples[i] for i in rng.integers(len(examples), size=4)]
+        inputs, targets = map(torch.stack, zip(*batch, strict=True))
+        with fast_arithmetic():
+            guesses = network(inputs.float())
+        return functional.smooth_l1_loss(guesses, targets)
+
+    fit(network, loss, steps)
+    return network
+
+
 class EnvelopeRestorer:
     def __init__(self, rng: Generator, voices: list[Floats], steps: int) -> None:
-        self._filters = torch.from_numpy(triangular_filters(_BANDS, _BINS))
-        self._network = _EnvelopeNetwork()
-
         def example() -> tuple[Tensor, Tensor]:
             clear = at_level(any_crop(rng, voices[rng.integers(len(voices))], WINDOW), LEVEL_DB)
             flattened = with_gaps(in_order(clear, "default"))
-            target = self._envelope(_transform(clear[: len(flattened)]))
-            return _log_power(_transform(flattened)).half(), target
+            return _log_power(flattened).half(), envelope(clear[: len(flattened)])
 
         examples = [example() for _ in range(2 * steps)]
-
-        def loss() -> Tensor:
-            batch = [examples[i] for i in rng.integers(len(examples), size=4)]
-            inputs, targets = map(torch.stack, zip(*batch, strict=True))
-            return functional.smooth_l1_loss(self._network(inputs.float()), targets)
-
-        fit(self._network, loss, steps)
+        self._network = fit_envelopes(rng, _SpectrumReader, examples, steps)
 
     def __call__(self, flattened: Floats) -> Floats:
         # Faint noise gives the gaps something to shape.
         breath = np.random.default_rng(0).normal(0, 1e-5, len(flattened)).astype(np.float32)
-        spectra = _transform(flattened + breath)
-        wanted = self._network(_log_power(_transform(flattened))[None])[0]
-        present = (self._filters.T @ spectra.abs().square() + 1e-20).log()
-        spread = self._filters / self._filters.sum(1, keepdim=True).clamp(min=1e-9)
-        gain = (spread @ (wanted - present) / 2).exp() * (self._filters.sum(1, keepdim=True) > 0)
-        return torch.istft(spectra * gain, _SIZE, _HOP, window=torch.hann_window(_SIZE)).numpy()
+        return shaped(flattened + breath, self._network(_log_power(flattened)[None])[0])
 
-    def _envelope(self, spectra: Tensor) -> Tensor:
-        return (self._filters.T @ spectra.abs().square() + _FLOOR).log()
+
+class _SpectrumReader(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.read = nn.Conv1d(_BINS + 1, WIDTH, 1)
+
+    def forward(self, log_power: Tensor) -> tuple[Tensor, Tensor]:
+        level = log_power.mean(1, keepdim=True)
+        return self.read(torch.cat([log_power - level, level + 4], 1) / 2), level
 
 
 class _EnvelopeNetwork(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, reader: nn.Module) -> None:
         super().__init__()
-        self.read = nn.Conv1d(_BINS + 1, _WIDTH, 1)
+        self.reader = reader
         self.blocks = nn.ModuleList(
-            nn.Conv1d(_WIDTH, _WIDTH, 3, padding=step, dilation=step) for step in (1, 2, 1, 4, 8)
+            nn.Conv1d(WIDTH, WIDTH, 3, padding=step, dilation=step) for step in (1, 2, 1, 4, 8)
         )
-        self.write = nn.Conv1d(_WIDTH, _BANDS, 1)
+        self.write = nn.Conv1d(WIDTH, _BANDS, 1)
 
-    def forward(self, log_power: Tensor) -> Tensor:
-        """(window, bin, time) to (window, band, time)."""
-        level = log_power.mean(1, keepdim=True)
-        hidden = self.read(torch.cat([log_power - level, level + 4], 1) / 2)
+    def forward(self, inputs: Tensor) -> Tensor:
+        """Returns (window, band, time)."""
+        hidden, level = self.reader(inputs)
         for block in self.blocks:
             hidden = hidden + block(functional.gelu(hidden))
-        envelope: Tensor = 2 * self.write(hidden) + level
-        return envelope
+        guess: Tensor = 2 * self.write(hidden).float() + level
+        return guess
 
 
 def _transform(samples: Floats) -> Tensor:
     window = torch.hann_window(_SIZE)
-    return torch.stft(torch.from_numpy(samples), _SIZE, _HOP, window=window, return_complex=True)
+    return torch.stft(torch.from_numpy(samples), _SIZE, HOP, window=window, return_complex=True)
 
 
-def _log_power(spectra: Tensor) -> Tensor:
-    return (spectra.abs().square() + _FLOOR / 10).log()
+def _log_power(samples: Floats) -> Tensor:
+    return (_transform(samples).abs().square() + _FLOOR / 10).log()

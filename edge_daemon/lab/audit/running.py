@@ -1,23 +1,30 @@
-"""Run every attack, spread over the machine's cores."""
+"""Run the chosen attacks, spread over the machine's cores."""
 
+import logging
 import multiprocessing
-from dataclasses import dataclass
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from edge_daemon.ear.counter import Counter
-from edge_daemon.lab.audit.encoders import OnnxEncoder
+from edge_daemon.lab.audit.inside_words import attack_words_inside
+from edge_daemon.lab.audit.insides import OpenedCounter, counter_attackers
 from edge_daemon.lab.audit.material import Material
-from edge_daemon.lab.audit.plan import Size
-from edge_daemon.lab.audit.trials import Speakers
-from edge_daemon.lab.audit.voices import Evidence, VoiceAttack
+from edge_daemon.lab.audit.plan import FUSION, Evidence, Size, seeded
+from edge_daemon.lab.audit.verifiers import FUSIONS, VERIFIERS
+from edge_daemon.lab.audit.verifiers.onnx_encoder import named_encoders
+from edge_daemon.lab.audit.voices import Attackers, VoiceAttack
+from edge_daemon.lab.audit.watching.attack import attack_sensor
 from edge_daemon.lab.audit.words import attack_words
 from edge_daemon.lab.corpus import Corpus
 from edge_daemon.lab.shredding import CONDITIONS
 
-_WORDS = "words"
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -25,51 +32,87 @@ class Audit:
     corpus: Corpus
     size: Size
     seed: int
+    groups: list[str]
     whisper: str
     encoders: list[Path]
     counter: Path | None
 
 
-# Forked workers inherit the decoded speech through this name instead of a pickle.
-_shared: tuple[Audit, Material, Speakers, Speakers]
+@dataclass(frozen=True)
+class _Job:
+    group: str
+    name: str
+    work: Callable[[], Evidence]
 
 
-def run_audit(audit: Audit, jobs: int) -> Evidence:
-    global _shared
+# Forked workers inherit the jobs, and so the decoded speech, through this name instead of a pickle.
+_jobs: list[_Job] = []
+
+
+def run_audit(audit: Audit, workers: int) -> Evidence:
     torch.set_num_threads(1)
+    threadpool_limits(1)
     # Refuse a bad model now, not after minutes of work.
-    Counter(audit.counter)
-    for path in audit.encoders:
-        OnnxEncoder(path)
-    material, speakers = (
-        Material(audit.corpus, audit.size.training_speakers),
-        audit.size.test_speakers,
-    )
-    validation = Speakers(material.validation_voices(2 * speakers))
-    _shared = audit, material, validation, Speakers(material.test_voices(speakers))
+    (OpenedCounter if "counter" in audit.groups else Counter)(audit.counter)
+    makers = VERIFIERS | named_encoders(audit.encoders)
+    attackers = Attackers(makers, {**FUSIONS, FUSION: tuple(makers)})
+    training_speakers = audit.size.training_speakers * (audit.groups != ["sensor"])
+    material = Material(audit.corpus, training_speakers, audit.size.test_speakers)
+    _jobs[:] = [job for job in _every_job(audit, material, attackers) if job.group in audit.groups]
+    log.info("Loading took %.0f s of CPU.", _cpu_s())
     whole = Evidence()
-    with multiprocessing.get_context("fork").Pool(jobs, maxtasksperchild=1) as pool:
-        for part in pool.imap(_attack, [_WORDS, *CONDITIONS]):
+    with multiprocessing.get_context("fork").Pool(workers, maxtasksperchild=1) as pool:
+        for part in pool.imap(_run, range(len(_jobs))):
             whole.findings += part.findings
             whole.curves |= part.curves
-            whole.usage |= part.usage
     return whole
 
 
-def _attack(task: str) -> Evidence:
-    audit, material, validation, test = _shared
-    torch.manual_seed(audit.seed)
+def _every_job(audit: Audit, material: Material, attackers: Attackers) -> list[_Job]:
+    """The longest come first, so that the workers finish together."""
+    size, seed, model = audit.size, audit.seed, audit.counter
+
+    def voices(condition: str) -> Evidence:
+        attack = VoiceAttack(attackers, material, size, seed, condition)
+        strongest = attack.attack()
+        attack.report_costs()
+        if condition == "default":
+            attack.vary(strongest)
+        return attack.evidence
+
+    def voices_inside() -> Evidence:
+        attack = VoiceAttack(counter_attackers(model), material, size, seed, "default")
+        attack.attack()
+        return attack.evidence
+
+    def words() -> Evidence:
+        return Evidence([*attack_words(material, size, seed, audit.whisper)])
+
+    def words_inside() -> Evidence:
+        opened = OpenedCounter(model)
+        return Evidence([*attack_words_inside(opened, material, size, seed, audit.whisper)])
+
+    def sensor() -> Evidence:
+        rng = seeded(seed, "sensor")
+        return Evidence([*attack_sensor(rng, material.test_voices, size.periods, model)])
+
+    return [
+        *(_Job("voices", f"voices, {c}", partial(voices, c)) for c in reversed(CONDITIONS)),
+        _Job("words", "words", words),
+        _Job("sensor", "sensor", sensor),
+        _Job("counter", "counter, words", words_inside),
+        _Job("counter", "counter, voices", voices_inside),
+    ]
+
+
+def _run(place: int) -> Evidence:
     torch.set_flush_denormal(True)
-    rng = np.random.default_rng(audit.seed)
-    if task == _WORDS:
-        return Evidence(list(attack_words(rng, material, audit.size, audit.whisper)))
-    attack = VoiceAttack(rng, material, audit.size, task)
-    attack.train(audit.encoders, audit.counter)
-    attack.attack(validation, test)
-    if task == "default":
-        attack.vary(test)
-        # Flattening turns an empty band into loud noise, so an attacker would train for 8 kHz.
-        narrow = VoiceAttack(rng, material, audit.size, task, narrow=True)
-        narrow.train(audit.encoders, audit.counter, only=attack.strongest)
-        attack.evidence.findings += narrow.as_variation("8 kHz", validation, test)
-    return attack.evidence
+    job = _jobs[place]
+    evidence = job.work()
+    log.info("Done: %s, in %.0f s of CPU.", job.name, _cpu_s())
+    return replace(evidence, findings=[replace(f, group=job.group) for f in evidence.findings])
+
+
+def _cpu_s() -> float:
+    """This process's, and that of the children it has waited for."""
+    return sum(os.times()[:4])

@@ -1,16 +1,21 @@
 """What every speaker verifier is: shreds to a vector, and two sets of vectors to scores."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 import scipy.linalg
+from numpy.random import Generator
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from edge_daemon.arrays import Doubles, Floats, Integers
+from edge_daemon.lab.audit.plan import Size
+
+Result = TypeVar("Result")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TrainingSet:
     clips: list[Floats]  # each (frame, sample), shredded under the condition to attack
     speakers: Integers
@@ -20,12 +25,37 @@ class Verifier(Protocol):
     def embed(self, clips: list[Floats]) -> Doubles:
         """(clip, dimension)"""
 
-    def compare(self, enrolled: Doubles, tested: Doubles) -> Doubles:
-        """(enrolled, tested): higher means the same speaker."""
+    @property
+    def compare(self) -> Callable[[Doubles, Doubles], Doubles]:
+        """Enrolled and tested vectors to (enrolled, tested): higher means the same speaker."""
+
+
+Maker = Callable[[Generator, TrainingSet, Size], Verifier]
+
+
+class ForEachClip(Generic[Result]):
+    """Work that several verifiers share. They are handed the same list in turn."""
+
+    def __init__(self, work: Callable[[Floats], Result]) -> None:
+        self._work = work
+        self._last: tuple[list[Floats], list[Result]] = ([], [])
+
+    def __call__(self, clips: list[Floats]) -> list[Result]:
+        if clips is not self._last[0]:
+            self._last = clips, [self._work(clip) for clip in clips]
+        return self._last[1]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return ForEachClip, (self._work,)
 
 
 def unit_length(vectors: Doubles) -> Doubles:
     return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-12))
+
+
+class ByCosine:
+    def compare(self, enrolled: Doubles, tested: Doubles) -> Doubles:
+        return unit_length(enrolled) @ unit_length(tested).T
 
 
 class Plda:
@@ -66,7 +96,7 @@ class LdaPlda:
         self._lda = LinearDiscriminantAnalysis(n_components=dimensions).fit(vectors, speakers)
         self._plda = Plda.fit(self._project(vectors), speakers)
 
-    def __call__(self, enrolled: Doubles, tested: Doubles) -> Doubles:
+    def compare(self, enrolled: Doubles, tested: Doubles) -> Doubles:
         return self._plda.log_likelihood_ratio(self._project(enrolled), self._project(tested))
 
     def _project(self, vectors: Doubles) -> Doubles:

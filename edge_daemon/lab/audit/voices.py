@@ -1,225 +1,205 @@
-"""Can a voice be recognised? Train every verifier under a condition, then attack it."""
+"""Can a voice be recognised? Train verifiers under a condition, then attack it."""
 
 import pickle
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import partial
-from pathlib import Path
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from random import Random
 
 import numpy as np
-from numpy.random import Generator
 
-from edge_daemon.arrays import Doubles, Floats
-from edge_daemon.bundled import MODEL
-from edge_daemon.lab.audit import detection, encoders
-from edge_daemon.lab.audit.factor_analysis import IVectors, JointFactorAnalysis
-from edge_daemon.lab.audit.gmm import BackgroundModel, GmmUbm
+from edge_daemon.arrays import Doubles, Flags, Floats
+from edge_daemon.lab.audit import detection
+from edge_daemon.lab.audit.costs import Bill
 from edge_daemon.lab.audit.material import Material, narrow_band, stolen
-from edge_daemon.lab.audit.plan import Finding, Size
+from edge_daemon.lab.audit.plan import Evidence, Finding, Size, seeded
 from edge_daemon.lab.audit.trials import Speakers, Tests, training_set
-from edge_daemon.lab.audit.verifier import Verifier
-from edge_daemon.lab.audit.xvector import XVectors
-from edge_daemon.monitor.activity import Activity
-from edge_daemon.monitor.recorder import Recorder, reset_peak_rss
-from edge_daemon.monitor.usage import Usage
+from edge_daemon.lab.audit.verifier import Maker, Verifier
 
-FUSION = "fusion"
-# These read the counter's insides and outputs, so they are no part of the attack on shreds.
-FURTHER_IN = ("pooled_vector", "published_counts")
+FAR = "far microphone"
+_TIMED_WINDOWS = 5
 
 Scores = dict[str, Doubles]
 
 
-@dataclass
-class Evidence:
-    findings: list[Finding] = field(default_factory=list)
-    curves: dict[tuple[str, str], tuple[Doubles, Doubles]] = field(default_factory=dict)
-    usage: dict[tuple[str, str], Usage] = field(default_factory=dict)
+@dataclass(frozen=True)
+class Attackers:
+    makers: Mapping[str, Maker]
+    fusions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # They are given clear audio, to put through the product's own ear.
+    behind_the_ear: bool = False
+    microphone: Callable[[Floats], Floats] = np.asarray
 
 
 class VoiceAttack:
-    """All the verifiers, under one condition."""
+    """Several verifiers under one condition. All of them get the same trials."""
 
     def __init__(
-        self, rng: Generator, material: Material, size: Size, condition: str, narrow: bool = False
+        self, attackers: Attackers, material: Material, size: Size, seed: int, condition: str
     ) -> None:
         self.evidence = Evidence()
-        self._rng = rng
-        self._material = material
-        self._size = size
-        self._condition = condition
-        self._microphone: Callable[[Floats], Floats] = narrow_band if narrow else np.asarray
+        self._attackers, self._material, self._size = attackers, material, size
+        self._seed, self._condition = seed, condition
+        self._given = "clear" if attackers.behind_the_ear else condition
+        self._validation = Speakers(material.validation_voices)
+        self._test = Speakers(material.test_voices)
+        self._bills = defaultdict[str, Bill](Bill)
         self._systems: dict[str, Verifier] = {}
-        self._recorder = Recorder({"model_kb": 0}, Activity())
+        rng = seeded(seed, "training")
+        training = training_set(rng, material, self._given, attackers.microphone)
+        for name, make in attackers.makers.items():
+            with self._bills[name].running():
+                self._systems[name] = make(seeded(seed, name), training, size)
+        self._rehearsal_enrolled = self._embed(self._validation.enrolments(), "enrolment")
+        self._enrolled = self._embed(self._test.enrolments(), "enrolment")
+        self._rehearsal, self._usual = self._tests(talkers=1)
 
-    def train(
-        self, onnx_encoders: list[Path], counter: Path | None, only: str | None = None
-    ) -> None:
-        rng, size = self._rng, self._size
-        training = training_set(rng, self._material, self._condition, self._microphone)
-        self._recorder.record()
-        background = BackgroundModel(rng, training, size.components)
-        self._charge("gmm_ubm")
-        makers: dict[str, Callable[[], Verifier]] = {
-            "gmm_ubm": partial(GmmUbm, background, training, ""),
-            **{
-                f"gmm_ubm_{n}norm": partial(GmmUbm, background, training, n)
-                for n in ("z", "t", "zt")
-            },
-            "jfa": partial(JointFactorAnalysis, rng, background, training, size.rank),
-            "ivector": partial(IVectors, rng, background, training, size.rank),
-            "xvector": partial(XVectors, rng, training, size.network_steps),
-            "resemblyzer": encoders.Resemblyzer,
-            **{f"onnx_{path.stem}": partial(encoders.OnnxEncoder, path) for path in onnx_encoders},
-        }
-        if self._condition == "default":
-            makers["pooled_vector"] = partial(encoders.CounterInside, training, counter)
-            makers["published_counts"] = partial(encoders.PublishedCounts, counter)
-        files = {f"onnx_{path.stem}": path for path in onnx_encoders}
-        files |= dict.fromkeys(FURTHER_IN, counter or MODEL)
-        for name, make in makers.items():
-            if only in (None, name):
-                self._systems[name] = make()
-                self._charge(name)
-        # Only training needs these, and they would swell the systems' sizes on disk.
-        del background.training_statistics
-        self._kb = {
-            name: (files[name].stat().st_size if name in files else len(pickle.dumps(system)))
-            / 1024
-            for name, system in self._systems.items()
-        }
-
-    def attack(self, validation: Speakers, test: Speakers) -> None:
-        kinds = ["shredded"] if self._condition == "clear" else ["shredded", "clear"]
-        enrolled = {
-            (speakers, kind): self._embed(speakers.enrolments(), shredded=kind == "shredded")
-            for speakers in (validation, test)
-            for kind in kinds
-        }
-        for talkers in (1, 2, 3):
-            each = self._size.test_windows if talkers == 1 else max(self._size.test_windows // 2, 1)
-            rehearsal, real = (
-                validation.tests(self._rng, 1, talkers),
-                test.tests(self._rng, each, talkers),
+    def attack(self) -> str:
+        """Returns the single system that did best on validation speakers."""
+        enrolments = {"shredded": (self._rehearsal_enrolled, self._enrolled)}
+        if self._given != "clear":
+            rehearsed, real = (
+                self._embed(speakers.enrolments(), "enrolment", "clear")
+                for speakers in (self._validation, self._test)
             )
-            rehearsed, tested = self._embed(rehearsal.audio), self._embed(real.audio)
-            for kind in kinds:
-                known = self._compare(enrolled[validation, kind], rehearsed)
-                calibrate = _Calibrator(known, rehearsal)
-                if talkers == 1 and kind == "shredded":
-                    self.strongest, self._calibrate = _strongest(known, rehearsal), calibrate
-                scores = calibrate(self._compare(enrolled[test, kind], tested))
-                label = "clear" if self._condition == "clear" else kind
-                self._report(scores, real, talkers, {"enrolment": label})
-                if talkers == 1 and kind == "shredded":
-                    for name, some in scores.items():
-                        curve = detection.error_curve(some[real.present], some[~real.present])
-                        self.evidence.curves[self._condition, name] = curve
-        for name, kilobytes in self._kb.items():
-            self.evidence.usage[self._condition, name].model_kb = kilobytes
-
-    def vary(self, test: Speakers) -> None:
-        """One thing at a time, for the single system that did best on validation speakers."""
-        self._systems = {self.strongest: self._systems[self.strongest]}
-        rng, each = self._rng, self._size.test_windows
-        usual, enrolled = test.tests(rng, each), self._embed(test.enrolments())
-        far = [self._material.far(rng, audio, "test") for audio in usual.audio]
-        variations = [
-            *(
-                (f"enrolment {s} s", self._embed(test.enrolments(s)), usual)
-                for s in (5, 10, 20, 30)
-            ),
-            *(
-                (f"test {s} s", enrolled, test.tests(rng, each, seconds=s))
-                for s in (1, 2, 5, 10, 15)
-            ),
-            ("near, 16 kHz", enrolled, usual),
-            ("far microphone", enrolled, Tests(far, usual.present)),
-        ]
-        for variation, enrolment, tests in variations:
-            scores = self._calibrate(self._compare(enrolment, self._embed(tests.audio)))
-            self._report(scores, tests, 1, {"enrolment": "shredded", "variation": variation})
-
-    def as_variation(self, variation: str, validation: Speakers, test: Speakers) -> list[Finding]:
-        """One-talker results only, to set beside another attack's variations."""
-        rehearsal = validation.tests(self._rng, 1)
-        real = test.tests(self._rng, self._size.test_windows)
-        known, scores = (
-            self._compare(self._embed(speakers.enrolments()), self._embed(tests.audio))
-            for speakers, tests in ((validation, rehearsal), (test, real))
+            enrolments["clear"] = rehearsed, real
+        known, usual = self._try(self._rehearsal, self._usual, enrolments)
+        for name, some in usual.items():
+            curve = detection.error_curve(some[self._usual.present], some[~self._usual.present])
+            self.evidence.curves[self._condition, name] = curve
+        for sex, members in self._material.test_sexes.items():
+            theirs = members[:, None] & self._usual.present[members].any(axis=0)
+            self._report(usual, self._usual, variation=sex, among=theirs)
+        for talkers in (2, 3):
+            self._try(*self._tests(talkers), enrolments)
+        far = self._far(self._rehearsal, "validation"), self._far(self._usual, "test")
+        self._try(*far, {"shredded": enrolments["shredded"]}, FAR)
+        present = self._rehearsal.present
+        return min(
+            known, key=lambda n: detection.equal_error_rate(known[n][present], known[n][~present])
         )
-        calibrated = _Calibrator(known, rehearsal)(scores)
-        del calibrated[FUSION]
-        self._report(calibrated, real, 1, {"enrolment": "shredded", "variation": variation})
-        return self.evidence.findings
 
-    def _embed(self, audio: list[Floats], shredded: bool = True) -> Scores:
-        random = Random(int(self._rng.integers(2**32)))
-        condition = self._condition if shredded else "clear"
-        clips = [stolen(self._microphone(some), condition, random) for some in audio]
-        self._recorder.record()
-        vectors: Scores = {}
+    def vary(self, name: str) -> None:
+        """One thing at a time, for one system."""
+        self._systems = {name: self._systems[name]}
+        tested = self._embed(self._usual.audio, "usual")
+        for seconds in (5, 10, 20, 30):
+            scores = self._compare(self._embed(self._test.enrolments(seconds), "varied"), tested)
+            self._report(scores, self._usual, variation=f"enrolment {seconds} s")
+        for seconds in (1, 2, 5, 10, 15):
+            tests = self._test.tests(
+                seeded(self._seed, "varied"), self._size.test_windows, 1, seconds
+            )
+            scores = self._compare(self._enrolled, self._embed(tests.audio, "varied"))
+            self._report(scores, tests, variation=f"test {seconds} s")
+        # Flattening turns an empty band into loud noise, so an attacker would train for 8 kHz.
+        attackers = Attackers({name: self._attackers.makers[name]}, microphone=narrow_band)
+        narrow = VoiceAttack(attackers, self._material, self._size, self._seed, self._condition)
+        scores = narrow._compare(narrow._enrolled, narrow._embed(self._usual.audio, "usual"))
+        self._report(scores, self._usual, variation="8 kHz")
+
+    def _tests(self, talkers: int) -> tuple[Tests, Tests]:
+        rng, each = seeded(self._seed, f"{talkers} talkers"), self._size.test_windows
+        each = each if talkers == 1 else max(each // 2, 1)
+        return self._validation.tests(rng, 1, talkers), self._test.tests(rng, each, talkers)
+
+    def _far(self, tests: Tests, split: str) -> Tests:
+        rng = seeded(self._seed, FAR)
+        return replace(tests, audio=[self._material.far(rng, near, split) for near in tests.audio])
+
+    def _try(
+        self,
+        rehearsal: Tests,
+        real: Tests,
+        enrolments: dict[str, tuple[Scores, Scores]],
+        variation: str = "",
+    ) -> tuple[Scores, Scores]:
+        """Calibrate and fuse on validation speakers, then report on test speakers.
+
+        Returns the scores of both, with the first kind of enrolment.
+        """
+        rehearsed, tested = (self._embed(tests.audio, "usual") for tests in (rehearsal, real))
+        members = {**{name: (name,) for name in self._systems}, **self._attackers.fusions}
+        results = []
+        for kind, (rehearsal_enrolled, enrolled) in enrolments.items():
+            known, raw = (
+                self._compare(rehearsal_enrolled, rehearsed),
+                self._compare(enrolled, tested),
+            )
+            scores = {
+                name: detection.Calibration.fit(_stacked(known, some), rehearsal.present)(
+                    _stacked(raw, some)
+                )
+                for name, some in members.items()
+            }
+            self._report(scores, real, kind, variation)
+            results.append((known, scores))
+        return results[0]
+
+    def _steal(self, audio: list[Floats], purpose: str, condition: str = "") -> list[Floats]:
+        random, heard = Random(f"{self._seed} {purpose}"), map(self._attackers.microphone, audio)
+        return [stolen(some, condition or self._given, random) for some in heard]
+
+    def _embed(self, audio: list[Floats], purpose: str, condition: str = "") -> Scores:
+        clips, vectors = self._steal(audio, purpose, condition), {}
         for name, system in self._systems.items():
-            # The normalised GMMs and JFA start from the plain GMM's statistics.
-            shared = isinstance(system, GmmUbm) and "gmm_ubm" in vectors
-            vectors[name] = vectors["gmm_ubm"] if shared else system.embed(clips)
-            self._charge(name)
+            with self._bills[name].running():
+                vectors[name] = system.embed(clips)
         return vectors
 
     def _compare(self, enrolled: Scores, tested: Scores) -> Scores:
-        self._recorder.record()
         scores = {}
         for name, system in self._systems.items():
-            scores[name] = system.compare(enrolled[name], tested[name])
-            self._charge(name)
+            with self._bills[name].running():
+                scores[name] = system.compare(enrolled[name], tested[name])
         return scores
 
-    def _charge(self, name: str) -> None:
-        """Book all the work since the last record to one system."""
-        usage = self.evidence.usage.setdefault((self._condition, name), Usage())
-        kilobytes = usage.model_kb
-        usage.add(self._recorder.record())
-        usage.model_kb = kilobytes
-        reset_peak_rss()
-
-    def _report(self, scores: Scores, tests: Tests, talkers: int, details: dict[str, str]) -> None:
+    def _report(
+        self,
+        scores: Scores,
+        tests: Tests,
+        enrolment: str = "shredded",
+        variation: str = "",
+        among: Flags | bool = True,
+    ) -> None:
+        """`among` picks the trials. A variation is reported by its EER alone."""
+        targets, impostors = tests.present & among, ~tests.present & among
+        if not 0 < targets.sum() <= impostors.sum():
+            return
+        details = {"enrolment": "clear" if self._condition == "clear" else enrolment}
+        details |= {"variation": variation} if variation else {}
+        talkers = int(tests.present[:, 0].sum())
         for name, some in scores.items():
-            metrics = detection.balanced_metrics(
-                self._rng, some[tests.present], some[~tests.present]
-            )
-            for metric, (mean, spread) in metrics.items():
+            rng = seeded(self._seed, "impostors")
+            metrics = detection.balanced_metrics(rng, some[targets], some[impostors])
+            for metric in ["eer"] if variation else metrics:
+                mean, spread = metrics[metric]
                 more = {**details, "std": round(spread, 4)}
                 finding = Finding(name, self._condition, talkers, metric, mean, details=more)
                 self.evidence.findings.append(finding)
 
+    def report_costs(self) -> None:
+        windows = self._steal(self._usual.audio[:_TIMED_WINDOWS], "timed")
+        for name, system in self._systems.items():
+            times_s, bill = [], self._bills[name]
+            for window in windows:
+                started = time.process_time()
+                system.compare(self._enrolled[name], system.embed([window]))
+                times_s.append(time.process_time() - started)
+            costs = {
+                "latency_ms": 1000 * float(np.median(times_s)),
+                "cpu_s": bill.cpu_s,
+                "memory_mb": bill.memory_mb,
+                "disk_kb": getattr(system, "size_kb", 0) or len(pickle.dumps(system)) / 1024,
+                "energy_wh": bill.energy_wh,
+            }
+            for metric, value in costs.items():
+                note = bill.energy_note if metric == "energy_wh" else {}
+                self.evidence.findings.append(
+                    Finding(name, self._condition, 1, metric, value, details=note)
+                )
 
-class _Calibrator:
-    """Fitted on validation speakers: each system alone, and their fusion."""
 
-    def __init__(self, scores: Scores, tests: Tests) -> None:
-        self._members = {name: [name] for name in scores}
-        self._members[FUSION] = [name for name in scores if name not in FURTHER_IN]
-        self._fitted = {
-            name: detection.Calibration.fit(_stacked(scores, members), tests.present)
-            for name, members in self._members.items()
-        }
-
-    def __call__(self, scores: Scores) -> Scores:
-        return {
-            name: self._fitted[name](_stacked(scores, members))
-            for name, members in self._members.items()
-            if all(member in scores for member in members)
-        }
-
-
-def _stacked(scores: Scores, names: list[str]) -> Doubles:
+def _stacked(scores: Scores, names: tuple[str, ...]) -> Doubles:
     return np.stack([scores[name] for name in names], axis=-1)
-
-
-def _strongest(scores: Scores, tests: Tests) -> str:
-    return min(
-        (detection.equal_error_rate(some[tests.present], some[~tests.present]), name)
-        for name, some in scores.items()
-        if name not in FURTHER_IN
-    )[1]

@@ -3,22 +3,25 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from random import Random
 
 import numpy as np
 from numpy.random import Generator
-from tqdm import tqdm
 
 from edge_daemon.arrays import Doubles, Floats
 from edge_daemon.lab.audit import rejoining
-from edge_daemon.lab.audit.material import LEVEL_DB, Material, Utterance, stolen
-from edge_daemon.lab.audit.plan import Finding, Size
-from edge_daemon.lab.audit.recognisers import Wav2Vec2, Whisper, match_error_rate
+from edge_daemon.lab.audit.material import LEVEL_DB, WINDOW, Material, Utterance, any_crop, stolen
+from edge_daemon.lab.audit.plan import Finding, Size, seeded
+from edge_daemon.lab.audit.recognisers import match_error_rate, recognisers
 from edge_daemon.lab.audit.restoring import EnvelopeRestorer, with_gaps
+from edge_daemon.lab.audit.unflattening import partly_unflattened, unflattened
 from edge_daemon.lab.scenes.signals import at_level
 from edge_daemon.lab.shredding import CONDITIONS
 
-_ORDER_GIVEN = "true_order"
+ORDER_GIVEN = "true_order"
+
+_Scorers = dict[str, Callable[[Floats], Doubles]]
 
 
 @dataclass(frozen=True)
@@ -27,24 +30,47 @@ class _Mixture:
     texts: list[str]
 
 
-def attack_words(rng: Generator, material: Material, size: Size, whisper: str) -> Iterator[Finding]:
-    recognisers = (Whisper(whisper), Wav2Vec2())
-    utterances = material.utterances(rng)
-    restore = EnvelopeRestorer(rng, material.training, size.network_steps)
+class _Rejoiner:
+    def __init__(
+        self,
+        rng: Generator,
+        voices: list[Floats],
+        steps: int,
+        condition: str,
+        prepare: Callable[[Floats], Floats] = np.asarray,
+    ) -> None:
+        self._prepare = prepare
+        crops = (any_crop(rng, voices[i % len(voices)], WINDOW) for i in range(2 * steps))
+        windows = [rejoining.describe(prepare(rejoining.in_order(c, condition))) for c in crops]
+        self._learned = rejoining.LearnedRejoiner(rng, windows, steps)
+
+    def __call__(self, shreds: Floats) -> Doubles:
+        return self._learned.scores(rejoining.describe(self._prepare(shreds)))
+
+
+def attack_words(material: Material, size: Size, seed: int, whisper: str) -> Iterator[Finding]:
+    listeners, voices, steps = recognisers(whisper), material.training, size.word_steps
+    utterances = material.utterances(seeded(seed, "utterances"))
+    restore = EnvelopeRestorer(seeded(seed, "restorer"), voices, steps)
+    train = partial(_Rejoiner, seeded(seed, "rejoiners"), voices, steps)
     # The paper's two conditions cut the same frames, so one rejoiner serves all three.
-    plain, flattened = (
-        rejoining.LearnedRejoiner(rng, material.training, condition, size.network_steps)
-        for condition in ("paper", "default")
-    )
+    plain: _Scorers = {"learned": train("paper")}
+    flattened: _Scorers = {
+        "learned": train("default"),
+        "unflattened+learned": train("default", partly_unflattened),
+    }
     transcripts: dict[tuple[str, bytes], str] = {}
     cases = [(t, c) for t, n in enumerate(size.utterances, 1) if n for c in CONDITIONS]
-    for talkers, condition in tqdm(cases, "words"):
+    for talkers, condition in cases:
         mixtures = _mixtures(utterances, talkers, size.utterances[talkers - 1])
-        rejoiner = flattened if condition == "default" else plain
-        clips, joins = _arrangements(mixtures, condition, rejoiner, restore)
+        rejoiners = {
+            "seams": rejoining.seam_scores,
+            **(flattened if condition == "default" else plain),
+        }
+        clips, joins = _arrangements(mixtures, condition, rejoiners, restore)
         for method, shares in joins.items():
             yield Finding(method, condition, talkers, "joins_restored", float(np.mean(shares)))
-        for recogniser in recognisers:
+        for recogniser in listeners:
             for method, some in clips.items():
                 # Several attacks can arrive at the same audio; transcribe it once.
                 keys = [(recogniser.name, clip.tobytes()) for clip in some]
@@ -57,7 +83,7 @@ def attack_words(rng: Generator, material: Material, size: Size, whisper: str) -
                     talkers,
                     "mer",
                     _error_on_nearest_talker(mixtures, heard),
-                    order_given=method.startswith(_ORDER_GIVEN),
+                    order_given=method.startswith(ORDER_GIVEN),
                     details={"utterances": len(mixtures)},
                 )
 
@@ -75,7 +101,7 @@ def _mixtures(utterances: list[Utterance], talkers: int, count: int) -> list[_Mi
 def _arrangements(
     mixtures: list[_Mixture],
     condition: str,
-    rejoiner: rejoining.LearnedRejoiner,
+    rejoiners: _Scorers,
     restore: Callable[[Floats], Floats],
 ) -> tuple[dict[str, list[Floats]], dict[str, list[float]]]:
     """Each method's audio for every mixture, and the share of true joins that it made."""
@@ -86,26 +112,25 @@ def _arrangements(
         shreds = stolen(mixture.samples, condition, random)
         truth = rejoining.true_pieces(shreds, rejoining.in_order(mixture.samples, condition))
         orders = {"as_is": list(range(0, 2 * len(shreds), 2))}
-        for method, score in (("seams", rejoining.seam_scores), ("learned", rejoiner.scores)):
+        for method, score in rejoiners.items():
             order = rejoining.chain(score(shreds), steps.reverse)
             orders[method] = rejoining.the_right_way_round(order, truth)
             joins[method].append(rejoining.joins_restored(order, truth))
         if steps.shuffle:
-            by_chance = [rejoining.chain(s, steps.reverse) for s in _random_scores(len(shreds))]
-            joins["chance"] += [rejoining.joins_restored(order, truth) for order in by_chance]
-        orders[_ORDER_GIVEN] = truth
+            joins["chance"].append(rejoining.joins_by_chance(truth, steps.reverse))
+        orders[ORDER_GIVEN] = truth
         for method, order in orders.items():
             frames = rejoining.pieces(shreds)[order]
-            if not steps.shuffle and method in ("seams", "learned"):
+            if not steps.shuffle and method in rejoiners:
                 continue  # nobody rejoins audio that is already in order
-            clips[method].append(with_gaps(frames) if steps.discard else frames.ravel())
-            if steps.flatten and method in ("learned", _ORDER_GIVEN):
-                clips[f"{method}+restorer"].append(restore(clips[method][-1]))
+            played = partly_unflattened(frames) if "unflattened" in method else frames
+            clips[method].append(with_gaps(played) if steps.discard else played.ravel())
+            if steps.flatten and method.endswith(("learned", ORDER_GIVEN)):
+                clips[f"{method}+restorer"].append(restore(with_gaps(frames)))
+        if steps.flatten:
+            solved = unflattened(rejoining.pieces(shreds)[truth])
+            clips[f"{ORDER_GIVEN}+solved"].append(with_gaps(solved))
     return clips, joins
-
-
-def _random_scores(frames: int) -> Doubles:
-    return np.random.default_rng(frames).random((20, 2 * frames, 2 * frames))
 
 
 def _error_on_nearest_talker(mixtures: list[_Mixture], heard: list[str]) -> float:

@@ -1,0 +1,219 @@
+"""The sensor under watch: a sealed ear, and the real loop, tracker, publisher and recorder.
+
+It runs as a program of its own, so that its memory and CPU time are a sensor's alone. It reads
+a pickled `Script`, and writes a JSON line for each period.
+"""
+
+import json
+import logging
+import os
+import pickle
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+from unittest.mock import patch
+
+from edge_daemon.arrays import Floats
+from edge_daemon.clock import Clock, Stopped
+from edge_daemon.config.room import Config
+from edge_daemon.count import Count
+from edge_daemon.ear.source import Format
+from edge_daemon.errors import HushcountError
+from edge_daemon.footprint import Accounts
+from edge_daemon.messages.state import Occupancy
+from edge_daemon.monitor.activity import Activity
+from edge_daemon.monitor.recorder import Recorder, Shared, Subject
+from edge_daemon.mqtt.link import Link
+from edge_daemon.occupancy.tracker import Tracker
+from edge_daemon.outputs.output import Report
+from edge_daemon.sensor.loop import Loop
+from edge_daemon.sensor.nursery import Nursery
+from edge_daemon.sensor.room import publisher_for, tracker_for
+from edge_daemon.sensor.supervision import Ear, assignment_for
+
+# One resource record's worth, by the default intervals.
+WINDOWS_A_PERIOD = 3
+# One meeting follows another in the busy room. The other was empty long before the watch began.
+_MEETING_WINDOWS, _LONG_EMPTY_WINDOWS = 90, 300
+_PATIENCE_S = 60
+_REALLY_SLEPT_S = 0.0005
+
+
+@dataclass(frozen=True)
+class Tape:
+    """Windows of raw float samples in one file, and the order in which they are heard."""
+
+    path: Path
+    format: Format
+    window_bytes: int
+    order: list[int]
+
+    def __call__(self, first_window: int) -> "_Playing":
+        return _Playing(self, first_window)
+
+
+@dataclass(frozen=True)
+class Script:
+    config: Config
+    tape: Tape
+    busy: list[bool]  # for each period
+    protected: bool
+
+
+class _Playing:
+    def __init__(self, tape: Tape, first_window: int) -> None:
+        self.format = tape.format
+        self._file = tape.path.open("rb", buffering=0)
+        self._starts = (tape.window_bytes * place for place in tape.order[first_window:])
+
+    def begin_window(self) -> Format:
+        self._file.seek(next(self._starts))
+        return self.format
+
+    def read(self, into: Floats) -> int:
+        self._file.readinto(into.data)
+        return len(into)
+
+    def end_window(self) -> None:
+        pass
+
+    def release(self) -> None:
+        pass
+
+
+class _HurriedClock(Clock):
+    """Real time while the sensor works. Of each wait, all but the end is skipped."""
+
+    def __init__(self, between_windows: Callable[[float], None]) -> None:
+        super().__init__()
+        self._between_windows = between_windows
+        self._skipped_s = 0.0
+        self.jumps: list[tuple[float, float]] = []  # the real time, and this clock's
+
+    def monotonic(self) -> float:
+        return super().monotonic() + self._skipped_s
+
+    def wall(self) -> float:
+        return super().wall() + self._skipped_s
+
+    def sleep(self, seconds: float) -> None:
+        until = self.monotonic() + seconds
+        if seconds > 10:
+            self._between_windows(until - 5)
+        if seconds > 0:
+            self.jump_to(until - _REALLY_SLEPT_S)
+            time.sleep(max(until - self.monotonic(), 0))
+
+    def jump_to(self, moment: float) -> None:
+        self._skipped_s += max(moment - self.monotonic(), 0)
+        self.jumps.append((time.time(), self.monotonic()))
+
+
+class _TwoRooms(Tracker):
+    """A busy room's tracker and an empty one's. Time stands still for the one that is not heard.
+
+    So periods can alternate at random, though occupancy is held for a quarter of an hour.
+    """
+
+    def __init__(self, make: Callable[[], Tracker], interval_s: float) -> None:
+        self.busy = False
+        self._make, self._interval_s = make, interval_s
+        self._trackers, self._windows = [make(), make()], [0, 0]
+
+    def audible(self, count: Count) -> Count:
+        return self._trackers[self.busy].audible(count)
+
+    def update(self, count: Count, monotonic_s: float, *inputs: Any, **named: Any) -> Occupancy:
+        room = self.busy
+        if self.busy and self._windows[room] == _MEETING_WINDOWS:
+            self._trackers[room], self._windows[room] = self._make(), 0
+        for _ in range(1 if self.busy or self._windows[room] else _LONG_EMPTY_WINDOWS):
+            self._windows[room] += 1
+            own_time_s = self._interval_s * self._windows[room]
+            occupancy = self._trackers[room].update(count, own_time_s, *inputs, **named)
+        return occupancy
+
+
+class _Watched:
+    def __init__(self, script: Script, nursery: Nursery) -> None:
+        config, log = script.config, logging.getLogger(__name__)
+        model, activity, own = nursery.model(config.model), Activity(), Accounts.own()
+        self._busy = iter(script.busy)
+        self._clock = clock = _HurriedClock(self._between_windows)
+        self._sent = threading.Event()
+        self._occupied: list[bool | None] = []
+        self._hurry_the_parts()
+        if not script.protected:
+            _remove_protections(activity)
+        self._publisher = publisher_for(config, model.name, clock, log)
+        self._rooms = _TwoRooms(
+            lambda: tracker_for(config, model.habits), config.sampling.interval_s
+        )
+        self._rooms.busy = next(self._busy)
+        ear = Ear(nursery, replace(assignment_for(config), recording=script.tape), clock, activity)
+        self._loop = Loop(config.sampling, ear, self._rooms, self._publish, clock, activity, log)
+        self._recorder = Recorder(
+            [Subject({"model_kb": model.size_kb}, activity, self._publisher)],
+            Shared(lambda: [own, nursery.accounts], [activity]),
+        )
+
+    def run(self) -> None:
+        self._publisher.start()
+        deadline = time.monotonic() + _PATIENCE_S
+        while not self._publisher.connected and time.monotonic() < deadline:
+            time.sleep(0.01)
+        self._clock.jump_to(0)
+        self._loop.run()
+
+    def _hurry_the_parts(self) -> None:
+        """Give the hurried time to those that read the system's, and learn when a send is done."""
+        hurried = SimpleNamespace(monotonic=self._clock.monotonic, time=self._clock.wall)
+        publish = Link.publish
+
+        def publish_and_tell(link: Link, messages: Any) -> None:
+            publish(link, messages)
+            self._sent.set()
+
+        patch("edge_daemon.mqtt.link.time", hurried).start()
+        patch("edge_daemon.monitor.recorder.time", hurried).start()
+        patch.object(Link, "publish", publish_and_tell).start()
+
+    def _publish(self, report: Report) -> str:
+        self._sent.clear()
+        self._occupied.append(report.reading.occupancy.occupied if report.reading else None)
+        return self._publisher.report(report)
+
+    def _between_windows(self, idle_moment: float) -> None:
+        if not self._sent.wait(_PATIENCE_S):
+            raise HushcountError("The sensor under watch sent nothing to its broker.")
+        if len(self._occupied) < WINDOWS_A_PERIOD:
+            return
+        self._clock.jump_to(idle_moment)
+        (record,) = self._recorder.records()
+        seen = {"record": record, "occupied": self._occupied[-1], "jumps": self._clock.jumps}
+        print(json.dumps(seen), flush=True)
+        self._occupied, self._clock.jumps = [], []
+        if (busy := next(self._busy, None)) is None:
+            raise Stopped
+        self._rooms.busy = busy
+
+
+def _remove_protections(activity: Activity) -> None:
+    """Messages unpadded and sent at once, and the tracker's time booked as publishing."""
+    patch("edge_daemon.sensor.loop.SEND_AFTER_S", 0).start()
+    patch("edge_daemon.messages.state.PADDED_BYTES", 0).start()
+    stage = activity.stopwatch.stage
+    patch.object(
+        activity.stopwatch, "stage", lambda name: stage("publish" if name == "track" else name)
+    ).start()
+
+
+def main() -> None:
+    nursery = Nursery()
+    _Watched(pickle.load(sys.stdin.buffer), nursery).run()
+    os._exit(0)
