@@ -10,7 +10,7 @@ pytest.importorskip("transformers")
 import onnx
 from scipy.stats import norm
 
-from edge_daemon.ear import shredder
+from edge_daemon.ear.shredder import Steps
 from edge_daemon.lab.audit import detection, rejoining, unflattening
 from edge_daemon.lab.audit.insides import OpenedCounter
 from edge_daemon.lab.audit.material import Material, stolen
@@ -20,6 +20,7 @@ from edge_daemon.lab.audit.trials import Speakers
 from edge_daemon.lab.audit.verifiers import VERIFIERS
 from edge_daemon.lab.audit.voices import Attackers, VoiceAttack
 from edge_daemon.lab.corpus import Corpus
+from edge_daemon.lab.shredding import shred_whole
 from tests.rig.parts import room
 from tests.rig.sensor import hushcount
 
@@ -65,18 +66,19 @@ def test_seams_undo_the_papers_shredding_but_not_ours(condition, least, most):
     assert least <= rejoining.joins_restored(order, truth) <= most
 
 
-def likeness_to_the_clear_frames(undo):
+def likeness_to_the_clear_frames(undo, ripple=True):
     """The median correlation, away from the faded ends."""
     speech = room(1)
     clear = speech[: 31 * 2560].reshape(31, -1)[:, 128:1920]
-    undone = undo(rejoining.in_order(speech, "default"))[:, 128:1920]
+    undone = undo(
+        shred_whole(speech, Steps(shuffle=False, reverse=False, ripple=ripple), Random(0))
+    )[:, 128:1920]
     return np.median([np.corrcoef(pair)[0, 1] for pair in zip(clear, undone, strict=True)])
 
 
-def test_flattening_can_be_solved_exactly_but_for_its_ripple(monkeypatch):
+def test_flattening_can_be_solved_exactly_but_for_its_ripple():
     assert likeness_to_the_clear_frames(unflattening.unflattened) < 0.8
-    monkeypatch.setattr(shredder, "RIPPLE", 0)
-    assert likeness_to_the_clear_frames(unflattening.unflattened) > 0.9999
+    assert likeness_to_the_clear_frames(unflattening.unflattened, ripple=False) > 0.9999
 
 
 def test_damped_unflattening_comes_nearer_to_the_clear_frames_despite_the_ripple():

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import LinAlgError, cho_solve_banded, cholesky_banded, toeplitz
 
 from edge_daemon.arrays import Doubles, Floats
-from edge_daemon.ear.shredder import _ENVELOPE_FLOOR, _LEVEL_BINS, _SMOOTHING_SHIFTS, FRAME
+from edge_daemon.ear.shredder import ENVELOPE_FLOOR, FRAME, LEVEL_BINS, SMOOTHING_SHIFTS
 from edge_daemon.lab.training.optimiser import FAST_FLOAT
 
 _DAMPED_STEPS = 12
@@ -23,7 +23,7 @@ _CLOSE_ENOUGH = 1e-4
 def _half_kernel() -> Doubles:
     """The smoothing's weights, from its middle outwards."""
     kernel = np.ones(1)
-    for shift in _SMOOTHING_SHIFTS:
+    for shift in SMOOTHING_SHIFTS:
         kernel = np.pad(kernel, (0, shift)) + np.pad(kernel, (shift, 0))
     return kernel[len(kernel) // 2 :]
 
@@ -70,12 +70,12 @@ def _gain(flat: Doubles) -> Doubles:
         except LinAlgError:
             low, scale = scale, (scale + high) / 2
             continue
-        solution = cho_solve_banded(factor, _ENVELOPE_FLOOR * root, check_finite=False)
+        solution = cho_solve_banded(factor, ENVELOPE_FLOOR * root, check_finite=False)
         clear, fall = root * solution, root * cho_solve_banded(factor, solution, check_finite=False)
-        level = float(np.linalg.norm(clear[_LEVEL_BINS]))
+        level = float(np.linalg.norm(clear[LEVEL_BINS]))
         if abs(level - 1) < _CLOSE_ENOUGH:
             break
         low, high = (scale, high) if level > 1 else (low, scale)
-        newton = scale + (level - 1) * level**2 / (clear[_LEVEL_BINS] @ fall[_LEVEL_BINS])
+        newton = scale + (level - 1) * level**2 / (clear[LEVEL_BINS] @ fall[LEVEL_BINS])
         scale = newton if low < newton < high else (low + high) / 2
     return np.asarray(clear / root**2)
