@@ -37,6 +37,7 @@ class Microphone:
         self._spare_s = sampling.interval_s - sampling.window_s - 2 * _BLOCK_S
         self._settle_s = _BLOCK_S
         self._stream: Stream | None = None
+        self._unstarted: Stream | None = None
         self._unfinished_read = False
         self._looked_at = 0.0
 
@@ -52,6 +53,17 @@ class Microphone:
             raise NoMicrophone(failure_advice(self.device.name, -error.code)) from None
         finally:
             clear(own_socket)
+
+    def open_early(self) -> None:
+        """It hears nothing until the first window."""
+        try:
+            self._unstarted = self._open()
+        except PortAudioFailed as error:
+            raise NoMicrophone(failure_advice(self.device.name, -error.code)) from None
+
+    @property
+    def is_open(self) -> bool:
+        return self._stream is not None
 
     def begin_window(self) -> Format:
         return self.format
@@ -81,7 +93,7 @@ class Microphone:
         # The number may now be another card's, if two microphones swapped places.
         if usb_port_of(self.device.name) != self.device.usb_port:
             raise Fault(Outcome.MICROPHONE_FAILED)
-        self._stream = self._open()
+        self._stream, self._unstarted = self._unstarted or self._open(), None
         self._stream.start()
         self._looked_at = self._clock.monotonic()
 

@@ -43,6 +43,8 @@ def live(assignment: Assignment, counter: Counter, requests: int, records: int, 
             rate, channels = astuple(microphone.format)
             greeting = Greeting(device.name, rate, channels, needs.server, needs.card)
             lent += (seal := Seal(needs)).diversion
+            if seal.shut_out:
+                microphone.open_early()
     except (NoMicrophone, HushcountError) as error:
         greeting = replace(greeting, problem=str(error), status=getattr(error, "exit_status", 0))
     with closing(socket.socket(fileno=door)) as greeter:
@@ -63,6 +65,8 @@ def live(assignment: Assignment, counter: Counter, requests: int, records: int, 
         random = Random(0) if assignment.recording else SystemRandom()
         while os.read(requests, 1) == LISTEN:
             os.write(records, _hear(listener, source, assignment.sampling.window_s, random).pack())
+            if seal.shut_out and not microphone.is_open:
+                return  # the next window takes a new ear
     except Stopped:
         pass
     except Exception as error:

@@ -9,7 +9,7 @@ import signal
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -91,10 +91,13 @@ class Seal:
 
     seccomp can't read a path or an address. So it diverts to the sensor each `connect` and,
     without Landlock, each opening for writing. The sensor answers with the sound device.
+    Where it can't divert, the card is `shut_out` too, and must be open before the seal closes.
     """
 
     def __init__(self, needs: Needs) -> None:
-        self._needs, self._confined = needs, _confine_writes_to_sound_devices()
+        self._confined = _confine_writes_to_sound_devices()
+        self.shut_out = bool(needs.card) and not self._confined and not _has_seccomp_call()
+        self._needs = needs = replace(needs, card="") if self.shut_out else needs
         self.diversion: list[int] = []
         if needs.server or (needs.card and not self._confined):
             with _filter(allow_the_rest=True) as calls:
@@ -114,6 +117,11 @@ class Seal:
             _add_rules(calls, self._needs, self._confined)
 
 
+def _has_seccomp_call() -> bool:
+    """Before systemd 254, a service's usual filter leaves only prctl, which seals one thread."""
+    return seccomp is not None and bool(seccomp.get_api() > 1)
+
+
 @contextmanager
 def _filter(allow_the_rest: bool) -> Iterator[Any]:
     if seccomp is None:
@@ -122,7 +130,8 @@ def _filter(allow_the_rest: bool) -> Iterator[Any]:
         calls = seccomp.SyscallFilter(
             seccomp.ALLOW if allow_the_rest else seccomp.ERRNO(errno.EPERM)
         )
-        calls.set_attr(seccomp.Attr.CTL_TSYNC, 1)
+        if _has_seccomp_call() or len(list(Path("/proc/self/task").iterdir())) > 1:
+            calls.set_attr(seccomp.Attr.CTL_TSYNC, 1)
         yield calls
         calls.load()
     except OSError:
@@ -173,7 +182,8 @@ def _add_rules(calls: Any, needs: Needs, confined: bool) -> None:
 def _confine_writes_to_sound_devices() -> bool:
     """By Landlock, which unlike seccomp knows paths. False on a kernel without it."""
     access = landlock.FSAccess
-    with suppress(landlock.LandlockError):
+    # While it words its error, the library trips over a release such as 6.12.47+rpt-rpi-v8.
+    with suppress(landlock.LandlockError, ValueError):
         rules = landlock.Ruleset(access.WRITE_FILE | access.MAKE_REG)
         devices = [path for path in ("/dev/snd", os.devnull) if Path(path).exists()]
         rules.allow(*devices, rules=access.WRITE_FILE)

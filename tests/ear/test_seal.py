@@ -54,11 +54,20 @@ def escapes(folder, port):
             pass
     return worked
 """
+# As on a Raspberry Pi.
 NO_LANDLOCK = """
-import landlock
-def absent(*_):
-    raise landlock.LandlockError
-landlock.Ruleset = absent
+import errno, platform, pyseccomp
+platform.release = lambda: "6.12.47+rpt-rpi-v8"
+kernel = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
+kernel.add_rule(pyseccomp.ERRNO(errno.EOPNOTSUPP), "landlock_create_ruleset")
+kernel.load()
+"""
+# As under a unit of 0.2.0 on Debian 12. libseccomp has looked for the call already, so it is told.
+PRCTL_ONLY = f"""{NO_LANDLOCK}
+unit = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
+unit.add_rule(pyseccomp.ERRNO(errno.EPERM), "seccomp")
+unit.load()
+pyseccomp.set_api(1)
 """
 # A child is sealed as an ear with this card is, while its parent answers as the sensor does.
 SEALED = """
@@ -123,11 +132,26 @@ def test_every_attempt_works_in_a_process_that_is_not_sealed(bait):
     assert len(escapes_after(bait, "")) == 16
 
 
-@pytest.mark.parametrize("kernel", ["", NO_LANDLOCK], ids=["with Landlock", "without"])
+@pytest.mark.parametrize(
+    "kernel", ["", NO_LANDLOCK, PRCTL_ONLY], ids=["with Landlock", "without", "prctl only"]
+)
 @pytest.mark.parametrize("card", ["", "/dev/snd/pcmC99D0c"], ids=["recording", "card"])
 def test_no_attempt_works_once_it_is_sealed(bait, kernel, card):
     code = kernel + SEALED.format(card=card)
     assert escapes_after(bait, code) == []
+
+
+def test_prctl_is_refused_where_it_would_leave_a_thread_unsealed(bait):
+    check = """
+import threading
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+escapes = lambda *_: "sealed"
+try:
+    Seal(Needs()).close()
+except Unsealed:
+    escapes = lambda *_: "refused"
+"""
+    assert escapes_after(bait, PRCTL_ONLY + check) == "refused"
 
 
 def test_without_landlock_every_opening_for_writing_leads_to_the_card(bait):
