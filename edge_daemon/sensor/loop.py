@@ -53,6 +53,7 @@ class Loop:
     def __post_init__(self) -> None:
         self._next_start = self.clock.monotonic()
         self._news = {LISTENING: "Listening.", **_CLOSED}
+        self._logged: set[str] = set()
         self._overflows = 0
 
     @property
@@ -136,10 +137,13 @@ class Loop:
         with self.activity.stopwatch.stage("publish"):
             shown = self.publish(Report(self.clock.wall(), reason, reading))
         self.activity.windows_counted += shown == LISTENING
-        if shown != self.activity.reason and shown in self._news:
+        if shown != self.activity.reason:
+            self.activity.reason, self._logged = shown, set()
+        # Each cause once, for as long as the reason stands.
+        if (news := self._news.get(shown)) and news not in self._logged:
+            self._logged.add(news)
             expected = shown == LISTENING or shown in _CLOSED
-            self.log.log(logging.INFO if expected else logging.WARNING, "%s", self._news[shown])
-        self.activity.reason = shown
+            self.log.log(logging.INFO if expected else logging.WARNING, "%s", news)
 
     def _wait(self) -> None:
         while True:

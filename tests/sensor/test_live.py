@@ -113,11 +113,12 @@ def test_a_sound_server_absent_at_boot_then_killed_is_rejoined(microphone, broke
     heard = broker.subscribe()
     microphone.kill()
     sensor = start_sensor(interval_s=3, options={"env": microphone.env})
-    for outage in (1, 2):
+    for _ in range(2):
         heard.wait_last("availability", b"offline")
         assert heard.json("status")[-1]["reason"] == "no_microphone"
         time.sleep(4)
-        assert sensor.log.count("Offline") == outage
+        causes = sensor.log.rpartition("Listening")[2].split("Offline")[1:]
+        assert len(causes) == len({cause.splitlines()[0] for cause in causes}) > 0
         states = len(heard.payloads("state"))
         microphone.start().play(room(2, 60), 16_000)
         heard.wait_count("state", states + 1, 40)

@@ -70,6 +70,11 @@ def test_the_log_and_the_totals_show_no_more_than_the_broker_is_shown(run, caplo
     assert loop.activity.windows_counted == 4
 
 
+def test_each_cause_of_one_outage_is_logged_once(run, caplog):
+    run([NoMicrophone("Absent."), NoMicrophone("Busy.")] * 3)
+    assert [message.split()[1] for message in caplog.messages] == ["Absent.", "Busy."]
+
+
 def test_one_overflow_is_dropped_and_a_run_of_them_is_offline(run):
     loop, reports = run([TALK, Overflow(), TALK, *[Overflow()] * 3, TALK])
     assert [r.reason for r in reports] == ["listening", "listening", "no_microphone", "listening"]
