@@ -57,6 +57,8 @@ def booted(root, disk, files, scratch, landlock):
         [
             *shlex.split("qemu-system-x86_64 -accel tcg -cpu Westmere -m 2G -nic none"),
             *("-display", "none", "-monitor", "none"),
+            # Its clock follows its own work, so a busy host does not make it miss audio.
+            *("-icount", "shift=0,sleep=on"),
             *("-kernel", next(root.glob("boot/vmlinuz-*"))),
             *("-initrd", next(root.glob("boot/initrd.img-*"))),
             *("-append", f"{_BOOT} lsm={'landlock,' * landlock}yama"),

@@ -57,16 +57,19 @@ def play(shell, talkers, card=0):
     )
 
 
-def heard(shell, room="lab", windows=3, port=1883):
+def heard(shell, room="lab", windows=5, port=1883):
     """The first window is left out: it may have begun before the talk changed."""
     return [state["talkers"] for state in messages(shell, f"{room}/state", windows + 1, port)[1:]]
 
 
 def processes(shell, unit):
-    """Each process's fields from /proc, the sensor's first and an ear's last."""
-    pids = shell(f"sort -n /sys/fs/cgroup{unit_property(shell, unit, 'ControlGroup')}/cgroup.procs")
-    texts = [shell(f"cd /proc/{pid}; cat status smaps_rollup") for pid in pids.split()]
-    return [dict(re.findall(r"^(\w+):\s+(\S+)", text, re.MULTILINE)) for text in texts]
+    """Each process's fields from /proc, by its name."""
+    pids = f"$(cat /sys/fs/cgroup{unit_property(shell, unit, 'ControlGroup')}/cgroup.procs)"
+    texts = shell(f"for pid in {pids}; do cat /proc/$pid/status /proc/$pid/smaps_rollup; done")
+    fields = (
+        dict(re.findall(r"(?m)^(\w+):\s+(\S+)", f"Name:{t}")) for t in texts.split("Name:")[1:]
+    )
+    return {process["Name"]: process for process in fields}
 
 
 def install(shell):
@@ -84,21 +87,24 @@ def count_from_a_late_card(shell):
     counts = {}
     for talkers in TALKERS:
         play(shell, talkers)
-        counts[talkers] = heard(shell, windows=5)
+        counts[talkers] = heard(shell, windows=9)
         assert statistics.median(counts[talkers]) == talkers, counts
     play(shell, 1)
     return f"talkers played and counted: {counts}"
 
 
 def inspect_the_ear(shell):
-    sensor, *_, ear = everyone = processes(shell, ROOM)
+    wait_until(shell, "ls -l /proc/$(pgrep hushcount-ear)/fd | grep /dev/snd/pcm")
+    everyone = processes(shell, ROOM)
+    ear = everyone["hushcount-ear"]
+    (sensor,) = (process for process in everyone.values() if process["PPid"] == "1")
     assert sensor["Uid"] != "0"
     assert int(ear["Seccomp_filters"]) > int(sensor["Seccomp_filters"])
     shell(f"grep -E 'Max file size +0 +0' /proc/{ear['Pid']}/limits")
-    wait_until(shell, f"ls -l /proc/{ear['Pid']}/fd | grep /dev/snd/pcm")
+    shell(f"! ls -l /proc/{ear['Pid']}/fd | grep socket")
     shell(f"! grep portaudio /proc/{sensor['Pid']}/maps")
-    pss_mb = [round(int(process["Pss"]) / 1024, 1) for process in everyone]
-    return f"sealed; PSS of the sensor, nursery and ear: {pss_mb}, {sum(pss_mb):.1f} MB in all"
+    pss_mb = {name: round(int(process["Pss"]) / 1024, 1) for name, process in everyone.items()}
+    return f"sealed; PSS: {pss_mb}, {sum(pss_mb.values()):.1f} MB in all"
 
 
 def change_release(shell, package):
@@ -116,11 +122,11 @@ def upgrade(shell):
 
 
 def kill(shell):
-    before = processes(shell, ROOM)
-    shell(f"kill -9 {before[0]['Pid']}")
+    before = [process["Pid"] for process in processes(shell, ROOM).values()]
+    shell(f"kill -9 {unit_property(shell, ROOM, 'MainPID')}")
     wait_until(shell, f"systemctl show -p NRestarts {ROOM} | grep =1 && systemctl is-active {ROOM}")
     assert statistics.median(heard(shell)) == 1
-    assert not {p["Pid"] for p in before} & {p["Pid"] for p in processes(shell, ROOM)}
+    shell(f"! ps -p {','.join(before)}")
     return "back after kill -9, with no process left over"
 
 
