@@ -164,6 +164,17 @@ def grant_the_meter(shell):
     return "the udev rule works on a stand-in, and the service is in its group"
 
 
+def use_an_older_unit(shell):
+    """As 0.2.0's did, it allows neither seccomp nor Landlock by name."""
+    older = "/etc/systemd/system/hushcount@.service"
+    shell(f"grep -v Filter=seccomp /lib/systemd/system/hushcount@.service >{older}")
+    shell(f"systemctl daemon-reload; systemctl disable --now hushcount; systemctl start {ROOM}")
+    assert statistics.median(heard(shell, port=1884)) == 1
+    shell(f"rm {older}; systemctl reenable {ROOM} && systemctl restart {ROOM}")
+    assert unit_property(shell, ROOM, "FragmentPath") != older
+    return "counts under it, and under the package's once it is removed"
+
+
 def purge(shell):
     shell("apt-get purge -qq hushcount")
     shell("! pgrep -f '[h]ushcount (run|hub)'")
@@ -181,6 +192,7 @@ STEPS = (
     become_a_gateway,
     run_the_hub,
     grant_the_meter,
+    use_an_older_unit,
     purge,
 )
 
