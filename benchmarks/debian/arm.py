@@ -41,8 +41,9 @@ def emulated(root, package, files):
     for name in ("possible", "present"):
         (cpus / name).write_text("0\n")
     names = [Path(shutil.copy(file, root)).name for file in files]
-    python = ["chroot", root, "/qemu", "-cpu", "cortex-a72", "/usr/lib/hushcount/bin/python3"]
-    return [*python, "/usr/bin/hushcount"], names
+    # Without this setting the command would execute itself again, outside the emulator.
+    qemu = ["/qemu", "-cpu", "cortex-a72", "-E", "GLIBC_TUNABLES=glibc.malloc.tcache_count=0"]
+    return ["chroot", root, *qemu, "/usr/lib/hushcount/bin/python3", "/usr/bin/hushcount"], names
 
 
 def main():
