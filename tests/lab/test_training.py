@@ -25,7 +25,7 @@ def test_a_run_resumed_on_more_cores_makes_the_same_usable_model(
 ):
     corpus, plan = (
         Corpus(small_corpus),
-        training.Plan(100, 50, steps=4, rounds=2, patience=5, seed=0, learning_rate=0.003),
+        training.Plan(100, 20, 50, steps=4, rounds=2, patience=5, seed=0, learning_rate=0.003),
     )
     training.train(corpus, plan, tmp_path, tmp_path / "whole.onnx", 1)
     (tmp_path / "checkpoint.pt").unlink()
@@ -38,7 +38,20 @@ def test_a_run_resumed_on_more_cores_makes_the_same_usable_model(
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(training._Run, "save", save_and_stop)
         training.train(corpus, plan, tmp_path, tmp_path / "resumed.onnx", 1)
-    sizes = ("--scenes", 100, "--validation-scenes", 50, "--steps", 4, "--rounds", 2, "--jobs", 2)
+    sizes = (
+        "--scenes",
+        100,
+        "--hard-scenes",
+        20,
+        "--validation-scenes",
+        50,
+        "--steps",
+        4,
+        "--rounds",
+        2,
+        "--jobs",
+        2,
+    )
     result = hushcount("train", "--corpus", small_corpus, "--work", tmp_path, *sizes)
     assert "step 2:" not in result.stdout
     assert (tmp_path / "counter.onnx").read_bytes() == (tmp_path / "whole.onnx").read_bytes()
@@ -47,7 +60,10 @@ def test_a_run_resumed_on_more_cores_makes_the_same_usable_model(
 
 
 def test_only_a_checkpoint_of_this_very_network_is_started_from(tmp_path):
-    run, path = training._Run(training.Plan(100, 50, 4, 2, 5, 1, 0.003), 3), tmp_path / "start.pt"
+    run, path = (
+        training._Run(training.Plan(100, 20, 50, 4, 2, 5, 1, 0.003), 3),
+        tmp_path / "start.pt",
+    )
     weights = CountingNetwork().state_dict()
     torch.save({"progress": (4, 0, 1.0, weights)}, path)
     run.start_from(path)
@@ -74,7 +90,7 @@ def test_real_recordings_are_labelled_by_their_turns_and_reach_the_gradient(tmp_
     assert 1 in batch.leader[1, 25:]
 
     def gradient(recorded):
-        run = training._Run(training.Plan(100, 50, 4, 2, 5, 1, 0.003), 3)
+        run = training._Run(training.Plan(100, 20, 50, 4, 2, 5, 1, 0.003), 3)
         run.recorded = recorded
         return run._gradients((0, np.zeros(2, EXAMPLE)))[0]
 

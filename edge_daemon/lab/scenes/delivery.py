@@ -41,6 +41,16 @@ def deliver(rng: Generator, reader: Reader, samples: int, whole: bool) -> Floats
     return turn
 
 
+def enliven(rng: Generator, reader: Reader, samples: int, whole: bool) -> Floats:
+    """`deliver`, with the pitch rising and falling as far as it does in animated talk."""
+    turn = deliver(rng, reader, samples, whole)
+    if not samples:
+        return turn
+    pace = np.exp(wander(rng, samples, rng.uniform(0.4, 1.2), rng.uniform(0.05, 0.2)))
+    times = np.cumsum(pace, dtype=float)
+    return np.interp(times * samples / times[-1], np.arange(samples), turn).astype(np.float32)
+
+
 def recite(rng: Generator, reader: Reader, samples: int, whole: bool) -> Floats:
     """A turn just as it was read aloud, with none of the changes that `deliver` makes."""
     reader.skip(rng.uniform(0, 0.5))

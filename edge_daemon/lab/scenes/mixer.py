@@ -1,12 +1,14 @@
 """The scene mixer: five seconds of a room whose talkers are known."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.random import Generator
 
 from edge_daemon.arrays import Floats
 from edge_daemon.lab.corpus import Corpus, Turn
 from edge_daemon.lab.scenes import signals
-from edge_daemon.lab.scenes.delivery import deliver, recite
+from edge_daemon.lab.scenes.delivery import deliver, enliven, recite
 from edge_daemon.lab.scenes.noises import Noises, any_part
 from edge_daemon.lab.scenes.rooms import POSITIONS, Room, headsets, measured_room, simulated_room
 from edge_daemon.lab.scenes.scene import Acoustics as Acoustics
@@ -73,6 +75,23 @@ class Mixer:
         }
         return self.conversation(rng, turns, seats, Acoustics(room, snr_db))
 
+    def lively(self, rng: Generator) -> Scene:
+        """A meeting of animated voices, in which one person often holds the floor."""
+        turns = self._patterns.draw(rng)
+        if turns and rng.random() < 0.3:
+            longest = max(turns, key=lambda turn: turn.end_s - turn.start_s)
+            turns = [turn for turn in turns if turn.speaker == longest.speaker]
+        close = rng.random() < 0.6
+        room = self._headsets[rng.integers(len(self._headsets))] if close else self.room(rng)
+        acoustics = Acoustics(room, rng.uniform(12, 38))
+        names = sorted({turn.speaker for turn in turns})
+        seats = {
+            name: replace(seat, level_db=max(seat.level_db, 3 - acoustics.snr_db))
+            for name, seat in zip(names, self.seats(rng, len(names)), strict=True)
+        }
+        noise = self._background(rng, acoustics, lived_in_share=0.95)
+        return taking_turns(rng, self.voices, turns, seats, acoustics, noise, enliven)
+
     def handover(self, rng: Generator) -> Scene:
         """Turns at one level and from one place: only the voices tell how many people speak."""
         people = int(rng.choice([1, 2, 3], p=[0.46, 0.5, 0.04]))
@@ -120,6 +139,13 @@ class Mixer:
             acoustics = Acoustics(self.room(rng, 0.2), rng.uniform(7, 33))
             spread_db = rng.choice([1, 3, 3, 3, 3, 3, 3, 6])
         return self._all_at_once(rng, talkers, spread_db, acoustics)
+
+    def rumbling(self, rng: Generator) -> Scene:
+        """A chorus under plant noise that reaches up among the voices' lowest harmonics."""
+        scene = self.chorus(rng, int(log_uniform(rng, 1, MAX_TALKERS + 1)))
+        shape = signals.low_pass(log_uniform(rng, 25, 160), rng.uniform(1.3, 3))
+        noise = at_level(filtered(signals.white(rng), shape), rng.uniform(0, 24))
+        return replace(scene, samples=scene.samples + noise)
 
     def crowd(self, rng: Generator, talkers: int | None = None, far: bool | None = None) -> Scene:
         """Eleven to sixty people near by, or five to sixty as a murmur under clatter or music."""

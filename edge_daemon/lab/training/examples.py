@@ -17,14 +17,17 @@ from edge_daemon.lab.shredding import shred
 from edge_daemon.limits import MAX_TALKERS
 
 FRONT_END = FrontEnd()
+# Each kind's share of the ordinary scenes, and of the hard ones that join them later in a run.
 KINDS = {
-    "meeting": 0.26,
-    "handover": 0.125,
-    "call": 0.045,
-    "chorus": 0.4,
-    "crowd": 0.025,
-    "empty": 0.135,
-    "behind_wall": 0.01,
+    "meeting": (0.26, 0),
+    "handover": (0.125, 0),
+    "call": (0.045, 0),
+    "chorus": (0.4, 0.3),
+    "crowd": (0.025, 0),
+    "empty": (0.135, 0.06),
+    "behind_wall": (0.01, 0),
+    "lively": (0, 0.44),
+    "rumbling": (0, 0.2),
 }
 # Spectra are stored as bytes, in steps of a fifth of a decibel.
 SPECTRUM_STEP = 0.021
@@ -65,14 +68,16 @@ class Hearer:
         example["levels"] = features.levels
 
 
-def mixed_examples(mixer: Mixer, rng: Generator, count: int) -> Examples:
+def mixed_examples(mixer: Mixer, rng: Generator, count: int, hard: bool) -> Examples:
     hearer, examples = Hearer(rng), np.zeros(count, EXAMPLE)
     for example in examples:
-        example["kind"] = rng.choice(len(KINDS), p=list(KINDS.values()))
+        example["kind"] = rng.choice(len(KINDS), p=[shares[hard] for shares in KINDS.values()])
         kind = list(KINDS)[example["kind"]]
         scene: Scene = getattr(mixer, kind)(rng)
         # A buzz has a voice's harmonics, so empty rooms need more examples of it.
         buzz_share = 0.2 if kind == "empty" else 0.06
+        if hard and kind in ("chorus", "empty"):
+            buzz_share = 0.55
         narrow_share = 0.65 if kind == "call" else 0.04
         hearer.hear(example, *microphones.record(rng, scene.samples, buzz_share, narrow_share))
         spoken_s = scene.spoken_s[:, :MAX_TALKERS]

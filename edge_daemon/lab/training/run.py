@@ -34,7 +34,9 @@ BATCH = 50
 WEIGHT_DECAY = 0.08
 # Windows of the user's recordings that join each batch of scenes.
 _RECORDED = 20
-_AVERAGED_SHARE = 0.02
+# Hard scenes join this far into a run, and are then read twice as often as the others.
+_HARD_FROM = 0.25
+_AVERAGED_SHARE = 0.0227
 _RANGE_WINDOWS = 300
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -42,6 +44,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 @dataclass(frozen=True)
 class Plan:
     scenes: int
+    hard_scenes: int
     validation_scenes: int
     steps: int
     rounds: int
@@ -65,15 +68,20 @@ def train(
     if plan.recordings:
         recorded = recordings.build(Path(plan.recordings), plan.seed, work)
         run.recorded = [np.load(path, mmap_mode="r") for path in recorded]
-    training = shards.build(corpus, "train", plan.scenes, plan.seed, work, jobs)
-    validation = shards.build(corpus, "validation", plan.validation_scenes, plan.seed, work, jobs)
+    training, hard = shards.build(
+        corpus, "train", plan.scenes, plan.hard_scenes, plan.seed, work, jobs
+    )
+    validation, _ = shards.build(
+        corpus, "validation", plan.validation_scenes, 0, plan.seed, work, jobs
+    )
     _use_one_core()
     with (
         ThreadPoolExecutor(jobs, initializer=_use_one_core) as cores,
         tqdm(total=plan.steps, initial=run.step, desc="training", unit="step") as progress,
     ):
         while run.step < plan.steps and run.rounds_since_best < plan.patience:
-            for _ in run.train_round(training, cores):
+            joining = 2 * hard if run.step >= _HARD_FROM * plan.steps else []
+            for _ in run.train_round(shards.interleaved(training, joining), cores):
                 progress.update()
             run.validate(validation)
             run.save(checkpoint)
@@ -109,7 +117,7 @@ class _Run:
                 weight.grad = sum(others, first)
             torch.nn.utils.clip_grad_norm_(weights, 3 * BATCHES_PER_STEP, foreach=True)
             for optimiser in self._optimisers:
-                warmth = min(0.02 + done / 0.005, 1, (1 - done) / 0.8)
+                warmth = min(0.02 + done / 0.0057, 1, (1 - done) / 0.77)
                 optimiser.param_groups[0]["lr"] = plan.learning_rate * warmth
                 optimiser.step()
             self.step += 1
@@ -129,7 +137,7 @@ class _Run:
         with fast_arithmetic():
             outputs = self._network(batch.spectra, batch.levels)
         # The frame targets teach the encoder; later on, the count itself should decide.
-        frame_weight = 1 - 0.7 * self.step / self._plan.steps
+        frame_weight = 1 - 0.62 * self.step / self._plan.steps
         loss = counting_loss(outputs.logits, batch.talkers)
         loss = loss + frame_weight * self._frame_loss(outputs, batch)
         return torch.autograd.grad(loss, list(self._learners.parameters()))
@@ -142,7 +150,8 @@ class _Run:
         if loss < self.best_loss:
             self.best_loss, self.rounds_since_best = loss, 0
             self.best_weights = copy.deepcopy(self.averaged.state_dict())
-        by_kind = [f"{name} {errors[kinds == i].mean():.3f}" for i, name in enumerate(KINDS)]
+        names = enumerate(KINDS)
+        by_kind = [f"{name} {errors[kinds == i].mean():.3f}" for i, name in names if i in kinds]
         tqdm.write(f"step {self.step}: validation loss {loss:.4f}; MAE {', '.join(by_kind)}")
 
     def save(self, path: Path) -> None:

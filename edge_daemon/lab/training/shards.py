@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -19,30 +20,47 @@ SHARD_SCENES = 2000
 _mixer: Mixer
 
 
-def build(corpus: Corpus, split: str, scenes: int, seed: int, work: Path, jobs: int) -> list[Path]:
-    """Return the shards that hold this many scenes, making those that are missing."""
+class _Shard(NamedTuple):
+    path: Path
+    size: int
+    seed: list[int]
+    hard: bool
+
+
+def build(
+    corpus: Corpus, split: str, scenes: int, hard_scenes: int, seed: int, work: Path, jobs: int
+) -> tuple[list[Path], list[Path]]:
+    """The shards of ordinary scenes and of hard ones. Those that are missing are made."""
     global _mixer
-    sizes = [min(SHARD_SCENES, scenes - start) for start in range(0, scenes, SHARD_SCENES)]
-    paths = [work / f"{split}-{seed}-{i:03}-{size}.npy" for i, size in enumerate(sizes)]
-    missing = [
-        (path, size, [seed, i, *split.encode()])
-        for i, (path, size) in enumerate(zip(paths, sizes, strict=True))
-        if not path.exists()
-    ]
-    if missing:
+    ordinary = _planned(split, scenes, seed, work, hard=False)
+    hard = _planned(f"{split}-hard", hard_scenes, seed, work, hard=True)
+    if missing := [shard for shard in ordinary + hard if not shard.path.exists()]:
         _mixer = Mixer(corpus, split, seed)
         with multiprocessing.get_context("fork").Pool(jobs) as pool:
             made = pool.imap_unordered(_write_shard, missing)
             list(tqdm(made, f"{split} scenes", len(missing), unit="shard"))
         del _mixer
-    return paths
+    return [shard.path for shard in ordinary], [shard.path for shard in hard]
 
 
-def _write_shard(job: tuple[Path, int, list[int]]) -> None:
-    path, size, seed = job
-    unfinished = path.with_suffix(".part.npy")
-    np.save(unfinished, mixed_examples(_mixer, np.random.default_rng(seed), size))
-    unfinished.rename(path)
+def _planned(name: str, scenes: int, seed: int, work: Path, hard: bool) -> list[_Shard]:
+    sizes = [min(SHARD_SCENES, scenes - start) for start in range(0, scenes, SHARD_SCENES)]
+    return [
+        _Shard(work / f"{name}-{seed}-{i:03}-{size}.npy", size, [seed, i, *name.encode()], hard)
+        for i, size in enumerate(sizes)
+    ]
+
+
+def _write_shard(shard: _Shard) -> None:
+    unfinished, rng = shard.path.with_suffix(".part.npy"), np.random.default_rng(shard.seed)
+    np.save(unfinished, mixed_examples(_mixer, rng, shard.size, shard.hard))
+    unfinished.rename(shard.path)
+
+
+def interleaved(first: list[Path], second: list[Path]) -> list[Path]:
+    """Each list spread evenly through the whole."""
+    placed = [(i / len(some), path) for some in (first, second) for i, path in enumerate(some)]
+    return [path for _, path in sorted(placed)]
 
 
 def batches(paths: list[Path], size: int, seed: int, skip: int) -> Iterator[Examples]:
