@@ -56,12 +56,12 @@ class Counter:
             raise UsageError(f"{path} is not an ONNX model that can be run. {_RETRAIN}") from None
         self.size_kb = round(len(graph) / 1024)
         self.name = f"{path.stem}-{hashlib.sha256(graph).hexdigest()[:8]}"
-        self.front_end, self.habits = _read_metadata(path, self._session)
+        self.model_format, self._front_end, self.habits = _read_metadata(path, self._session)
         self._wipes_itself = WIPED in (output.name for output in self._session.get_outputs())
         self._zeros = _Zeros()
 
     def extractor(self, vault: Vault) -> FeatureExtractor:
-        return FeatureExtractor(vault, self.front_end)
+        return FeatureExtractor(vault, self._front_end)
 
     def __call__(self, features: Features) -> Count:
         """Leaves nothing of the window in memory, in a process that overwrites what it frees."""
@@ -103,7 +103,9 @@ def metadata(front_end: FrontEnd, habits: Habits) -> dict[str, str]:
     return {METADATA_KEY: json.dumps(about)}
 
 
-def _read_metadata(path: Path, session: onnxruntime.InferenceSession) -> tuple[FrontEnd, Habits]:
+def _read_metadata(
+    path: Path, session: onnxruntime.InferenceSession
+) -> tuple[int, FrontEnd, Habits]:
     try:
         about = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])
         model_format, sizes = about["format"], {"own_spectrum": False, **about["front_end"]}
@@ -129,4 +131,4 @@ def _read_metadata(path: Path, session: onnxruntime.InferenceSession) -> tuple[F
         raise UsageError(
             f"The model {path} was trained for another front end: {error}. {_RETRAIN}"
         ) from None
-    return front_end, habits
+    return model_format, front_end, habits

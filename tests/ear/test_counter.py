@@ -18,7 +18,7 @@ from edge_daemon.ear.listener import Listener
 from edge_daemon.ear.memory import Vault
 from edge_daemon.ear.shredder import Shredder, Shreds, Steps
 from edge_daemon.errors import UsageError
-from tests.rig.memory import changeable_memory, runs_found
+from tests.rig.memory import changeable_memory, where_found
 from tests.rig.parts import need_modules, room
 
 FORMAT_1 = Path(__file__).with_name("counter-format-1.onnx")
@@ -73,6 +73,7 @@ def test_a_model_of_format_1_counts_as_it_did_in_release_0_2(voices, talkers, co
     counter = Counter(FORMAT_1)
     extract = counter.extractor(Vault())
     count, rippled = (counter(extract(shredded(samples, ripple=on))) for on in (False, True))
+    assert counter.model_format == 1
     assert count.talkers == rippled.talkers == talkers
     assert (count.confidence, count.level_db) == pytest.approx((confidence, level_db), abs=0.01)
 
@@ -100,8 +101,11 @@ def test_no_layers_output_stays_in_memory(tmp_path, model, scrubbed):
     ) as child:
         assert child.stdout.readline()
         regions = list(changeable_memory(child.pid, but=".npy"))
-    # Sparse int8 layers match a few runs of any process by chance.
-    assert (runs_found(regions, np.frombuffer(secret, np.uint8)) < 50) == scrubbed
+    runs = [
+        secret[4 * at : 4 * at + 16] for at in where_found(regions, np.frombuffer(secret, np.uint8))
+    ]
+    # Runs that are mostly zeros, as in sparse int8 layers, turn up in any process by chance.
+    assert any(run.count(0) < 10 for run in runs) != scrubbed
 
 
 @pytest.mark.parametrize("talkers", [0, 1, 2])
