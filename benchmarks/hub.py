@@ -13,7 +13,7 @@ import shutil
 import tempfile
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -86,10 +86,12 @@ class Bench:
         """The slowest of three."""
         times = []
         for _ in range(3):
-            began, cpu_s = time.monotonic(), self.cpu_s()
+            before = np.array([self.cpu_s(), browser_cpu_s(), time.monotonic()])
             action()
-            times.append((time.monotonic() - began, self.cpu_s() - cpu_s))
-        return dict(zip(("s", "hub_cpu_s"), np.max(times, axis=0).round(2), strict=True))
+            ended = time.monotonic()
+            times.append([self.cpu_s(), browser_cpu_s(), ended] - before)
+        names = "hub_cpu_s", "browser_cpu_s", "elapsed_s"
+        return dict(zip(names, np.max(times, axis=0).round(2), strict=True))
 
     def time_pages(self, pages):
         """Each from a blank tab until it is drawn."""
@@ -104,6 +106,15 @@ class Bench:
         times = {name: self.timed(lambda name=name: load(name)) for name in pages}
         tab.close()
         return times
+
+
+def browser_cpu_s():
+    """Of all Chromium's processes, those that have ended included."""
+    total = 0
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            total += sum(process.cpu_times()[:4]) * process.name().startswith("chrom")
+    return total
 
 
 def live(bench, laps):
