@@ -87,8 +87,11 @@ class _Planner:
         self.plan = Plan(out)
         self._template, self._out, self._rotate = template, out, rotate
         self._given = _read_record(out / _RECORD)
-        self._configs = {p.stem: p for p in out.glob("*/*.yaml") if p.parent.name != HUB}
-        self._secrets = {p.name: p for p in out.glob(f"*/{SECRETS}/*") if p.is_dir()}
+        # Wherever the rooms of earlier runs now lie. Nobody else's files are moved.
+        configs = (path for path in out.glob("*/*.yaml") if path.parent.name != HUB)
+        folders = (path for path in out.glob(f"*/{SECRETS}/*") if path.is_dir())
+        self._configs = {path.stem: path for path in configs if path.stem in self._given}
+        self._secrets = {path.name: path for path in folders if path.name in self._given}
         self._passwords: dict[str, str] = {}
         self._rules: dict[str, list[str]] = {}
 

@@ -172,6 +172,12 @@ def test_a_room_that_is_moved_or_dropped_runs_nowhere_else_and_loses_nothing(sit
     assert (path.parent / "012.yaml").exists()
 
 
+def test_other_files_in_the_folder_are_left_alone(site):
+    (site.out / "drafts").mkdir(parents=True)
+    (site.out / "drafts/a.yaml").write_text("a draft")
+    assert "drafts/a.yaml" not in site.provision()
+
+
 def test_two_rooms_on_one_microphone_are_pointed_out(site):
     site.provision(ROOMS.replace("1-2", "1-1"))
     assert "Rooms on gw name the same microphone" in site.plan.notes[0]
