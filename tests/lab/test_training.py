@@ -38,20 +38,8 @@ def test_a_run_resumed_on_more_cores_makes_the_same_usable_model(
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(training._Run, "save", save_and_stop)
         training.train(corpus, plan, tmp_path, tmp_path / "resumed.onnx", 1)
-    sizes = (
-        "--scenes",
-        100,
-        "--hard-scenes",
-        20,
-        "--validation-scenes",
-        50,
-        "--steps",
-        4,
-        "--rounds",
-        2,
-        "--jobs",
-        2,
-    )
+    sizes = ["--scenes=100", "--hard-scenes=20", "--validation-scenes=50", "--steps=4"]
+    sizes += ["--rounds=2", "--jobs=2"]
     result = hushcount("train", "--corpus", small_corpus, "--work", tmp_path, *sizes)
     assert "step 2:" not in result.stdout
     assert (tmp_path / "counter.onnx").read_bytes() == (tmp_path / "whole.onnx").read_bytes()
@@ -106,7 +94,8 @@ def test_calibration_cools_a_network_that_is_too_sure_and_favours_an_empty_room(
     network.classify[2].bias.data = torch.tensor([np.log(8), 0, *[-50] * 9], dtype=torch.float32)
     temperature, habits = calibration.calibrate(network, [shard])
     assert temperature == pytest.approx(1.5, abs=0.02)
-    empty, one = (calibration.predict(network, [shard]).logits[0, :2] / temperature).softmax(0)
+    logits = calibration.predict(network, [shard]).logits[0, :2]
+    empty, one = (logits / temperature).softmax(0).tolist()
     assert empty / one == pytest.approx(4 * calibration.EMPTY_ODDS, rel=0.02)
     assert habits.taking_turns[0, 0] == pytest.approx((4 * empty + 1) / 5, rel=1e-3)
 
