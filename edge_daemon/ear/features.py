@@ -43,6 +43,7 @@ class Features:
     spectra: Floats  # (frame, channel, bin): natural log of magnitude, 0 at the frame's mean power
     levels: Floats  # (frame,): 0 for the loudest frame, -1 for `level_range_db` or more below it
     level_db: float  # the third-loudest frame in dBFS: talk reaches it, a single knock does not
+    echo: bool = False
 
 
 class FeatureExtractor:
@@ -73,7 +74,7 @@ class FeatureExtractor:
         level_db = float(np.sort(levels)[-3])
         levels -= levels.max()
         levels /= front_end.level_range_db
-        return Features(spectra, np.maximum(levels, -1, out=levels), level_db)
+        return Features(spectra, np.maximum(levels, -1, out=levels), level_db, shreds.echo)
 
     def _analyse(self, frames: Floats, magnitudes: Floats) -> None:
         channel = 0

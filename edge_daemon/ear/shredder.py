@@ -8,6 +8,7 @@ from random import Random
 import numpy as np
 
 from edge_daemon.arrays import Floats, Spectra, fft
+from edge_daemon.ear.echo import EchoFinder
 from edge_daemon.ear.memory import Vault, wipe
 from edge_daemon.limits import MAX_WINDOW_S
 
@@ -71,6 +72,7 @@ class Shreds:
 
     frames: Floats  # (frame, sample) at 16 kHz
     spectra: Spectra  # (frame, bin): the same shreds, transformed
+    echo: bool = False
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -107,6 +109,7 @@ class Shredder:
         self._shuffled = vault.array(np.complex64, capacity, _BINS)
         self._shreds = vault.floats(capacity, FRAME)
         self._filled = 0
+        self._echo = EchoFinder(BLOCK_FRAMES, vault)
 
     def add(self, block: Floats, random: Random) -> None:
         """Shred a mono block of 1 to BLOCK_FRAMES whole strides."""
@@ -118,6 +121,9 @@ class Shredder:
         else:
             frames[: len(kept)] = kept
         fft.rfft(frames, norm="forward", out=self._spectra[:, : self._native_bins])
+        # Every other block is enough to find an echo, which the shuffle will hide.
+        if len(kept) == BLOCK_FRAMES and self._filled % (2 * BLOCK_FRAMES) == 0:
+            self._echo.add(spectra)
         dice = random.getrandbits(64 * len(kept))
         if self._steps.flatten:
             spectra *= self._flattening_gain(spectra, dice)
@@ -138,7 +144,7 @@ class Shredder:
         """Hand over the window so far, and start the next."""
         filled, self._filled = self._filled, 0
         fft.irfft(self._shuffled[:filled], FRAME, out=self._shreds[:filled])
-        return Shreds(self._shreds[:filled], self._shuffled[:filled])
+        return Shreds(self._shreds[:filled], self._shuffled[:filled], self._echo.take())
 
     def _flattening_gain(self, spectra: Spectra, dice: int) -> Floats:
         """(frame, bin): the inverse of each frame's envelope, scaled to keep its level."""

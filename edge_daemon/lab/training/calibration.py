@@ -62,3 +62,16 @@ def calibrate(network: CountingNetwork, validation: list[Path]) -> tuple[float, 
 
     meetings = kinds == list(KINDS).index("meeting")
     return temperature, Habits(mean_posteriors(meetings), mean_posteriors(_AT_ONCE[kinds]))
+
+
+def under_echo(network: CountingNetwork, temperature: float, echoing: list[Path]) -> Doubles:
+    """(counted, true count): what each answer stands for when the ear has found an echo.
+
+    An echo never turns talk into none, or none into talk.
+    """
+    logits, talkers, _ = predict(network, echoing)
+    counts = np.eye(MAX_TALKERS + 1)
+    table: Doubles = (logits / temperature).softmax(1).double().numpy().T @ counts[talkers.numpy()]
+    table[0] = table[:, 0] = 0
+    table += counts
+    return np.asarray(table / table.sum(axis=1, keepdims=True))

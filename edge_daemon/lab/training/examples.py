@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from edge_daemon.arrays import Floats
 from edge_daemon.ear.features import FeatureExtractor, FrontEnd
 from edge_daemon.ear.memory import Vault, unbuffered_arithmetic
-from edge_daemon.ear.shredder import MAX_FRAMES, Shredder, Steps
-from edge_daemon.lab.scenes import microphones
+from edge_daemon.ear.shredder import MAX_FRAMES, RATE, Shredder, Steps
+from edge_daemon.lab.scenes import faults, microphones
 from edge_daemon.lab.scenes.mixer import Mixer
 from edge_daemon.lab.scenes.scene import Scene
 from edge_daemon.lab.shredding import shred
@@ -49,6 +49,7 @@ Examples = NDArray[np.void]
 
 # The network ignores order, and per-frame targets need it. The ripple is too small to learn from.
 _IN_ORDER = Steps(shuffle=False, ripple=False)
+_ECHO_TRIES = 10
 
 
 class Hearer:
@@ -61,14 +62,16 @@ class Hearer:
         self._random = Random(int(rng.integers(2**32)))
 
     @unbuffered_arithmetic()
-    def hear(self, example: np.void, samples: Floats, rate: int) -> None:
+    def hear(self, example: np.void, samples: Floats, rate: int) -> bool:
+        """Returns whether the ear found an echo."""
         features = self._extract(shred(self._shredders[rate], samples, MAX_FRAMES, self._random))
         steps = (features.spectra - SPECTRUM_MIN) / SPECTRUM_STEP + 0.5
         example["spectra"] = np.minimum(steps, 255)
         example["levels"] = features.levels
+        return features.echo
 
 
-def mixed_examples(mixer: Mixer, rng: Generator, count: int, hard: bool) -> Examples:
+def mixed_examples(mixer: Mixer, rng: Generator, count: int, hard: bool = False) -> Examples:
     hearer, examples = Hearer(rng), np.zeros(count, EXAMPLE)
     for example in examples:
         example["kind"] = rng.choice(len(KINDS), p=[shares[hard] for shares in KINDS.values()])
@@ -80,16 +83,32 @@ def mixed_examples(mixer: Mixer, rng: Generator, count: int, hard: bool) -> Exam
             buzz_share = 0.55
         narrow_share = 0.65 if kind == "call" else 0.04
         hearer.hear(example, *microphones.record(rng, scene.samples, buzz_share, narrow_share))
-        spoken_s = scene.spoken_s[:, :MAX_TALKERS]
-        example["spoken_s"][:, : spoken_s.shape[1]] = spoken_s
-        power_db = 10 * np.log10(scene.power + 1e-9)
-        example["sounding"] = ((power_db + 22) / 14).clip(0, 1).sum(axis=1)
-        example["leader"] = leader = _leaders(scene)
-        voices = [seat.voice for seat in scene.seats]
-        example["speaker"] = np.array([*(voice.speaker for voice in voices), -1])[leader]
-        speeds = [mixer.voices.speeds[voice.speed] * voice.raised for voice in voices]
-        example["speed"] = np.log([*speeds, 1])[leader]
+        _label(example, scene, mixer.voices.speeds)
     return examples
+
+
+def echoing_examples(mixer: Mixer, rng: Generator, count: int) -> Examples:
+    """Meetings and choruses in which the ear finds the echo that they were given."""
+    hearer, examples = Hearer(rng), np.zeros(count, EXAMPLE)
+    for example in examples:
+        for _ in range(_ECHO_TRIES):
+            scene = mixer.meeting(rng) if rng.random() < 0.4 else mixer.chorus(rng)
+            if hearer.hear(example, faults.echo(rng, scene.samples), RATE):
+                break
+        _label(example, scene, mixer.voices.speeds)
+    return examples
+
+
+def _label(example: np.void, scene: Scene, speeds: tuple[float, ...]) -> None:
+    spoken_s = scene.spoken_s[:, :MAX_TALKERS]
+    example["spoken_s"][:, : spoken_s.shape[1]] = spoken_s
+    power_db = 10 * np.log10(scene.power + 1e-9)
+    example["sounding"] = ((power_db + 22) / 14).clip(0, 1).sum(axis=1)
+    example["leader"] = leader = _leaders(scene)
+    voices = [seat.voice for seat in scene.seats]
+    example["speaker"] = np.array([*(voice.speaker for voice in voices), -1])[leader]
+    played = [speeds[voice.speed] * voice.raised for voice in voices]
+    example["speed"] = np.log([*played, 1])[leader]
 
 
 def _leaders(scene: Scene) -> NDArray[np.intp]:

@@ -13,10 +13,8 @@ from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.quantization import CalibrationMethod, QuantFormat, QuantType, quantize_static
 from torch import Tensor, nn
 
-from edge_daemon.count import Habits
-from edge_daemon.ear.counter import WIPED, float_path, metadata
+from edge_daemon.ear.counter import WIPED, float_path
 from edge_daemon.lab.training.batches import Batch
-from edge_daemon.lab.training.examples import FRONT_END
 from edge_daemon.lab.training.network import CountingNetwork
 
 # Tensors that keep these names inside the graph, for the audit and the memory scan to find.
@@ -50,7 +48,7 @@ class _Windows:
 
 
 def export(
-    network: CountingNetwork, temperature: float, habits: Habits, ranges: Batch, path: Path
+    network: CountingNetwork, temperature: float, about: dict[str, str], ranges: Batch, path: Path
 ) -> None:
     """`ranges` holds the training windows that set each layer's int8 range."""
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
@@ -85,7 +83,7 @@ def export(
             model = onnx.load(source)
             del model.graph.output[1:], model.graph.value_info[:]
             _end_with_a_wipe(model.graph)
-            helper.set_model_props(model, metadata(FRONT_END, habits))
+            helper.set_model_props(model, about)
             onnx.save(model, target)
 
 

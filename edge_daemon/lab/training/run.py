@@ -14,13 +14,14 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from edge_daemon.ear.counter import metadata
 from edge_daemon.ear.memory import libc
 from edge_daemon.errors import UsageError
 from edge_daemon.lab.corpus import Corpus
 from edge_daemon.lab.training import recordings, shards
 from edge_daemon.lab.training.batches import as_batch, augmented_batch
-from edge_daemon.lab.training.calibration import calibrate, predict
-from edge_daemon.lab.training.examples import KINDS, Examples
+from edge_daemon.lab.training.calibration import calibrate, predict, under_echo
+from edge_daemon.lab.training.examples import FRONT_END, KINDS, Examples
 from edge_daemon.lab.training.export import export
 from edge_daemon.lab.training.losses import FrameLoss, counting_loss
 from edge_daemon.lab.training.network import CountingNetwork
@@ -68,12 +69,10 @@ def train(
     if plan.recordings:
         recorded = recordings.build(Path(plan.recordings), plan.seed, work)
         run.recorded = [np.load(path, mmap_mode="r") for path in recorded]
-    training, hard = shards.build(
-        corpus, "train", plan.scenes, plan.hard_scenes, plan.seed, work, jobs
-    )
-    validation, _ = shards.build(
-        corpus, "validation", plan.validation_scenes, 0, plan.seed, work, jobs
-    )
+    sizes = {"ordinary": plan.scenes, "hard": plan.hard_scenes}
+    training, hard = shards.build(corpus, "train", sizes, plan.seed, work, jobs)
+    sizes = {"ordinary": plan.validation_scenes, "echo": -(-plan.validation_scenes // 4)}
+    validation, echoing = shards.build(corpus, "validation", sizes, plan.seed, work, jobs)
     _use_one_core()
     with (
         ThreadPoolExecutor(jobs, initializer=_use_one_core) as cores,
@@ -89,7 +88,8 @@ def train(
     run.averaged.load_state_dict(run.best_weights)
     temperature, habits = calibrate(run.averaged, validation)
     ranges = as_batch(np.load(training[0], mmap_mode="r")[:_RANGE_WINDOWS])
-    export(run.averaged, temperature, habits, ranges, out)
+    about = metadata(FRONT_END, habits, under_echo(run.averaged, temperature, echoing))
+    export(run.averaged, temperature, about, ranges, out)
     log.info("Wrote %s (temperature %.2f).", out, temperature)
 
 

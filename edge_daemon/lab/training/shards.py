@@ -2,19 +2,26 @@
 
 import multiprocessing
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 from tqdm import tqdm
 
 from edge_daemon.lab.corpus import Corpus
 from edge_daemon.lab.scenes.mixer import Mixer
-from edge_daemon.lab.training.examples import Examples, mixed_examples
+from edge_daemon.lab.training.examples import Examples, echoing_examples, mixed_examples
 
 SHARD_SCENES = 2000
+_MIXES: dict[str, Callable[[Mixer, Generator, int], Examples]] = {
+    "ordinary": mixed_examples,
+    "hard": partial(mixed_examples, hard=True),
+    "echo": echoing_examples,
+}
 
 # Forked workers inherit the mixer's gigabytes through this name instead of a pickle.
 _mixer: Mixer
@@ -24,36 +31,36 @@ class _Shard(NamedTuple):
     path: Path
     size: int
     seed: list[int]
-    hard: bool
+    mix: str
 
 
 def build(
-    corpus: Corpus, split: str, scenes: int, hard_scenes: int, seed: int, work: Path, jobs: int
-) -> tuple[list[Path], list[Path]]:
-    """The shards of ordinary scenes and of hard ones. Those that are missing are made."""
+    corpus: Corpus, split: str, sizes: dict[str, int], seed: int, work: Path, jobs: int
+) -> list[list[Path]]:
+    """The shards of each mix that `sizes` names. Those that are missing are made."""
     global _mixer
-    ordinary = _planned(split, scenes, seed, work, hard=False)
-    hard = _planned(f"{split}-hard", hard_scenes, seed, work, hard=True)
-    if missing := [shard for shard in ordinary + hard if not shard.path.exists()]:
+    planned = [_planned(split, mix, scenes, seed, work) for mix, scenes in sizes.items()]
+    if missing := [shard for some in planned for shard in some if not shard.path.exists()]:
         _mixer = Mixer(corpus, split, seed)
         with multiprocessing.get_context("fork").Pool(jobs) as pool:
             made = pool.imap_unordered(_write_shard, missing)
             list(tqdm(made, f"{split} scenes", len(missing), unit="shard"))
         del _mixer
-    return [shard.path for shard in ordinary], [shard.path for shard in hard]
+    return [[shard.path for shard in some] for some in planned]
 
 
-def _planned(name: str, scenes: int, seed: int, work: Path, hard: bool) -> list[_Shard]:
+def _planned(split: str, mix: str, scenes: int, seed: int, work: Path) -> list[_Shard]:
+    name = split if mix == "ordinary" else f"{split}-{mix}"
     sizes = [min(SHARD_SCENES, scenes - start) for start in range(0, scenes, SHARD_SCENES)]
     return [
-        _Shard(work / f"{name}-{seed}-{i:03}-{size}.npy", size, [seed, i, *name.encode()], hard)
+        _Shard(work / f"{name}-{seed}-{i:03}-{size}.npy", size, [seed, i, *name.encode()], mix)
         for i, size in enumerate(sizes)
     ]
 
 
 def _write_shard(shard: _Shard) -> None:
     unfinished, rng = shard.path.with_suffix(".part.npy"), np.random.default_rng(shard.seed)
-    np.save(unfinished, mixed_examples(_mixer, rng, shard.size, shard.hard))
+    np.save(unfinished, _MIXES[shard.mix](_mixer, rng, shard.size))
     unfinished.rename(shard.path)
 
 

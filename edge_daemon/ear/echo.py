@@ -1,0 +1,55 @@
+"""Whether a loudspeaker plays the room back, so that frames repeat after one fixed delay."""
+
+from collections import Counter
+
+import numpy as np
+
+from edge_daemon.arrays import Spectra, fft
+from edge_daemon.ear.memory import Vault, wipe
+
+# Frames are correlated between 200 Hz and 4 kHz, at lags of an eighth of a millisecond.
+_LOWEST_BIN, _BINS, _LAGS = 26, 513, 1024
+_CHANCE_PEAK = 4.2
+# A buzz peaks within half its period of no lag, and a held note peaks again and again.
+_BUZZ_LAGS = 88
+_PEAK_LAGS, _LONE_PEAK = 6, 1.2
+_AGREEING = 2
+
+
+class EchoFinder:
+    """Keeps only each block's clear peaks: a running sum would show which frames are neighbours."""
+
+    def __init__(self, frames: int, vault: Vault) -> None:
+        self._spectra = vault.array(np.complex64, 4, frames, _BINS)
+        self._reals = vault.floats(frames, _LAGS)
+        self._peaks: Counter[tuple[int, int]] = Counter()
+
+    def add(self, spectra: Spectra) -> None:
+        """(frame, bin): one whole block, in order."""
+        phases, conjugates, products, crossed = self._spectra
+        sizes = np.abs(spectra[:, :_BINS], out=self._reals[:, :_BINS])
+        sizes += 1e-20
+        np.multiply(spectra[:, :_BINS], np.reciprocal(sizes, out=sizes), out=phases)
+        phases[:, :_LOWEST_BIN] = 0
+        np.conjugate(phases, out=conjugates)
+        for apart in range(1, len(phases)):
+            pairs = np.multiply(phases[apart:], conjugates[:-apart], out=products[apart:])
+            np.add.reduce(pairs, out=crossed[apart])
+        correlations = np.abs(fft.irfft(crossed, _LAGS, out=self._reals), out=self._reals)
+        usual = np.sqrt(np.vecdot(correlations, correlations) / _LAGS).tolist()
+        for apart, lag in enumerate(correlations.argmax(axis=1).tolist()):
+            row = correlations[apart]
+            if (peak := row[lag]) > _CHANCE_PEAK * usual[apart] and _is_past_a_buzz(lag):
+                row[lag - _PEAK_LAGS : lag + _PEAK_LAGS + 1] = 0
+                self._peaks[apart, lag] += bool(peak > _LONE_PEAK * row.max())
+        wipe(self._spectra, self._reals)
+
+    def take(self) -> bool:
+        """The verdict on the window so far, which is then forgotten."""
+        found = max(self._peaks.values(), default=0) >= _AGREEING
+        self._peaks.clear()
+        return found
+
+
+def _is_past_a_buzz(lag: int) -> bool:
+    return _BUZZ_LAGS <= lag <= _LAGS - _BUZZ_LAGS
