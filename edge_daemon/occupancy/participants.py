@@ -16,7 +16,7 @@ from edge_daemon.limits import MAX_TALKERS
 SIZES = np.arange(1, MAX_TALKERS + 1)
 # After a pause this long, the next talk may be another group's.
 LULL_S = 180
-_SIZE_PRIOR = SIZES**-2.3
+_SIZE_PRIOR = SIZES**-2.75
 _MANNERS = np.array([0.97, 0.03])  # in turn, all at once
 _MANNER_CHANGE_S, _ONE_COMES_S, _ONE_GOES_S, _NEW_GROUP_S = 240, 3600, 7200, 400
 # Talk seldom goes on without a pause once the last listener has left.
@@ -25,12 +25,12 @@ _LEAVING = np.array([0.001] + [1] * (MAX_TALKERS - 2))[:, None]
 _INDEPENDENT_S = 20
 # Most who join in during a window go unheard, so one talker says little against a group,
 # while even a hint of a second or a third says much for it.
-_MISSED, _HINTS = 0.68, (1, 1.6, 4.5)
+_MISSED, _HINTS = 0.58, (1, 1.44, 3.9)
 _STRAY_SHARE = 0.002
 _LOW, _HIGH = 0.1, 0.9
 # Ten people who take turns sound like four. So the estimate stops there unless they overlap,
 # and the range is open if there is this much chance of so many.
-_SOUND_ALIKE, _OPENS = 4, 0.02
+_SOUND_ALIKE, _OPENS = 4, 0.026
 
 
 class GroupFilter:

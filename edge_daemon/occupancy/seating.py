@@ -14,6 +14,8 @@ from edge_daemon.occupancy.seats import Places, sigmoid
 _RANGE = (0.1, 0.5, 0.88)
 # Seats hide behind one another from an array that is a line, so it can put no high ceiling on them.
 _LINE_SEES = 4
+# Places no further apart than this, with never a second voice, are one person's walk.
+_STRIDE_DEG, _SURELY_ALONE = 50, 0.95
 
 
 @dataclass(frozen=True)
@@ -53,4 +55,11 @@ class Seating:
         hints = self.hints(places, alone)
         low, median, high = SIZES[np.searchsorted(self.at_most(hints), _RANGE)].tolist()
         low = min(low, round(hints[0]))  # people who were only inferred make no floor
+        if alone > _SURELY_ALONE and self._along_one_path(places):
+            low = median = 1
         return low, median, MAX_TALKERS if places.line and high > _LINE_SEES else high
+
+    def _along_one_path(self, places: Places) -> bool:
+        taken = self.taken(places.clues) > 0.5
+        azimuths = np.sort(places.azimuths_deg[taken | (places.windows > 1)])
+        return bool(np.sum(np.diff(azimuths, append=azimuths[:1] + 360) > _STRIDE_DEG) == 1)
