@@ -9,8 +9,8 @@ _SIZES = {
     "scenes": (220_000, "training scenes to mix; each takes 67 kB in --work"),
     "hard-scenes": (28_000, "scenes of animated voices, rumble and buzz, which join later"),
     "validation-scenes": (6000, "scenes that choose and calibrate the model"),
-    "steps": (15_000, "steps of 150 scenes to train for"),
-    "rounds": (15, "times to validate and write a checkpoint"),
+    "steps": (14_000, "steps of 150 scenes to train for"),
+    "rounds": (14, "times to validate and write a checkpoint"),
     "patience": (5, "stop after this many rounds without a gain"),
     "jobs": (1, "cores to use"),
 }

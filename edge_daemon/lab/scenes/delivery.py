@@ -48,7 +48,7 @@ def enliven(rng: Generator, reader: Reader, samples: int, whole: bool) -> Floats
         return turn
     pace = np.exp(wander(rng, samples, rng.uniform(0.4, 1.2), rng.uniform(0.05, 0.2)))
     times = np.cumsum(pace, dtype=float)
-    return np.interp(times * samples / times[-1], np.arange(samples), turn).astype(np.float32)
+    return np.asarray(np.interp(times * samples / times[-1], np.arange(samples), turn), np.float32)
 
 
 def recite(rng: Generator, reader: Reader, samples: int, whole: bool) -> Floats:

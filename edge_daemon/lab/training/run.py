@@ -37,7 +37,9 @@ WEIGHT_DECAY = 0.08
 _RECORDED = 20
 # Hard scenes join this far into a run, and are then read twice as often as the others.
 _HARD_FROM = 0.25
-_AVERAGED_SHARE = 0.0227
+# The share of the learning rate in use, by the share of the run that is done.
+_SCHEDULE = {0: 0.02, 0.006: 1, 0.246: 1, 0.714: 0.433, 1: 0}
+_AVERAGED_SHARE = 0.024
 _RANGE_WINDOWS = 300
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -117,7 +119,7 @@ class _Run:
                 weight.grad = sum(others, first)
             torch.nn.utils.clip_grad_norm_(weights, 3 * BATCHES_PER_STEP, foreach=True)
             for optimiser in self._optimisers:
-                warmth = min(0.02 + done / 0.0057, 1, (1 - done) / 0.77)
+                warmth = float(np.interp(done, list(_SCHEDULE), list(_SCHEDULE.values())))
                 optimiser.param_groups[0]["lr"] = plan.learning_rate * warmth
                 optimiser.step()
             self.step += 1
@@ -137,7 +139,7 @@ class _Run:
         with fast_arithmetic():
             outputs = self._network(batch.spectra, batch.levels)
         # The frame targets teach the encoder; later on, the count itself should decide.
-        frame_weight = 1 - 0.62 * self.step / self._plan.steps
+        frame_weight = 1 - 0.58 * self.step / self._plan.steps
         loss = counting_loss(outputs.logits, batch.talkers)
         loss = loss + frame_weight * self._frame_loss(outputs, batch)
         return torch.autograd.grad(loss, list(self._learners.parameters()))
