@@ -15,8 +15,9 @@ MAX_DIRECTIONS = 6
 _CLASSES = MAX_TALKERS + 1
 # Whole numbers, no finer than the tracker needs, leave little room to carry anything else.
 _DIRECTION = struct.Struct("<HbB")
-_PACKED = struct.Struct(f"<{_CLASSES}Hh hbB?? Q B{MAX_DIRECTIONS * _DIRECTION.size}s")
-_CERTAIN = 65_535
+_PACKED = struct.Struct(f"<{_CLASSES}Bh hbB?? Q B{MAX_DIRECTIONS * _DIRECTION.size}s")
+# A finer posterior would carry something of the voice in its tails.
+_CERTAIN = 255
 _STEPS_PER_DB = 4
 PACKED_BYTES = _PACKED.size
 
@@ -105,7 +106,7 @@ class Count:
         shares, (level, *background, mask, fault, slots) = fields[:_CLASSES], fields[_CLASSES:]
         directions = tuple(Direction(*slot) for slot in _DIRECTION.iter_unpack(slots) if any(slot))
         if (
-            abs(sum(shares) - _CERTAIN) > len(shares)
+            abs(sum(shares) - _CERTAIN) > len(shares) / 2
             or _PACKED.pack(*fields) != packed
             or not all(d.azimuth_deg < 360 and abs(d.elevation_deg) <= 90 for d in directions)
         ):

@@ -143,6 +143,15 @@ def test_talk_does_not_raise_participants_while_a_loudspeaker_is_in_use(counter)
     assert Room(counter.habits).hear(4, 600, loudspeaker=True)[-1].participants == 1
 
 
+def test_a_posterior_rounded_for_the_pipe_keeps_no_tails_and_tracks_the_same(counter):
+    exact, rounded = Room(counter.habits).tracker, Room(counter.habits).tracker
+    assert set(Count.unpack(sure_of(2).pack()).posterior) == {0, 1}
+    for window, talkers in enumerate([0] * 50 + [1, 2, 1, 3] * 8 + [0] * 50):
+        count = sure_of(talkers)
+        crossed = Count.unpack(count.pack())
+        assert rounded.update(crossed, 20 * window) == exact.update(count, 20 * window)
+
+
 def test_talk_below_min_level_is_ignored(counter):
     tracker = Room(counter.habits, min_level_db=-50).tracker
     assert [tracker.audible(sure_of(2, db)).talkers for db in (-51, -49)] == [0, 2]
