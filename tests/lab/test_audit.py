@@ -86,6 +86,11 @@ def test_damped_unflattening_comes_nearer_to_the_clear_frames_despite_the_ripple
     assert damped > likeness_to_the_clear_frames(np.asarray) + 0.1
 
 
+def test_silent_shreds_stay_silent_when_unflattened():
+    for undo in (unflattening.unflattened, unflattening.partly_unflattened):
+        assert not undo(np.zeros((2, 2048), np.float32)).any()
+
+
 def test_no_test_repeats_enrolment_audio_and_every_voice_in_a_mix_is_a_target(rng):
     speakers = Speakers([np.repeat(np.float32([1, -1]), 100_000)] * 5)
     tests = speakers.tests(rng, each=2, talkers=3)

@@ -6,6 +6,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
+from edge_daemon.errors import HushcountError
 from edge_daemon.lab.training.optimiser import FAST_FLOAT, muon_and_adam
 
 _LEARNING_RATE = 4e-3
@@ -26,7 +27,9 @@ def fit(network: nn.Module, loss_of_a_batch: Callable[[], Tensor], steps: int) -
     network.train()
     for step in range(steps):
         network.zero_grad()
-        torch.autograd.backward(loss_of_a_batch())
+        if not (loss := loss_of_a_batch()).isfinite():
+            raise HushcountError("An attacker's network failed to train. Please report this.")
+        torch.autograd.backward(loss)
         for optimiser in optimisers:
             warmth = min((step + 1) / 10, 1, 1.5 * (1 - step / steps))
             optimiser.param_groups[0]["lr"] = _LEARNING_RATE * warmth

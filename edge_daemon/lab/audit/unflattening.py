@@ -10,6 +10,7 @@ import scipy.fft
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import LinAlgError, cho_solve_banded, cholesky_banded, toeplitz
+from torch.nn import functional
 
 from edge_daemon.arrays import Doubles, Floats
 from edge_daemon.ear.shredder import ENVELOPE_FLOOR, FRAME, LEVEL_BINS, SMOOTHING_SHIFTS
@@ -37,11 +38,11 @@ _SMOOTHING = torch.tensor(
 def partly_unflattened(shreds: Floats) -> Floats:
     """A few rounds of m = y·(K·m) bring back narrow formants, and hardly feel the ripple."""
     spectra = scipy.fft.rfft(shreds)
-    flat = torch.from_numpy(np.abs(spectra)) + 1e-12
+    flat = functional.normalize(torch.from_numpy(np.abs(spectra))) + 1e-9
     gain = torch.ones_like(flat)
     for _ in range(_DAMPED_STEPS):
         gain = ((flat * gain).to(FAST_FLOAT) @ _SMOOTHING).float()
-        gain *= flat.norm(dim=1, keepdim=True) / (flat * gain).norm(dim=1, keepdim=True)
+        gain /= (flat * gain).norm(dim=1, keepdim=True)
     return np.asarray(scipy.fft.irfft(spectra * gain.numpy()))
 
 

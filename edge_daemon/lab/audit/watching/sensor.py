@@ -38,8 +38,8 @@ from edge_daemon.sensor.supervision import Ear, assignment_for
 
 # One resource record's worth, by the default intervals.
 WINDOWS_A_PERIOD = 3
-# One meeting follows another in the busy room. The other was empty long before the watch began.
-_MEETING_WINDOWS, _LONG_EMPTY_WINDOWS = 90, 300
+# Each room starts afresh every half hour, as in a working day: the empty one with its hold over.
+_SPELL_WINDOWS, _HOLD_WINDOWS = 90, 60
 _PATIENCE_S = 60
 _REALLY_SLEPT_S = 0.0005
 
@@ -130,9 +130,9 @@ class _TwoRooms(Tracker):
 
     def update(self, count: Count, monotonic_s: float, *inputs: Any, **named: Any) -> Occupancy:
         room = self.busy
-        if self.busy and self._windows[room] == _MEETING_WINDOWS:
+        if self._windows[room] >= _SPELL_WINDOWS + _HOLD_WINDOWS * (not self.busy):
             self._trackers[room], self._windows[room] = self._make(), 0
-        for _ in range(1 if self.busy or self._windows[room] else _LONG_EMPTY_WINDOWS):
+        for _ in range(1 if self.busy or self._windows[room] else _HOLD_WINDOWS):
             self._windows[room] += 1
             own_time_s = self._interval_s * self._windows[room]
             occupancy = self._trackers[room].update(count, own_time_s, *inputs, **named)
