@@ -41,7 +41,7 @@ WINDOWS_A_PERIOD = 3
 # Each room starts afresh every half hour, as in a working day: the empty one with its hold over.
 _SPELL_WINDOWS, _HOLD_WINDOWS = 90, 60
 _PATIENCE_S = 60
-_REALLY_SLEPT_S = 0.0005
+_REALLY_SLEPT_S = 0.002
 
 
 @dataclass(frozen=True)
