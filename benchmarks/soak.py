@@ -23,13 +23,13 @@ from edge_daemon.config.mqtt import MqttSettings, Outputs
 from edge_daemon.config.room import Config
 from edge_daemon.demo.held import HeldAudio
 from edge_daemon.demo.synthetic import synthetic_room
-from edge_daemon.ear.pipe import Fault, Outcome
 from edge_daemon.ear.source import Overflow
 from edge_daemon.footprint import MB, Accounts
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.monitor.monitor import Monitor
 from edge_daemon.monitor.recorder import Recorder, Shared, Subject
 from edge_daemon.mqtt import connection
+from edge_daemon.pipe import Fault, Outcome
 from edge_daemon.sensor.loop import Loop
 from edge_daemon.sensor.nursery import Nursery
 from edge_daemon.sensor.room import publisher_for, tracker_for

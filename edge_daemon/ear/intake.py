@@ -12,7 +12,14 @@ from edge_daemon.ear.channels import Likeness
 from edge_daemon.ear.directions import DirectionFinder
 from edge_daemon.ear.health import Health
 from edge_daemon.ear.memory import Vault, wipe
-from edge_daemon.ear.shredder import BLOCK_FRAMES, Shredder, Shreds, stride_samples
+from edge_daemon.ear.shredder import (
+    ALL_STEPS,
+    BLOCK_FRAMES,
+    Shredder,
+    Shreds,
+    Steps,
+    stride_samples,
+)
 from edge_daemon.ear.source import EndOfInput, Format, NoSignal, Source
 from edge_daemon.geometry import Geometry
 from edge_daemon.limits import MIN_WINDOW_S
@@ -41,10 +48,11 @@ class Intake:
         stopwatch: Stopwatch,
         microphone: MicrophoneSettings = MicrophoneSettings(),
         check_vault: Callable[[Vault], None] = lambda _: None,
+        steps: Steps = ALL_STEPS,
     ) -> None:
         self.format = audio_format
         self.vault = Vault()
-        self._stopwatch, self._check_vault = stopwatch, check_vault
+        self._stopwatch, self._check_vault, self._steps = stopwatch, check_vault, steps
         self._stride = stride_samples(audio_format.rate)
         self._block = self.vault.floats(BLOCK_FRAMES * self._stride, audio_format.channels)
         self._candidates = microphone.candidates(audio_format.channels)
@@ -104,7 +112,7 @@ class Intake:
         copies = all(np.array_equal(first, other) for other in others)
         channels, rate = self._loudest(block, 1 if copies else _MOST_HEARD), self.format.rate
         while len(self._lanes) < len(channels):
-            self._lanes.append((Shredder(rate, self.vault), Health(rate, self.vault)))
+            self._lanes.append((Shredder(rate, self.vault, self._steps), Health(rate, self.vault)))
         if len(channels) > 1 and not self.likeness:
             self.likeness = Likeness(rate, len(channels), self.vault)
         self._check_vault(self.vault)

@@ -9,6 +9,7 @@ from edge_daemon.ear.counter import Counter
 from edge_daemon.ear.hardening import refuse_if_swappable
 from edge_daemon.ear.intake import Heard, Intake
 from edge_daemon.ear.memory import Vault, unbuffered_arithmetic
+from edge_daemon.ear.shredder import Steps
 from edge_daemon.ear.source import Format, NoSignal, Source
 from edge_daemon.stopwatch import Stopwatch
 
@@ -24,6 +25,8 @@ class Listener:
         self._microphone = microphone
         self.stopwatch = Stopwatch()
         self._check_locked = refuse_if_swappable if must_lock else lambda vault: None
+        # A file keeps the counts that a model of format 1 always gave it. A daemon never does.
+        self._steps = Steps(ripple=must_lock or counter.model_format > 1)
         self._vault = Vault()
         self._extract = counter.extractor(self._vault)
         self._intake: Intake | None = None
@@ -82,6 +85,6 @@ class Listener:
         if self._intake is None or self._intake.format != audio_format:
             self._intake = None  # give back the old one's share of the lock limit first
             self._intake = Intake(
-                audio_format, self.stopwatch, self._microphone, self._check_locked
+                audio_format, self.stopwatch, self._microphone, self._check_locked, self._steps
             )
         return self._intake

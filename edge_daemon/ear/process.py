@@ -17,12 +17,12 @@ from edge_daemon.ear.counter import Counter
 from edge_daemon.ear.hardening import lock_all_memory, overwrite_freed_memory
 from edge_daemon.ear.listener import Listener
 from edge_daemon.ear.microphone import Microphone
-from edge_daemon.ear.pipe import LISTEN, SOURCE_FILES, Assignment, Fault, Greeting, Outcome, Record
 from edge_daemon.ear.portaudio import input_devices
 from edge_daemon.ear.seal import Needs, Seal
 from edge_daemon.ear.source import EndOfInput, NoMicrophone, NoSignal, Overflow, Source
 from edge_daemon.errors import HushcountError, Swappable, Unsealed
 from edge_daemon.footprint import open_accounts, shed_start_up_pages
+from edge_daemon.pipe import LISTEN, SOURCE_FILES, Assignment, Fault, Greeting, Outcome, Record
 
 
 def live(assignment: Assignment, counter: Counter, requests: int, records: int, door: int) -> None:
@@ -47,6 +47,10 @@ def live(assignment: Assignment, counter: Counter, requests: int, records: int, 
                 microphone.open_early()
     except (NoMicrophone, HushcountError) as error:
         greeting = replace(greeting, problem=str(error), status=getattr(error, "exit_status", 0))
+    except Exception as error:  # nothing has been heard yet, so its message is safe to send
+        greeting = replace(
+            greeting, problem=f"Can't start to listen: {error!r}. Please report this."
+        )
     with closing(socket.socket(fileno=door)) as greeter:
         socket.send_fds(greeter, [json.dumps(asdict(greeting)).encode()], lent)
     for descriptor in lent:

@@ -54,7 +54,7 @@ MAX_FRAMES = frames_in(MAX_WINDOW_S)
 
 @dataclass(frozen=True)
 class Steps:
-    """Only the lab leaves a step out."""
+    """No daemon leaves a step out."""
 
     discard: bool = True
     flatten: bool = True

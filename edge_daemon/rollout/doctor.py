@@ -10,7 +10,6 @@ from edge_daemon.config.room import Config
 from edge_daemon.count import Count
 from edge_daemon.ear.hardening import harden, refuse_if_swappable, swap_is_on
 from edge_daemon.ear.memory import Vault
-from edge_daemon.ear.pipe import Greeting
 from edge_daemon.ear.seal import Needs, Seal
 from edge_daemon.ear.source import NoSignal
 from edge_daemon.errors import HushcountError, Unsealed
@@ -18,6 +17,7 @@ from edge_daemon.messages.status import NO_MICROPHONE, NO_SIGNAL
 from edge_daemon.monitor.power import MeterUnavailable, find_meter
 from edge_daemon.mqtt.broker import Broker
 from edge_daemon.mqtt.check import check_broker
+from edge_daemon.pipe import Greeting
 from edge_daemon.rollout.borrowing import Unavailable, borrowed_ear, windows
 from edge_daemon.sensor.nursery import Nursery
 
@@ -45,7 +45,7 @@ class Doctor:
         if not _can_seal():
             raise Unsealed
         if not vault.locked:
-            raise Advice("Memory can't be locked, so swap must stay off. Fix: ulimit -l 8192")
+            raise Advice("Memory can't be locked, so swap must stay off. Fix: ulimit -l unlimited")
         swap = "on" if swap_is_on() else "off"
         return f"the ear can be sealed, no core dumps, buffers can be locked, swap is {swap}"
 

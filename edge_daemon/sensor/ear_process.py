@@ -9,7 +9,9 @@ import socket
 from contextlib import ExitStack, suppress
 
 from edge_daemon.clock import Clock
-from edge_daemon.ear.pipe import (
+from edge_daemon.ear.source import NoMicrophone
+from edge_daemon.footprint import Accounts
+from edge_daemon.pipe import (
     LISTEN,
     MAX_GREETING_BYTES,
     RECORD_BYTES,
@@ -17,8 +19,6 @@ from edge_daemon.ear.pipe import (
     Greeting,
     Record,
 )
-from edge_daemon.ear.source import NoMicrophone
-from edge_daemon.footprint import Accounts
 from edge_daemon.sensor import diversion
 from edge_daemon.sensor.nursery import Nursery
 

@@ -21,9 +21,9 @@ from typing import Any, NoReturn
 
 from edge_daemon.count import Habits
 from edge_daemon.ear.hardening import forbid_dumps
-from edge_daemon.ear.pipe import Assignment
 from edge_daemon.errors import HushcountError
 from edge_daemon.footprint import Accounts, open_accounts, prepare_to_fork, shed_start_up_pages
+from edge_daemon.pipe import Assignment
 
 _PR_SET_PDEATHSIG, _PR_SET_NAME = 1, 15
 _MAX_MESSAGE_BYTES = 200_000

@@ -8,10 +8,10 @@ from edge_daemon.clock import Clock
 from edge_daemon.config.room import Config
 from edge_daemon.count import Count
 from edge_daemon.devices import failure_advice
-from edge_daemon.ear.pipe import SOURCE_FILES, STALL_S, Assignment, Greeting, Outcome, Record
 from edge_daemon.ear.source import EndOfInput, NoMicrophone, NoSignal, Overflow, Source
 from edge_daemon.errors import HushcountError, Swappable, Unsealed, UsageError
 from edge_daemon.monitor.activity import Activity
+from edge_daemon.pipe import SOURCE_FILES, STALL_S, Assignment, Greeting, Outcome, Record
 from edge_daemon.sensor.ear_process import EarProcess, Paused
 from edge_daemon.sensor.nursery import Nursery
 

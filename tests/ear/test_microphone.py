@@ -10,8 +10,8 @@ from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.schedule import Sampling
 from edge_daemon.devices import Device
 from edge_daemon.ear import microphone, portaudio
-from edge_daemon.ear.pipe import Assignment, Fault
 from edge_daemon.ear.source import Format, NoMicrophone, Overflow
+from edge_daemon.pipe import Assignment, Fault
 
 RATE = 16_000
 CARD = Device(0, "Speakerphone: Audio (hw:77,0)", 1, None, False)

@@ -17,7 +17,7 @@ LISTEN = b"\0"
 # A microphone that sends nothing for this long is lost.
 STALL_S = 3.0
 MAX_GREETING_BYTES = 65_536
-SOURCE_FILES = sorted(Path(__file__).parent.glob("*.py"))
+SOURCE_FILES = sorted(Path(__file__).parent.glob("ear/*.py"))
 _RECORD = struct.Struct(f"<BHI{len(EAR_STAGES)}H{PACKED_BYTES}s")
 _TICKS_PER_S = 100_000
 RECORD_BYTES = _RECORD.size
