@@ -83,7 +83,8 @@ def main(arguments: Namespace) -> int:
         _write(files, units.unit_files(folder, arguments.unit_dir), arguments)
     except PermissionError as error:
         raise HushcountError(
-            f"Can't write in {Path(error.filename).parent}. Use sudo, or --config-dir and --unit-dir."
+            f"Can't write in {Path(error.filename).parent}. "
+            "Use sudo, or --config-dir and --unit-dir."
         ) from None
     _print_next_steps(path, is_new=not old)
     return 0

@@ -5,7 +5,7 @@ import os
 import select
 import socket
 import traceback
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import asdict, astuple, replace
 from pathlib import Path
 from random import Random, SystemRandom
@@ -63,7 +63,7 @@ def live(assignment: Assignment, counter: Counter, requests: int, records: int, 
         shed_start_up_pages()
         lock_all_memory()
         listener = Listener(counter, assignment.microphone, must_lock=True)
-        with suppress(Unsealed) if assignment.recording else suppress():
+        with suppress(Unsealed) if assignment.recording else nullcontext():
             seal.close()
         # Seeded, so that a file always gives the same counts. The microphone never is.
         random = Random(0) if assignment.recording else SystemRandom()

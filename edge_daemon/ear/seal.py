@@ -147,7 +147,8 @@ def _add_rules(calls: Any, needs: Needs, confined: bool) -> None:
     def exactly(place: int, value: int) -> tuple[int, int, int]:
         return place, 2**32 - 1, value
 
-    names = f"{_HARMLESS} {_FOR_A_SERVER * bool(needs.server)} {_FOR_A_SHARED_CARD * needs.shared_memory}"
+    extras = f"{_FOR_A_SERVER * bool(needs.server)} {_FOR_A_SHARED_CARD * needs.shared_memory}"
+    names = f"{_HARMLESS} {extras}"
     for name in names.split() + ["memfd_create", "ftruncate"] * needs.memory_files:
         allow(name)
     allow("openat", (2, os.O_ACCMODE | _CHANGES_A_FILE, os.O_RDONLY))
