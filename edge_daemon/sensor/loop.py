@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from random import SystemRandom
 from typing import Protocol
 
 from edge_daemon.clock import Clock, Stopped
@@ -18,7 +19,7 @@ from edge_daemon.outputs.output import Reading, Report
 from edge_daemon.sensor.supervision import Interrupted
 
 # From a window's end to its report. Tracking takes longer in a busy room, which the moment of
-# sending would otherwise show, even through TLS.
+# sending would otherwise show, even through TLS. A random extra drowns the ear's own variation.
 SEND_AFTER_S = 0.04
 _OVERFLOWS_TO_GIVE_UP = 3
 # Longer than two ears take to fail, one after the other.
@@ -91,7 +92,7 @@ class Loop:
         except Interrupted:
             self._closes()
         except Deaf as deaf:
-            self.clock.sleep(SEND_AFTER_S)
+            self.clock.sleep(self._delay_s())
             self._offline(deaf.reason, str(deaf))
         except Overflow:
             self.activity.windows_dropped += 1
@@ -101,12 +102,16 @@ class Loop:
                 self._offline(NO_MICROPHONE, advice)
         else:
             self._overflows = 0
-            send_at = self.clock.monotonic() + SEND_AFTER_S
+            send_at = self.clock.monotonic() + self._delay_s()
             reading = self._track(count)
             self.clock.sleep(send_at - self.clock.monotonic())
             self._report(LISTENING, reading)
             return True
         return False
+
+    def _delay_s(self) -> float:
+        # A microphone that stays open fills its buffer meanwhile.
+        return SEND_AFTER_S * SystemRandom().uniform(1, 3 if self.sampling.continuous else 5)
 
     def _track(self, count: Count) -> Reading:
         with self.activity.stopwatch.stage("track"):

@@ -97,7 +97,7 @@ def test_windows_missed_while_frozen_are_counted_and_not_made_up(run):
         return NoMicrophone()
 
     loop, _ = run([TALK, freeze, TALK, TALK])
-    assert loop.ear.opened_at == pytest.approx([0, 120, 140], abs=0.1)
+    assert loop.ear.opened_at == pytest.approx([0, 120, 140], abs=0.25)
     assert loop.activity.windows_dropped == 4
 
 
@@ -135,6 +135,7 @@ def test_a_report_leaves_at_the_same_moment_however_long_tracking_took(run, monk
         return update(tracker, count, *rest)
 
     monkeypatch.setattr(Tracker, "update", slower_when_busy)
+    monkeypatch.setattr("random.SystemRandom.uniform", lambda _, least, most: least)
     _, reports = run([lambda clock: clocks.append(clock) or QUIET, TALK, QUIET])
     assert [report.time - reports[0].time for report in reports] == pytest.approx(
         [0, 20, 40], abs=1e-4
