@@ -8,9 +8,9 @@ ARCHITECTURES ?= amd64 arm64
 demo: $(VENV)/.base
 	$(BIN)/hushcount demo
 
-# The tests mostly wait for real-time audio, so four run side by side.
+# The tests mostly wait for real-time audio, so six run side by side.
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 4 $(PYTEST_ARGS)
+	$(BIN)/pytest -n 6 --dist worksteal $(PYTEST_ARGS)
 
 lint: lab
 	$(BIN)/ruff check .

@@ -5,6 +5,8 @@ usage: python -m benchmarks.live [--rooms 16] [--seconds 180] [--kills 5] [--log
 
 import argparse
 import json
+import mmap
+import os
 import random
 import socket
 import tempfile
@@ -43,20 +45,38 @@ def seconds_to_resume(sensor, heard):
     return time.monotonic() - began
 
 
+def distinct_mb(processes):
+    """Their PSS in all, if no other program shared their libraries."""
+    pages = set()
+    for process in processes:
+        with open(f"/proc/{process.pid}/pagemap", "rb", 0) as pagemap:
+            for region in process.memory_maps(grouped=False):
+                start, end = (int(at, 16) // mmap.PAGESIZE for at in region.addr.split("-"))
+                if region.rss:
+                    entries = np.frombuffer(
+                        os.pread(pagemap.fileno(), 8 * (end - start), 8 * start), "i8"
+                    )
+                    pages.update((entries[entries < 0] & 2**55 - 1).tolist())
+    return len(pages) * mmap.PAGESIZE / MB
+
+
 def measure(sensor, heard, rooms, seconds):
     """The first minute holds the start. The rest is measured, over the monitor's own periods."""
     began = time.monotonic()
     time.sleep(60.1)
     processes = family(sensor)
-    cpu_before, pss = sum(map(cpu_s, processes)), []
+    cpu_before, pss, alone = sum(map(cpu_s, processes)), [], []
     for second in range(62, seconds + 1, 2):
         time.sleep(max(began + second + 0.1 - time.monotonic(), 0))
         pss.append([process.memory_full_info().pss / MB for process in processes])
+        if second % INTERVAL_S in (4, 14):  # in a window, and between two
+            alone.append(distinct_mb(processes))
     percent = 100 * (sum(map(cpu_s, processes)) - cpu_before) / (seconds - 60)
     time.sleep(0.5)
     records = [json.loads(line) for line in sensor.log.splitlines() if line.startswith("{")]
     own = records[rooms:]
     return {
+        "pss_mb_if_alone_max": max(alone),
         "pss_mb_mean": np.sum(pss, axis=1).mean(),
         "pss_mb_max": np.sum(pss, axis=1).max(),
         "pss_mb_sensor": np.mean(pss, axis=0)[0],
