@@ -16,8 +16,8 @@ from edge_daemon.lab.training.network import CountingNetwork
 from edge_daemon.lab.training.optimiser import fast_arithmetic
 from edge_daemon.limits import MAX_TALKERS
 
-# Real rooms are empty far more often than training scenes. On validation this is the least
-# correction at which no noise keeps an empty room occupied.
+# Real rooms are empty far more often than training scenes. No validation noise keeps an empty
+# room occupied even at odds of 1; the rest is a margin for noises that validation lacks.
 EMPTY_ODDS = 2.0
 _BATCH = 50
 _AT_ONCE = torch.tensor([kind in ("chorus", "crowd", "empty", "behind_wall") for kind in KINDS])
