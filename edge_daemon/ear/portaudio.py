@@ -3,6 +3,7 @@
 import ctypes
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 from edge_daemon.arrays import Floats
@@ -21,9 +22,22 @@ class PortAudioFailed(Exception):
         self.code = code
 
 
+class _Except:
+    """Stands in for an object, but for some of its attributes."""
+
+    def __init__(self, real: Any, **instead: Any) -> None:
+        vars(self).update(instead, real=real)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.real, name)
+
+
 @cache
-def _sounddevice() -> Any:
-    """Importing it scans the devices, once for each process: a fresh list takes a fresh ear."""
+def load() -> Any:
+    """sounddevice, without its import's scan for devices, which could hang. Forks then share it."""
+    binding: Any = import_module("_sounddevice")
+    ffi = binding.ffi
+    binding.ffi = _Except(ffi, dlopen=lambda name: _Except(ffi.dlopen(name), Pa_Initialize=int))
     try:
         import sounddevice
     except OSError:
@@ -31,16 +45,24 @@ def _sounddevice() -> Any:
             "PortAudio is not installed, so no microphone can be opened. "
             "Install it: sudo apt install libportaudio2"
         ) from None
-    except Exception as error:  # sounddevice's own error class is lost with the failed import
-        raise NoMicrophone(f"PortAudio can't start: {error}. Check the sound system.") from None
-    # The scan loaded every ALSA plugin, FFmpeg among them: over 10 MB of memory.
-    with suppress(OSError):
-        ctypes.CDLL("libasound.so.2").snd_config_update_free_global()
+    finally:
+        binding.ffi = ffi
+    if isinstance(sounddevice._lib, _Except):  # nobody had imported it before
+        sounddevice._ffi, sounddevice._lib, sounddevice._initialized = ffi, sounddevice._lib.real, 0
     return sounddevice
 
 
 def input_devices() -> list[Device]:
-    default = _sounddevice().default.device[0]
+    """PortAudio scans once in each process, so a fresh list takes a fresh ear."""
+    sounddevice = load()
+    try:
+        sounddevice._initialize()
+    except sounddevice.PortAudioError as error:
+        raise NoMicrophone(f"PortAudio can't start: {error}. Check the sound system.") from None
+    # The scan loaded every ALSA plugin, FFmpeg among them: over 10 MB of memory.
+    with suppress(OSError):
+        ctypes.CDLL("libasound.so.2").snd_config_update_free_global()
+    default = sounddevice.default.device[0]
     free = [
         Device(
             info["index"],
@@ -49,20 +71,20 @@ def input_devices() -> list[Device]:
             usb_port_of(info["name"]),
             info["index"] == default,
         )
-        for info in _sounddevice().query_devices()
+        for info in sounddevice.query_devices()
         if info["max_input_channels"]
     ]
     return free + busy_cards(free)
 
 
 def is_alsa(device: Device) -> bool:
-    host = _sounddevice().query_devices(device.index)["hostapi"]
-    return bool(_sounddevice().query_hostapis(host)["name"] == "ALSA")
+    host = load().query_devices(device.index)["hostapi"]
+    return bool(load().query_hostapis(host)["name"] == "ALSA")
 
 
 def best_format(device: Device, channels_wanted: int | None) -> Format:
     """A speakerphone's default rate may be its loudspeaker's, so each rate is tried."""
-    sounddevice = _sounddevice()
+    sounddevice = load()
     channels = device.channels if device.channels <= _MAX_REAL_CHANNELS else channels_wanted or 2
     default = int(sounddevice.query_devices(device.index)["default_samplerate"])
     # A plugin takes any rate, by resampling worse than the shredder does.
@@ -77,7 +99,7 @@ class Stream:
     """Open, but hearing nothing until `start`. Every method may raise PortAudioFailed."""
 
     def __init__(self, device: Device, wanted: Format, block_s: float, buffer_s: float) -> None:
-        sounddevice = _sounddevice()
+        sounddevice = load()
         try:
             self._stream = sounddevice.RawInputStream(
                 device=device.index,
@@ -101,7 +123,7 @@ class Stream:
         ready = min(self._checked(self._calls.Pa_GetStreamReadAvailable(self._handle)), len(into))
         if ready:
             # sounddevice's own `read` would put the samples in a buffer that is not locked.
-            buffer = _sounddevice()._ffi.from_buffer(into)
+            buffer = load()._ffi.from_buffer(into)
             self._checked(self._calls.Pa_ReadStream(self._handle, buffer, ready))
         return ready
 

@@ -109,6 +109,7 @@ def serve(descriptor: int) -> None:
     line = socket.socket(fileno=descriptor)
     socket.send_fds(line, [b"\0"], open_accounts())
     _hold_only([descriptor], standard_input=True)
+    from edge_daemon.ear import portaudio
     from edge_daemon.ear.counter import Counter
     from edge_daemon.ear.process import live
 
@@ -120,6 +121,8 @@ def serve(descriptor: int) -> None:
         return counter
 
     def fork_ear(assignment: Assignment, descriptors: list[int]) -> int:
+        if not assignment.recording:
+            portaudio.load()
         counter = load(assignment.model)
 
         def become_an_ear() -> None:

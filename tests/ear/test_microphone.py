@@ -133,5 +133,5 @@ def test_rates_are_probed_since_the_default_may_be_a_loudspeakers(
         query_devices=lambda _: {"default_samplerate": 48_000.0},
         check_input_settings=check_input_settings,
     )
-    monkeypatch.setattr(portaudio, "_sounddevice", lambda: sounddevice)
+    monkeypatch.setattr(portaudio, "load", lambda: sounddevice)
     assert portaudio.best_format(Device(0, name, 1, None, False), None) == Format(chosen, 1)
