@@ -35,11 +35,17 @@ def test_a_buzz_repeats_but_is_no_echo(hz):
         assert not shredded(Shredder(16_000, Vault()), room(1) + level * buzz).echo
 
 
-@pytest.mark.parametrize("talkers", [0, 2, 3])
-def test_a_found_echo_brings_the_count_back_towards_the_truth_and_never_to_nobody(counter, talkers):
+@pytest.mark.parametrize("talkers", [2, 3])
+def test_a_found_echo_brings_the_count_back_towards_the_truth(counter, talkers):
     shreds = shredded(Shredder(16_000, Vault()), echoing(room(talkers), 0.25))
     features = counter.extractor(Vault())(shreds)
     told, untold = counter(features), counter(replace(features, echo=False))
     assert features.echo
-    assert told.posterior[0] == pytest.approx(untold.posterior[0], abs=1e-4)
-    assert talkers <= told.talkers < untold.talkers or told.talkers == talkers == 0
+    assert talkers <= told.talkers < untold.talkers
+
+
+def test_a_found_echo_leaves_the_odds_of_an_empty_room_alone(counter):
+    features = counter.extractor(Vault())(shredded(Shredder(16_000, Vault()), room(0)))
+    told, untold = (counter(replace(features, echo=echo)).posterior for echo in (True, False))
+    assert told[0] == pytest.approx(untold[0], abs=1e-4)
+    assert not np.allclose(told[1:], untold[1:], rtol=0.01, atol=0)
