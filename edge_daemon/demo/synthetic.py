@@ -48,7 +48,8 @@ def synthetic_turns(
 
 def _ventilation(rng: Generator, length: int) -> NDArray[np.complex128]:
     hz = np.fft.rfftfreq(length, 1 / RATE)
-    return np.asarray(np.fft.rfft(rng.normal(0, 0.006, length)) * (hz > 30) / (1 + hz / 100))
+    shape = (hz > 30) * (0.6 / (1 + (hz / 120) ** 1.5) + 0.003)
+    return np.asarray(np.fft.rfft(rng.normal(0, 0.02, length)) * shape)
 
 
 def _talk(rng: Generator, voice: int, length: int) -> Doubles:
