@@ -129,7 +129,8 @@ def soak(windows, nursery, broker):
     assignment = replace(assignment_for(config), recording=FaultyMicrophone)
     mischief = Mischief(Ear(nursery, assignment, clock, activity), windows, broker, clock)
     (publisher := publisher_for(config, model.name, clock, logging.getLogger())).start()
-    shared = Shared(lambda processes=(Accounts.own(), nursery.accounts): processes, [activity])
+    processes = [Accounts.own(), nursery.accounts]
+    shared = Shared(lambda: processes, [activity])
     Monitor(Recorder([Subject({}, activity)], shared), [[publisher.diagnostics]], 1).start()
     levels = []
 

@@ -17,8 +17,8 @@ class Swappable(UsageError):
     def __init__(self) -> None:
         super().__init__(
             "Refusing to listen: memory can't be locked and swap is on, so audio could reach the "
-            "disk. Raise the lock limit (LimitMEMLOCK=infinity in the unit, or `ulimit -l unlimited`), "
-            "or turn swap off (`swapoff -a`)."
+            "disk. Raise the lock limit (LimitMEMLOCK=infinity in the unit, or "
+            "`ulimit -l unlimited`), or turn swap off (`swapoff -a`)."
         )
 
 

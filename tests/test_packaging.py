@@ -29,7 +29,10 @@ def test_the_wheel_carries_the_model_config_units_and_clips_and_nothing_large(tm
             assert bundled == (ROOT / name).read_bytes()
         assert sum(name.endswith(".ogg") for name in wheel.namelist()) == 3
         assert sum(name.endswith(".onnx") for name in wheel.namelist()) == 1
-        assert max(entry.file_size for entry in wheel.infolist()) <= 1_000_000
+        large = [entry for entry in wheel.infolist() if entry.file_size > 1_000_000]
+        # The corpus's list of sources is plain text, and packs to a tenth.
+        assert [entry.filename for entry in large] == ["edge_daemon/lab/sources/manifest.tsv"]
+        assert large[0].compress_size < 200_000
 
 
 @each_unit

@@ -34,7 +34,7 @@ class DirectionFinder:
         hz = np.fft.rfftfreq(frame, 1 / rate)
         top_hz = min(_HIGHEST_HZ, 0.45 * rate, geometry.highest_hz)
         self._band = slice(*np.searchsorted(hz, (_LOWEST_HZ, top_hz)))
-        self._grid = grid = Grid(geometry, hz[self._band])
+        self._grid = grid = Grid(geometry, hz[self._band].astype(float))
 
         microphones = len(geometry.positions_mm)
         frames, bins = 2 * block_samples // frame - 1, len(hz[self._band])

@@ -52,7 +52,8 @@ class Template:
         own = {"site": self.config.site, "room": row.room}
         if row.name:
             own["name"] = row.name
-        return own | _filled(self._settings, row.room) | _from_cells(row) | own
+        filled: dict[str, Any] = _filled(self._settings, row.room)
+        return own | filled | _from_cells(row) | own
 
     def for_hub(self) -> dict[str, Any]:
         broker = {name: value for name, value in self._settings.items() if name in _BROKER}

@@ -55,6 +55,7 @@ def _hand_over(notices: int, notice: int, ours: int, in_place_of: int | None) ->
     how = 0 if in_place_of is None else _REPLACE_FD
     request = struct.pack("=QIIII", notice, how, ours, in_place_of or 0, os.O_CLOEXEC)
     try:
-        return fcntl.ioctl(notices, _ADD_FD, bytearray(request))
+        number: int = fcntl.ioctl(notices, _ADD_FD, bytearray(request))
+        return number
     finally:
         os.close(ours)

@@ -75,7 +75,8 @@ def test_a_crash_dumps_no_core(broker, start_sensor, tmp_path, talk, crash):
         "--input", talk, options={"program": (*UNPRIVILEGED, *HUSHCOUNT), **options}
     )
     heard.wait_count("state", 1)
-    assert Path(f"/proc/{(ear := the_ear(sensor)).pid}/mem").stat().st_uid == 0
+    ear = the_ear(sensor)
+    assert Path(f"/proc/{ear.pid}/mem").stat().st_uid == 0
     ear.send_signal(crash)
     assert is_dumpable_and_dumps(sensor) == (False, False)
     assert not list(folder.iterdir())

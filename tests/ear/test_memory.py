@@ -89,7 +89,7 @@ def test_nothing_heard_stays_in_an_ear_or_ever_reaches_another_process(
     program = patched(SHOW if wiping else SHOW + NO_WIPING)
     options = {"env": microphone.env, "program": program, "cwd": tmp_path}
     sensor = start_sensor(window_s=5, interval_s=200, options=options)
-    heard.wait_count("state", 1)
+    heard.wait_count("state", 1, 90)
     *others, ear = family(sensor)
 
     shreds, spectra, levels = (

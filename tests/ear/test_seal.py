@@ -31,7 +31,7 @@ def escapes(folder, port):
         "tcp": lambda: socket.socket(AF_INET, SOCK_STREAM).connect(("127.0.0.1", port)),
         "udp": lambda: socket.socket(AF_INET, SOCK_DGRAM),
         "system log": lambda: socket.socket(AF_UNIX, SOCK_DGRAM).sendto(b"!", f"{folder}/log"),
-        "log by a pair": lambda: socket.socketpair(AF_UNIX, SOCK_DGRAM)[0].sendto(b"!", f"{folder}/log"),
+        "paired log": lambda: socket.socketpair(type=SOCK_DGRAM)[0].sendto(b"!", f"{folder}/log"),
         "journal stream": lambda: socket.socket(AF_UNIX).connect(f"{folder}/stream"),
         "new file": lambda: open(f"{folder}/new", "w"),
         "append": lambda: open(f"{folder}/old", "ab", 0).write(b"!"),

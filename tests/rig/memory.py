@@ -13,7 +13,10 @@ def changeable_memory(pid, but="\0"):
         for start, end, rest in re.findall(r"(?m)^(\w+)-(\w+) (?:rw|r..s)(.*)", maps):
             if not rest.endswith(but):
                 memory.seek(int(start, 16))
-                yield memory.read(int(end, 16) - int(start, 16))
+                pages = np.frombuffer(memory.read(int(end, 16) - int(start, 16)), np.uint64)
+                pages = pages.reshape(-1, 512)
+                # Most of a thread's stack and heap was never touched.
+                yield pages[pages.any(axis=1)].tobytes()
 
 
 def where_found(regions, secret):
@@ -21,9 +24,11 @@ def where_found(regions, secret):
     offsets, wanted = _fingerprints(secret.tobytes())
     order = wanted.argsort()
     offsets, wanted = offsets[order], wanted[order]
-    found = set()
+    found, possible = set(), np.zeros(2**26, bool)
+    possible[wanted >> 38] = True
     for region in regions:
         _, present = _fingerprints(region)
+        present = present[possible[present >> 38]]
         nearest = np.searchsorted(wanted[:-1], present)
         found.update(offsets[nearest[wanted[nearest] == present]].tolist())
     return found

@@ -104,7 +104,7 @@ def test_a_noise_gate_and_noise_suppression_are_named():
         findings = judge(
             {FAR: [sure_of(1)] * 6, **heard}, MicrophoneSettings(), OccupancySettings()
         )
-        return [finding.text for finding in findings if finding.verdict == "FAIL"][0]
+        return next(finding.text for finding in findings if finding.verdict == "FAIL")
 
     assert "noise gate" in advice({SILENCE: [None] * 3})
     assert "noise suppression" in advice(

@@ -32,7 +32,8 @@ def attend(material: Material, plans: list[Plan], counter: Counter, seed: int) -
     for number, plan in enumerate(tqdm(plans, "visits")):
         visit = Visit(np.random.default_rng([seed, number]), material, plan)
         windows, seats = list(visit.windows()), visit.seats
-        truth = visit.took_part(), *np.array([(s.azimuth_deg, s.reach_deg) for s in seats]).T
+        azimuths_deg, reaches_deg = np.array([(s.azimuth_deg, s.reach_deg) for s in seats]).T
+        truth = visit.took_part(), azimuths_deg, reaches_deg
         for kind in plan.microphones:
             microphone = microphone_of(visit.room.positions_mm, kind)
             listener, random = Listener(counter, microphone), Random(0)

@@ -82,9 +82,8 @@ class Visit:
         if rng.random() < self._machine_share:
             sounds.append((any_window(rng, self._machine), self._noisy[0].responses[0]))
         heard = self.room.hear(sounds)
-        return 0.02 * (
-            heard + rng.standard_normal(heard.shape, np.float32) * gain(self._fan_db - 15)
-        )
+        sound = heard + rng.standard_normal(heard.shape, np.float32) * gain(self._fan_db - 15)
+        return np.asarray(0.02 * sound, np.float32)
 
     def _spoken(self, turn: Turn) -> list[tuple[Floats, Spectra]]:
         person, samples = int(turn.speaker), np.arange(WINDOW)
