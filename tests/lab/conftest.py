@@ -1,9 +1,18 @@
 import os
+import sys
 
 import pytest
 
 # Tests run side by side, and torch's threads spin while they wait for a busy core.
 os.environ["OMP_NUM_THREADS"] = "1"
+
+
+@pytest.fixture(autouse=True)
+def subnormals_restored():
+    """Training flushes them to zero for its whole thread, which Hypothesis refuses."""
+    yield
+    if torch := sys.modules.get("torch"):
+        torch.set_flush_denormal(False)
 
 
 @pytest.fixture(scope="session")
