@@ -11,10 +11,9 @@ from edge_daemon.ear.source import NoMicrophone, NoSignal, Overflow
 from edge_daemon.errors import HushcountError
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.mqtt.probe import room_at_broker
+from edge_daemon.sensor.loop import OVERFLOWS_TO_GIVE_UP
 from edge_daemon.sensor.nursery import Nursery
 from edge_daemon.sensor.supervision import Ear, assignment_for
-
-_OVERFLOWS_TO_GIVE_UP = 3
 
 
 class Unavailable(HushcountError):
@@ -46,7 +45,7 @@ def windows(ear: Ear, how_many: int) -> Iterator[Count | None]:
         except NoSignal:
             yield None
         except Overflow:
-            if (overflows := overflows + 1) == _OVERFLOWS_TO_GIVE_UP:
+            if (overflows := overflows + 1) == OVERFLOWS_TO_GIVE_UP:
                 raise HushcountError("The input overflows. Lighten this machine's load.") from None
             continue
         how_many -= 1

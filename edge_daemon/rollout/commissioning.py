@@ -6,9 +6,13 @@ from math import floor
 from statistics import median
 from typing import Any
 
+import numpy as np
+
+from edge_daemon.arrays import Doubles
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.occupancy import OccupancySettings
 from edge_daemon.count import Count
+from edge_daemon.geometry import apart_deg
 
 
 @dataclass(frozen=True)
@@ -151,10 +155,10 @@ def _intruder(
         text = "It is counted, but is fainter than any talk inside, so a level can leave it out."
         return Finding("note", step.name, text, {"occupancy.min_level_db": safe_db})
     bearings, seats = _bearings(talk), _bearings(inside)
-    if bearings:
-        middle = min(bearings, key=lambda one: sum(_apart(one, other) for other in bearings))
-        steady = median(_apart(middle, other) for other in bearings) < _ARC_DEG
-        if steady and all(_apart(middle, seat) > _ARC_DEG for seat in seats):
+    if len(bearings):
+        middle = int(min(bearings, key=lambda one: apart_deg(bearings, one).sum()))
+        steady = np.median(apart_deg(bearings, middle)) < _ARC_DEG
+        if steady and np.all(apart_deg(seats, middle) > _ARC_DEG):
             ignored.append([(middle - _ARC_DEG) % 360, (middle + _ARC_DEG) % 360])
             text = f"It is counted, and comes from {middle} degrees, where nobody talked."
             return Finding("note", step.name, text, {"microphone.ignore_directions": [*ignored]})
@@ -179,9 +183,7 @@ def _level_db(counts: list[Count]) -> float:
     return median(count.level_db for count in counts)
 
 
-def _bearings(counts: list[Count]) -> list[int]:
-    return [round(count.directions[0].azimuth_deg) for count in counts if count.directions]
-
-
-def _apart(one_deg: float, other_deg: float) -> float:
-    return abs((one_deg - other_deg + 180) % 360 - 180)
+def _bearings(counts: list[Count]) -> Doubles:
+    return np.array(
+        [count.directions[0].azimuth_deg for count in counts if count.directions], float
+    )

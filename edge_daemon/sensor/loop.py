@@ -21,7 +21,7 @@ from edge_daemon.sensor.supervision import Interrupted
 # From a window's end to its report. Tracking takes longer in a busy room, which the moment of
 # sending would otherwise show, even through TLS. A random extra drowns the ear's own variation.
 SEND_AFTER_S = 0.04
-_OVERFLOWS_TO_GIVE_UP = 3
+OVERFLOWS_TO_GIVE_UP = 3
 # Longer than two ears take to fail, one after the other.
 _LONGEST_CYCLE_S = 60
 _CLOSED = {
@@ -97,7 +97,7 @@ class Loop:
         except Overflow:
             self.activity.windows_dropped += 1
             self._overflows += 1
-            if self._overflows >= _OVERFLOWS_TO_GIVE_UP:
+            if self._overflows >= OVERFLOWS_TO_GIVE_UP:
                 advice = "The microphone's buffer keeps overflowing. Lighten this machine's load."
                 self._offline(NO_MICROPHONE, advice)
         else:
