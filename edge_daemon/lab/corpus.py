@@ -74,11 +74,15 @@ def audio_files(folder: Path) -> list[Path]:
 
 
 def read_mono(path: Path) -> Floats:
+    return read_channels(path, 0)
+
+
+def read_channels(path: Path, channels: int | slice = slice(None)) -> Floats:
     try:
         samples, rate = soundfile.read(path, dtype="float32", always_2d=True)
     except soundfile.LibsndfileError as error:
         raise UsageError(f"{path} can't be read as audio: {error.error_string}") from None
-    return np.asarray(soxr.resample(samples[:, 0], rate, RATE), np.float32)
+    return np.asarray(soxr.resample(samples[:, channels], rate, RATE), np.float32)
 
 
 def read_turns(path: Path) -> list[Turn]:

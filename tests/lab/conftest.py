@@ -27,6 +27,7 @@ def small_corpus(corpus, tmp_path_factory):
                 kind == "speech"
             ):
                 (folder / entry.name).symlink_to(entry.absolute())
+    (root / "arrays").symlink_to((corpus / "arrays").absolute())
     (root / "meetings-validation").mkdir()
     for file in (corpus / "meetings-validation").glob("SNG0072.*"):
         (root / "meetings-validation" / file.name).symlink_to(file.absolute())

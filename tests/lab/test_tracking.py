@@ -8,20 +8,22 @@ import numpy as np
 
 from edge_daemon.lab.corpus import Corpus
 from edge_daemon.lab.evaluation import tracking
-from edge_daemon.lab.scenes.visits import Plan
+from edge_daemon.lab.scenes.visits import MEASURED, Plan
 from edge_daemon.lab.training.seating import train_seating
 from edge_daemon.occupancy.seating import Seating
 
 
 def test_the_tracker_is_scored_by_kind_of_talk_and_size_of_group(small_corpus, monkeypatch):
     plans = [Plan(1, microphones=("one",)), Plan(6, conversations=2, microphones=("one", "array"))]
+    plans.append(Plan(4, MEASURED))
     monkeypatch.setattr(tracking, "_DAY", 60)
-    monkeypatch.setattr(tracking, "_plans", lambda visits: plans)
+    monkeypatch.setattr(tracking, "_plans", lambda *_: plans)
     rows, figures = tracking.evaluate_tracker(Corpus(small_corpus), "test", None, 2, 0)
     mae = {(row["talk"], row["microphone"], row["people"]): row["mae"] for row in rows}
     assert mae["orderly", "one microphone, table", "1-2"] < 0.5
     assert mae["split", "array, table", "5-10"] < 1.5
     assert mae["split", "array, table", "5-10"] < mae["split", "one microphone, table", "5-10"]
+    assert mae["orderly", "array, measured room", "3-4"] < 1
     assert figures["occupied_share_after_first_minute"] > 0.9
     assert 13 < figures["minutes_to_vacant_median"] < 17
     json.dumps([rows, figures])

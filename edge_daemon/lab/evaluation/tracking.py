@@ -18,7 +18,7 @@ from edge_daemon.lab.evaluation.attending import Attended, attend
 from edge_daemon.lab.hearing import Ear
 from edge_daemon.lab.scenes.meeting_rooms import WINDOW
 from edge_daemon.lab.scenes.signals import at_level
-from edge_daemon.lab.scenes.visits import SAMPLING, Material, Plan, any_window
+from edge_daemon.lab.scenes.visits import MEASURED, SAMPLING, Material, Plan, any_window
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.messages.state import Occupancy
 from edge_daemon.occupancy.tracker import Tracker
@@ -39,7 +39,7 @@ def evaluate_tracker(
     """A row for each kind of talk, microphone and size of group; then single figures."""
     ear, material, rng = Ear(model), Material(corpus, split), np.random.default_rng(seed)
     habits = ear.counter.habits
-    attended = attend(material, _plans(visits), ear.counter, seed)
+    attended = attend(material, _plans(visits, material.measured.is_dir()), ear.counter, seed)
     conditions: dict[tuple[str, str], list[Attended]] = {}
     for visit in attended:
         plan = visit.plan
@@ -65,7 +65,7 @@ def evaluate_tracker(
     return rows, {name: round(float(value), 2) for name, value in figures.items()}
 
 
-def _plans(visits: int) -> list[Plan]:
+def _plans(visits: int, measured: bool) -> list[Plan]:
     sizes = [1 + number % MAX_TALKERS for number in range(visits)]
     some = range(visits // 3)
     return [
@@ -74,6 +74,7 @@ def _plans(visits: int) -> list[Plan]:
         *(Plan(sizes[n], "wall") for n in some),
         *(Plan(10 - n % 6, conversations=2, microphones=("one", "array")) for n in some),
         *(Plan((1, 4)[n % 2], pacing=True) for n in some),
+        *(Plan(people, MEASURED, microphones=("one", "array")) for people in sizes if measured),
     ]
 
 

@@ -14,7 +14,6 @@ from edge_daemon.geometry import apart_deg
 from edge_daemon.limits import MAX_WINDOW_S
 
 WINDOW = round(MAX_WINDOW_S * RATE)
-MOUNTS = ("table", "ceiling", "wall")
 _RESPONSE = RATE * 3 // 4
 _TRANSFORM = scipy.fft.next_fast_len(WINDOW + _RESPONSE, real=True)
 _SOUND_M_PER_S = 343
@@ -32,6 +31,18 @@ class Place:
     responses: list[Spectra]
     azimuth_deg: float
     reach_deg: float  # how far from there it may seem to be
+
+
+def as_response(impulses: Doubles | Floats) -> Spectra:
+    """From (microphone, sample), scaled so that it leaves the level at the first as it is."""
+    kept = impulses[:, :_RESPONSE].astype(np.float32)
+    return np.asarray(scipy.fft.rfft(kept / np.linalg.norm(kept[0]), _TRANSFORM))
+
+
+def heard_together(sounds: list[tuple[Floats, Spectra]]) -> Floats:
+    """(sample, microphone), from windows of dry sound and the responses they pass through."""
+    heard = sum(scipy.fft.rfft(dry, _TRANSFORM) * response for dry, response in sounds)
+    return np.asarray(scipy.fft.irfft(heard, _TRANSFORM)[:, :WINDOW].T, np.float32)
 
 
 class MeetingRoom:
@@ -81,11 +92,6 @@ class MeetingRoom:
         spot[side] = self._rng.choice([0.2, self._size_m[side] - 0.2])
         return self._place(spot[None])
 
-    def hear(self, sounds: list[tuple[Floats, Spectra]]) -> Floats:
-        """(sample, microphone), from windows of dry sound and the responses they pass through."""
-        heard = sum(scipy.fft.rfft(dry, _TRANSFORM) * response for dry, response in sounds)
-        return np.asarray(scipy.fft.irfft(heard, _TRANSFORM)[:, :WINDOW].T, np.float32)
-
     def _place(self, spots_m: Doubles) -> Place:
         x, y, _ = (np.vstack([spots_m.mean(axis=0), spots_m]) - self._array_m).T
         middle, *each = np.degrees(np.arctan2(y, x)) % 360
@@ -109,9 +115,7 @@ class MeetingRoom:
         present = (early[0].reshape(-1, 400) ** 2).mean(axis=1).repeat(400)
         missing = np.sqrt(np.maximum(due - present, 0)) * (np.arange(_RESPONSE) > RATE // 20)
         tail = np.roll(self._tail, self._rng.integers(_RESPONSE), axis=1)
-        response = early + missing * tail
-        response /= np.linalg.norm(response[0])
-        return np.asarray(scipy.fft.rfft(response.astype(np.float32), _TRANSFORM))
+        return as_response(early + missing * tail)
 
     def _diffuse_tail(self) -> Doubles:
         """(microphone, sample): unrelated noises arriving from all round."""

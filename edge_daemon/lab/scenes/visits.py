@@ -1,4 +1,4 @@
-"""A whole meeting in a simulated room, as the windows that a sensor would sample."""
+"""A whole meeting in a simulated or a measured room, as the windows that a sensor would sample."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +11,8 @@ from edge_daemon.config.schedule import Sampling
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.corpus import Corpus, Turn
 from edge_daemon.lab.scenes.groups import group_turns
-from edge_daemon.lab.scenes.meeting_rooms import WINDOW, MeetingRoom, Place
+from edge_daemon.lab.scenes.measured_array import MeasuredRoom
+from edge_daemon.lab.scenes.meeting_rooms import WINDOW, MeetingRoom, Place, heard_together
 from edge_daemon.lab.scenes.signals import at_level, gain, looped
 from edge_daemon.lab.scenes.turns import excerpt
 from edge_daemon.lab.scenes.voices import continuous_speech
@@ -20,6 +21,7 @@ SAMPLING = Sampling()
 WINDOWS = 60
 # Whoever has talked this long is a participant, whether or not the sensor was listening.
 PARTICIPANT_S = 5
+MEASURED = "measured room"
 _CROSSING_S = 5  # the least time in which a presenter crosses the room
 _CLATTER_SHARE = 0.2
 
@@ -27,7 +29,7 @@ _CLATTER_SHARE = 0.2
 @dataclass(frozen=True)
 class Plan:
     people: int
-    mount: str = "table"
+    mount: str = "table"  # or "ceiling", "wall" or MEASURED
     conversations: int = 1
     pacing: bool = False  # whoever talks most walks to and fro
     microphones: tuple[str, ...] = ("array",)  # to hear it by: "array", "pair" or "one"
@@ -39,6 +41,7 @@ class Material:
         self.voices = [voice for voice in voices if len(voice) > WINDOW]
         self.noises = corpus.noises(split)
         self.meetings = corpus.meetings(split)
+        self.measured = corpus.root / "arrays" / split  # a corpus need not have one
 
     def noise(self, rng: Generator) -> Floats:
         return at_level(any_window(rng, self.noises[rng.integers(len(self.noises))]))
@@ -49,10 +52,15 @@ class Visit:
         self._rng, self._material = rng, material
         length_s = WINDOWS * SAMPLING.interval_s
         self.turns = group_turns(rng, material.meetings, plan.people, length_s, plan.conversations)
-        self.room = MeetingRoom(rng, plan.mount, plan.people)
+        self.room = (
+            MeasuredRoom(rng, material.measured)
+            if plan.mount == MEASURED
+            else MeetingRoom(rng, plan.mount, plan.people)
+        )
         self.seats = self.room.seats(plan.people)
         self._presenter = int(self._talked_s(length_s).argmax()) if plan.pacing else None
         if self._presenter is not None:
+            assert isinstance(self.room, MeetingRoom), "nobody measured a presenter's path"
             self.seats[self._presenter] = self.room.stage()
         cast = rng.choice(len(material.voices), plan.people, replace=False)
         self._voices = [material.voices[voice] * gain(rng.uniform(-5, 5)) for voice in cast]
@@ -81,7 +89,7 @@ class Visit:
             sounds.append((clatter, self._noisy[rng.integers(2)].responses[0]))
         if rng.random() < self._machine_share:
             sounds.append((any_window(rng, self._machine), self._noisy[0].responses[0]))
-        heard = self.room.hear(sounds)
+        heard = heard_together(sounds)
         sound = heard + rng.standard_normal(heard.shape, np.float32) * gain(self._fan_db - 15)
         return np.asarray(0.02 * sound, np.float32)
 
