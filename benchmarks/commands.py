@@ -1,13 +1,18 @@
 """Each command's elapsed time and peak memory, on a small input and a large one.
 
-usage: python -m benchmarks.commands
+usage: python -m benchmarks.commands [COMMAND...]
+It needs GNU time, Mosquitto, PulseAudio, the extra `lab` and the corpus.
 """
 
 import json
 import os
+import signal
 import subprocess
+import sys
 import tempfile
 import time
+from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +23,15 @@ from edge_daemon.demo.synthetic import synthetic_room
 from edge_daemon.footprint import Accounts
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.monitor.recorder import Recorder, Shared, Subject
-from tests.rig.broker import free_port
+from tests.rig.broker import Mosquitto, free_port, is_open
+from tests.rig.microphone import VirtualMicrophone
 from tests.rig.sensor import HUSHCOUNT, write_config
+from tests.rig.waiting import wait_for
+
+_SMALL_RUNS = {
+    "evaluate": "--size 22 --no-peer",
+    "train": "--scenes 200 --validation-scenes 200 --steps 24",
+}
 
 
 def recording(path, seconds, rate, channels):
@@ -29,6 +41,13 @@ def recording(path, seconds, rate, channels):
         for _ in range(max(seconds // 60, 1)):
             file.write(block)
     return path
+
+
+def labelled(path, copies):
+    (folder := path.with_name(f"labelled-{copies}")).mkdir()
+    for copy in range(copies):
+        (folder / f"2_{copy}.wav").hardlink_to(path)
+    return folder
 
 
 def resource_log(path, minutes):
@@ -48,8 +67,27 @@ def site(folder, rooms):
     return sheet, "--template", template, "--out", folder / f"site-{rooms}"
 
 
-def cases(folder):
-    config = ("--config", write_config(folder / "room.yaml", free_port(), 5, 20))
+def retained(broker, rooms):
+    observer = broker.subscribe("nothing")
+    for room in range(rooms):
+        observer.client.publish(f"hushcount/hq/r{room}/availability", "online", retain=True)
+    observer.settle()
+    return rooms
+
+
+def sources(folder, clip, files, port):
+    (served := folder / f"owner/name/raw/{files}").mkdir(parents=True)
+    lines = ["file\trepository\tcommit\tpath\tpart\tstart_s\tseconds"]
+    for number in range(files):
+        (served / f"{number}.wav").hardlink_to(clip)
+        lines.append(f"noise/train/{number}.opus\towner/name\t{files}\t{number}.wav\t\t\t")
+    (listed := folder / f"{files}.tsv").write_text("\n".join(lines))
+    return f"corpus-{files}", "--manifest", listed, "--mirror", f"http://127.0.0.1:{port}"
+
+
+def cases(folder, broker, web_port):
+    """The command, its input, its words and, if it never ends, the lines to wait for."""
+    config = ("--config", write_config(folder / "room.yaml", broker.port, 5, 20))
     short, hour = (
         recording(folder / "5s.wav", 5, 16_000, 1),
         recording(folder / "1h.flac", 3600, 48_000, 1),
@@ -68,6 +106,10 @@ def cases(folder):
     yield "replay", "5 s at 16 kHz", ["replay", *config, short]
     yield "replay", "an hour of FLAC at 48 kHz", ["replay", *config, hour]
     yield "doctor", "--config-only", ["doctor", *config, "--config-only"]
+    yield "doctor", "a microphone and a broker", ["doctor", *config]
+    yield "commission", "all five steps", ["commission", *config]
+    for name, rooms in (("1 room, to its line", 1), ("1,000 rooms, to the last line", 1000)):
+        yield "watch", name, ["watch", *config], retained(broker, rooms)
     yield "init", "", ["init", "--site", "hq", "--room", "new", *places]
     yield "provision", "1 room", ["provision", *site(folder, 1)]
     yield "provision", "1,000 rooms", ["provision", *site(folder, 1000)]
@@ -75,19 +117,50 @@ def cases(folder):
     yield "report", "an hour's log", ["report", resource_log(folder / "hour.log", 60)]
     yield "report", "a year's log", ["report", resource_log(folder / "year.log", 525_600)]
     yield "benchmark", "1,000 windows", ["benchmark"]
+    for name, files in (("one file of 5 s", 1), ("1,000 such files", 1000)):
+        yield "corpus", name, ["corpus", *sources(folder, short, files, web_port)]
+    for name, files in (("one file of 5 s", 1), ("1,000 such files", 1000)):
+        yield "evaluate --recordings", name, ["evaluate", "--recordings", labelled(short, files)]
+    for command, options in _SMALL_RUNS.items():
+        yield command, options, [command, *options.split()]
+
+
+def measured(folder, env, words, lines=None):
+    """Seconds, and peak MB."""
+    # GNU time, since a child of this process would start with this one's peak.
+    timed = ["time", "-qf", "%M", "-o", folder / "peak", *HUSHCOUNT, *words]
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    began = time.perf_counter()
+    with subprocess.Popen(timed, cwd=folder, env=env, start_new_session=True, **pipes) as process:
+        said = b"".join(islice(process.stdout, lines))
+        seconds = time.perf_counter() - began
+        if lines:
+            os.killpg(process.pid, signal.SIGINT)
+    # The same talk plays through every step of a commissioning, silence included.
+    if process.returncode and b"The room fails" not in said:
+        sys.exit(f"{words[0]} exited with {process.returncode}")
+    return seconds, int((folder / "peak").read_text()) / 1024
 
 
 def main():
     print("| command | input | seconds | its own process's peak, MB |\n|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as folder:
-        for command, given, words in cases(Path(folder)):
-            began = time.perf_counter()
-            quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-            # GNU time, since a child of this process would start with this one's peak.
-            timed = ["time", "-f", "%M", "-o", f"{folder}/peak", *HUSHCOUNT, *map(os.fspath, words)]
-            subprocess.run(timed, cwd=folder, check=True, **quiet)
-            seconds, peak_kb = time.perf_counter() - began, int(Path(folder, "peak").read_text())
-            print(f"| `{command}` | {given} | {seconds:.2f} | {peak_kb / 1024:.0f} |", flush=True)
+    with ExitStack() as stack:
+        folder, port = Path(stack.enter_context(tempfile.TemporaryDirectory())), free_port()
+        stack.callback((broker := Mosquitto(folder).start()).stop)
+        stack.callback((microphone := VirtualMicrophone().start()).kill)
+        serve = [sys.executable, "-m", "http.server", "-b", "127.0.0.1", str(port)]
+        quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+        stack.callback(subprocess.Popen(serve, cwd=folder, **quiet).kill)
+        wait_for(lambda: is_open(port))
+        talk = synthetic_room(np.random.default_rng(7), 1, 130)
+        for command, given, words, *lines in cases(folder, broker, port):
+            if words[0] not in (sys.argv[1:] or words):
+                continue
+            if command in ("doctor", "commission"):
+                microphone.play(talk, 16_000)
+            seconds, peak_mb = measured(folder, microphone.env, words, *lines)
+            microphone.hush()
+            print(f"| `{command}` | {given} | {seconds:.2f} | {peak_mb:.0f} |", flush=True)
 
 
 if __name__ == "__main__":
