@@ -47,6 +47,9 @@ class Direction:
     strength_db: int  # of the evidence, not of the sound: a clear second of talk gives about 20
 
 
+_NO_DIRECTION = Direction(0, 0, 0)
+
+
 class ArrayFault(IntEnum):
     NONE = 0
     MISSING = 1
@@ -89,14 +92,15 @@ class Count:
         return float(self.posterior[self.talkers])
 
     def pack(self) -> bytes:
-        """As it leaves the ear."""
+        """As it leaves the ear. Both ends' CPU time is logged, so empty slots take as long."""
+        slots = (*self.directions, *[_NO_DIRECTION] * MAX_DIRECTIONS)[:MAX_DIRECTIONS]
         return _PACKED.pack(
             *(round(_CERTAIN * share) for share in self.posterior.tolist()),
             round(_STEPS_PER_DB * self.level_db),
             *astuple(self.background),
             sum(1 << channel - 1 for channel in self.channels),
             self.array_fault,
-            b"".join(_DIRECTION.pack(*astuple(direction)) for direction in self.directions),
+            b"".join(_DIRECTION.pack(*astuple(direction)) for direction in slots),
         )
 
     @classmethod
@@ -104,7 +108,7 @@ class Count:
         """Raises ValueError for anything that `pack` could not have made."""
         fields = _PACKED.unpack(packed)
         shares, (level, *background, mask, fault, slots) = fields[:_CLASSES], fields[_CLASSES:]
-        directions = tuple(Direction(*slot) for slot in _DIRECTION.iter_unpack(slots) if any(slot))
+        directions = [Direction(*slot) for slot in _DIRECTION.iter_unpack(slots)]
         if (
             abs(sum(shares) - _CERTAIN) > len(shares) / 2
             or _PACKED.pack(*fields) != packed
@@ -117,7 +121,7 @@ class Count:
             Background(*background),
             tuple(index + 1 for index in range(MAX_CHANNELS) if mask >> index & 1),
             ArrayFault(fault),
-            directions,
+            tuple(direction for direction in directions if direction.strength_db),
         )
 
 

@@ -10,8 +10,9 @@ import weakref
 from contextlib import suppress
 from pathlib import Path
 
+from edge_daemon.libc import libc
+
 MB = 2**20
-_libc = ctypes.CDLL(None)
 
 
 def shed_start_up_pages() -> None:
@@ -28,9 +29,9 @@ def shed_start_up_pages() -> None:
             # A relocated page differs from its file, and would be lost.
             elif span and line.split() == [b"Anonymous:", b"0", b"kB"]:
                 unchanged.append(span)
-    _libc.malloc_trim(0)
+    libc.malloc_trim(0)
     for start, end in unchanged:
-        _libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
+        libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
 
 
 def prepare_to_fork() -> None:

@@ -16,6 +16,8 @@ from edge_daemon.stopwatch import EAR_STAGES
 LISTEN = b"\0"
 # A microphone that sends nothing for this long is lost.
 STALL_S = 3.0
+# A sound server keeps what a process that stood still this long missed, and passes it off as new.
+PAUSE_S = 1.5
 MAX_GREETING_BYTES = 65_536
 SOURCE_FILES = sorted(Path(__file__).parent.glob("ear/*.py"))
 _RECORD = struct.Struct(f"<BHI{len(EAR_STAGES)}H{PACKED_BYTES}s")

@@ -6,12 +6,11 @@ from pathlib import Path
 from edge_daemon.cli.arguments import add_corpus_and_seed, number_between
 
 _SIZES = {
-    "scenes": (220_000, "training scenes to mix; each takes 67 kB in --work"),
-    "hard-scenes": (28_000, "scenes of animated voices, rumble and buzz, which join later"),
-    "validation-scenes": (6000, "scenes that choose and calibrate the model"),
-    "steps": (14_000, "steps of 150 scenes to train for"),
-    "rounds": (14, "times to validate and write a checkpoint"),
-    "patience": (5, "stop after this many rounds without a gain"),
+    "scenes": (640_000, "training scenes to mix; each takes 46 kB in --work"),
+    "validation-scenes": (8000, "scenes that choose and calibrate the model"),
+    "steps": (24_000, "steps of 200 scenes to train for"),
+    "rounds": (24, "times to validate and write a checkpoint"),
+    "patience": (8, "stop after this many rounds without a gain"),
     "jobs": (1, "cores to use"),
 }
 

@@ -8,7 +8,7 @@ import numpy as np
 from edge_daemon.arrays import Floats, fft
 from edge_daemon.count import Count
 from edge_daemon.ear.health import COARSE_BLOCK, coarse_spectrum
-from edge_daemon.ear.memory import Vault, wipe
+from edge_daemon.ear.memory import Vault, wiper
 from edge_daemon.limits import MAX_TALKERS
 
 # The share of the speech band in which two channels agree: at once, for microphones side by
@@ -30,6 +30,7 @@ class Likeness:
         self._phases = vault.array(np.complex64, channels + 1, _BINS)
         self._agreement = vault.array(np.complex64, len(self._pairs), _BINS)
         self._blocks = vault.floats(1)
+        self._wipe = wiper(self._coarse, self._phases)
 
     def add(self, channels: list[Floats]) -> None:
         *phases, product = self._phases
@@ -43,7 +44,7 @@ class Likeness:
             product *= phases[other]
             agreement[_BAND] += product[_BAND]
         self._blocks += 1
-        wipe(self._coarse, self._phases)
+        self._wipe()
 
     def choose(self, counts: dict[int, Count]) -> Count:
         """One count from those of the live channels, each under its place in `add`'s list."""

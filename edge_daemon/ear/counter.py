@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from edge_daemon.arrays import Doubles
+from edge_daemon.arrays import Floats
 from edge_daemon.bundled import MODEL
 from edge_daemon.count import Count, Habits
 from edge_daemon.ear import shredder
 from edge_daemon.ear.features import FeatureExtractor, Features, FrontEnd
-from edge_daemon.ear.memory import Vault, libc
+from edge_daemon.ear.memory import Vault
 from edge_daemon.errors import UsageError
+from edge_daemon.libc import libc
 from edge_daemon.limits import MAX_TALKERS
 
 MODEL_FORMAT = 2
@@ -57,26 +58,27 @@ class Counter:
             raise UsageError(f"{path} is not an ONNX model that can be run. {_RETRAIN}") from None
         self.size_kb = round(len(graph) / 1024)
         self.name = f"{path.stem}-{hashlib.sha256(graph).hexdigest()[:8]}"
-        about = _read_metadata(path, self._session)
-        self.model_format, self._front_end, self.habits, self._under_echo = about
+        self.model_format, self._front_end, self.habits = _read_metadata(path, self._session)
         self._wipes_itself = WIPED in (output.name for output in self._session.get_outputs())
+        self._inputs = [each.name for each in self._session.get_inputs()]
         self._zeros = _Zeros()
 
     def extractor(self, vault: Vault) -> FeatureExtractor:
         return FeatureExtractor(vault, self._front_end)
 
+    def inputs(self, features: Features) -> dict[str, Floats]:
+        """Those that this graph takes, as a batch of one."""
+        return {name: np.asarray(getattr(features, name), "f4")[None] for name in self._inputs}
+
     def __call__(self, features: Features) -> Count:
         """Leaves nothing of the window in memory, in a process that overwrites what it frees."""
-        inputs = {"spectra": features.spectra[None], "levels": features.levels[None]}
-        wiped = False
+        inputs, wiped = self.inputs(features), False
         try:
             logits = self._session.run(["logits"], inputs)[0][0].astype(float)
             wiped = self._wipes_itself
         finally:
             self.scrub({} if wiped else inputs)
         odds = np.exp(logits - logits.max())
-        if features.echo:
-            odds = (odds[:, None] * self._under_echo).sum(axis=0)
         return Count(odds / odds.sum(), features.level_db)
 
     def scrub(self, unwiped: dict[str, Any]) -> None:
@@ -101,23 +103,21 @@ def one_thread_session(graph: bytes, arena: bool = True) -> onnxruntime.Inferenc
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
-def metadata(front_end: FrontEnd, habits: Habits, under_echo: Doubles) -> dict[str, str]:
-    """`under_echo` is (counted, true count): an echo makes the network hear too many."""
+def metadata(front_end: FrontEnd, habits: Habits) -> dict[str, str]:
     tables = {name: table.round(5).tolist() for name, table in vars(habits).items()}
     about = {"format": MODEL_FORMAT, "front_end": _SHREDDING | asdict(front_end), "habits": tables}
-    return {METADATA_KEY: json.dumps(about | {"under_echo": under_echo.round(5).tolist()})}
+    return {METADATA_KEY: json.dumps(about)}
 
 
 def _read_metadata(
     path: Path, session: onnxruntime.InferenceSession
-) -> tuple[int, FrontEnd, Habits, Doubles]:
+) -> tuple[int, FrontEnd, Habits]:
     try:
         about = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])
-        model_format, sizes = about["format"], {"own_spectrum": False, **about["front_end"]}
+        model_format, sizes = about["format"], {"decimated": False, **about["front_end"]}
         shape = MAX_TALKERS + 1, MAX_TALKERS + 1
         tables = {name: np.array(v, float).reshape(shape) for name, v in about["habits"].items()}
         habits = Habits(**tables)
-        under_echo = np.array(about.get("under_echo", np.eye(*shape)), float).reshape(shape)
     except (AttributeError, LookupError, TypeError, ValueError):
         raise UsageError(f"The model {path} has no hushcount metadata. {_RETRAIN}") from None
     if model_format not in range(1, MODEL_FORMAT + 1):
@@ -137,4 +137,4 @@ def _read_metadata(
         raise UsageError(
             f"The model {path} was trained for another front end: {error}. {_RETRAIN}"
         ) from None
-    return model_format, front_end, habits, under_echo
+    return model_format, front_end, habits

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from edge_daemon.arrays import Floats, fft
 from edge_daemon.count import MAX_DIRECTIONS, ArrayFault, Direction
-from edge_daemon.ear.memory import Vault, wipe
+from edge_daemon.ear.memory import Vault, wiper
 from edge_daemon.geometry import BEARINGS_DEG, PATHS, Geometry, Grid
 
 _FRAME_S = 0.016
@@ -50,6 +50,8 @@ class DirectionFinder:
         # The onsets' weight; how well the geometry explains them; how well any delays could.
         self._fit = vault.floats(3)
         self._sameness = vault.floats(len(grid.pairs))
+        sound = self._frames, self._transforms, self._phases, self._levels, self._onsets
+        self._wipe = wiper(*sound, self._by_path, self._by_cell)
 
     def add(self, channels: list[Floats]) -> None:
         grid, weights = self._grid, self._transform(channels)
@@ -77,8 +79,7 @@ class DirectionFinder:
         votes = sureness * agreement**2
         np.add.at(self._tally[0], grid.bearings[cells], votes)
         np.add.at(self._tally[1], grid.bearings[cells], votes * grid.elevations_deg[cells])
-        wipe(self._frames, self._transforms, self._phases, self._levels, self._onsets)
-        wipe(self._by_path, self._by_cell)
+        self._wipe()
 
     def directions(self) -> tuple[Direction, ...]:
         votes, elevations, smoothed = self._tally

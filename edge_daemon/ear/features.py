@@ -1,25 +1,23 @@
 """What the network sees of each shred: log spectra at several resolutions, and its level."""
 
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
+from numpy.lib.stride_tricks import sliding_window_view
 
 from edge_daemon.arrays import Floats, Spectra, fft
 from edge_daemon.ear.memory import Vault
 from edge_daemon.ear.shredder import FRAME, MAX_FRAMES, Shreds
-
-# Shreds are analysed this many at a time, which halves the locked scratch memory.
-_CHUNK = 16
 
 
 @dataclass(frozen=True)
 class FrontEnd:
     """The sizes that a model was trained with. The defaults are what training uses now."""
 
-    fft_sizes: tuple[int, ...] = (512, 1024)  # half-overlapping analyses of each length
-    own_spectrum: bool = True  # one channel more: the spectrum that the shredder already has
-    bins: int = 192  # the lowest of each analysis: up to 6, 3 and 1.5 kHz
+    fft_sizes: tuple[int, ...] = (512, 1024, 2048)  # half-overlapping analyses of each length
+    bins: int = 128  # the lowest of each analysis: up to 4, 2 and 1 kHz
+    decimated: bool = True  # each analysis is made at the lowest rate that holds its bins
     magnitude_floor: float = 0.1
     level_range_db: float = 120
 
@@ -33,7 +31,7 @@ class FrontEnd:
     @property
     def hops(self) -> tuple[int, ...]:
         """How many channels each resolution has."""
-        return tuple(2 * FRAME // size - 1 for size in self.fft_sizes) + (1,) * self.own_spectrum
+        return tuple(2 * FRAME // size - 1 for size in self.fft_sizes)
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,60 +47,66 @@ class Features:
 class FeatureExtractor:
     def __init__(self, vault: Vault, front_end: FrontEnd = FrontEnd()) -> None:
         self._front_end = front_end
-        self._tapers = [_unit_energy_hann(size) for size in front_end.fft_sizes]
-        self._pieces = vault.floats(_CHUNK * 2 * FRAME)
-        self._transforms = vault.array(np.complex64, _CHUNK * (FRAME + max(front_end.hops)))
         self._spectra = vault.floats(MAX_FRAMES, sum(front_end.hops), front_end.bins)
         self._levels = vault.floats(MAX_FRAMES)
+        sizes, hops = front_end.fft_sizes, front_end.hops
+        points = [2 * front_end.bins if front_end.decimated else size for size in sizes]
+        # The analyses take turns in one scratch space.
+        most = max(count * (length + 2) for count, length in zip(hops, points, strict=True))
+        scratch = vault.floats(2, MAX_FRAMES * most)
+        channels = np.split(self._spectra, np.cumsum(hops)[:-1], axis=1)
+        self._analyses = [
+            _Analysis(*each, scratch) for each in zip(sizes, points, channels, strict=True)
+        ]
 
     def __call__(self, shreds: Shreds) -> Features:
         front_end, frames = self._front_end, len(shreds)
-        rms = np.einsum("fs,fs->f", shreds.frames, shreds.frames, out=self._levels[:frames])
-        np.sqrt(rms / FRAME + 1e-30, out=rms)
-
-        spectra = self._spectra[:frames]
-        for start in range(0, frames, _CHUNK):
-            self._analyse(shreds.frames[start : start + _CHUNK], spectra[start : start + _CHUNK])
-        if front_end.own_spectrum:
-            self._taper(shreds.spectra, spectra[:, -1])
+        for analyse in self._analyses:
+            analyse(shreds.spectra)
+        spectra, rms = self._spectra[:frames], _rms(shreds.spectra, self._levels[:frames])
         spectra /= rms[:, None, None]
         spectra += front_end.magnitude_floor
         np.log(spectra, out=spectra)
 
         levels = np.log10(rms, out=rms)
         levels *= 20
-        level_db = float(np.sort(levels)[-3])
-        levels -= levels.max()
+        *_, level_db, _, loudest_db = sorted(levels.tolist())
+        levels -= loudest_db
         levels /= front_end.level_range_db
         return Features(spectra, np.maximum(levels, -1, out=levels), level_db, shreds.echo)
 
-    def _analyse(self, frames: Floats, magnitudes: Floats) -> None:
-        channel = 0
-        for taper, hops in zip(self._tapers, self._front_end.hops, strict=False):
-            shape, (row, step) = (len(frames), hops, len(taper)), frames.strides
-            pieces = self._pieces[: len(frames) * hops * len(taper)].reshape(shape)
-            np.multiply(
-                as_strided(frames, shape, (row, step * len(taper) // 2, step)), taper, pieces
-            )
-            transforms = self._transforms[: len(frames) * hops * (len(taper) // 2 + 1)]
-            transforms = transforms.reshape(len(frames), hops, -1)
-            fft.rfft(pieces, norm="forward", out=transforms)
-            np.abs(transforms[..., : self._front_end.bins], out=magnitudes[:, channel:][:, :hops])
-            channel += hops
 
-    def _taper(self, spectra: Spectra, magnitudes: Floats) -> None:
-        """A Hann taper in time is each bin less the mean of its neighbours."""
-        frames, bins = magnitudes.shape
-        tapered = self._transforms[: frames * bins].reshape(frames, bins)
-        np.add(spectra[:, : bins - 1], spectra[:, 2 : bins + 1], out=tapered[:, 1:])
-        tapered[:, 0] = 2 * spectra[:, 1].real
-        tapered *= -0.5
-        tapered += spectra[:, :bins]
-        np.abs(tapered, out=magnitudes)
-        magnitudes *= (1.5 * FRAME) ** -0.5
+class _Analysis:
+    """The magnitudes of half-overlapping pieces of `size` samples, resampled to `points`."""
+
+    def __init__(self, size: int, points: int, magnitudes: Floats, scratch: Floats) -> None:
+        def part(space: Floats, *shape: int) -> Floats:
+            return space[: MAX_FRAMES * prod(shape)].reshape(MAX_FRAMES, *shape)
+
+        hops, hann = magnitudes.shape[1], np.hanning(size)
+        taper = np.interp(np.arange(points) * size / points, np.arange(size), hann)
+        # The factor `points` undoes norm="forward", the one setting that keeps numpy in float32.
+        self._taper = np.asarray(points * taper / np.linalg.norm(hann), np.float32)
+        self._waves = part(scratch[0], FRAME * points // size)
+        self._pieces = sliding_window_view(self._waves, points, axis=1)[:, :: points // 2]
+        self._tapered = part(scratch[1], hops, points)
+        self._transforms = part(scratch[0], hops, points + 2).view(np.complex64)
+        self._magnitudes = magnitudes
+
+    def __call__(self, shreds: Spectra) -> None:
+        frames, samples = len(shreds), self._waves.shape[1]
+        fft.irfft(shreds[:, : samples // 2 + 1], samples, out=self._waves[:frames])
+        tapered = np.multiply(self._pieces[:frames], self._taper, out=self._tapered[:frames])
+        transforms = fft.rfft(tapered, norm="forward", out=self._transforms[:frames])
+        np.abs(transforms[..., : self._magnitudes.shape[2]], out=self._magnitudes[:frames])
 
 
-def _unit_energy_hann(size: int) -> Floats:
-    # The factor `size` undoes norm="forward", the one setting that keeps numpy's FFT in float32.
-    taper = np.hanning(size)
-    return np.asarray(size * taper / np.linalg.norm(taper), np.float32)
+def _rms(spectra: Spectra, out: Floats) -> Floats:
+    """By Parseval's theorem. The first and last bins count once, and the others twice."""
+    parts = spectra.view(np.float32)
+    inner, ends = parts[:, 2:-2], parts[:, ::FRAME]
+    np.vecdot(inner, inner, out=out)
+    out += np.vecdot(ends, ends) / 2
+    out *= 2 / FRAME**2
+    out += 1e-30
+    return np.sqrt(out, out=out)

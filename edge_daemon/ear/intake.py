@@ -11,7 +11,7 @@ from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.ear.channels import Likeness
 from edge_daemon.ear.directions import DirectionFinder
 from edge_daemon.ear.health import Health
-from edge_daemon.ear.memory import Vault, wipe
+from edge_daemon.ear.memory import Vault, wiper
 from edge_daemon.ear.shredder import (
     ALL_STEPS,
     BLOCK_FRAMES,
@@ -55,6 +55,7 @@ class Intake:
         self._stopwatch, self._check_vault, self._steps = stopwatch, check_vault, steps
         self._stride = stride_samples(audio_format.rate)
         self._block = self.vault.floats(BLOCK_FRAMES * self._stride, audio_format.channels)
+        self._wipe_block = wiper(self._block)
         self._candidates = microphone.candidates(audio_format.channels)
         if microphone.array_fits(audio_format.channels):
             geometry = Geometry(microphone.geometry_mm)
@@ -75,19 +76,17 @@ class Intake:
                 heard += arrived
                 if arrived < len(block) and heard < MIN_WINDOW_S * self.format.rate:
                     raise EndOfInput
-                with self._stopwatch.stage("shred"):
-                    # Read on after a broken block, so that the next window starts where it should.
-                    strides = block[: arrived - arrived % self._stride]
-                    finite = finite and _is_finite(strides)
-                    if finite and len(strides):
-                        self._shred(strides, random)
-                    wipe(block)
+                # Read on after a broken block, so that the next window starts where it should.
+                strides = block[: arrived - arrived % self._stride]
+                finite = finite and bool(np.vdot(strides, strides) < _MAX_ENERGY)
+                if finite and len(strides):
+                    self._shred(strides, random)
+                self._wipe_block()
                 if arrived < len(block):
                     break
         finally:
-            with self._stopwatch.stage("shred"):
-                used = zip(self._channels, self._lanes, strict=False)
-                lanes = [Heard(at, shredder.take(), health) for at, (shredder, health) in used]
+            used = zip(self._channels, self._lanes, strict=False)
+            lanes = [Heard(at, shredder.take(), health) for at, (shredder, health) in used]
         if not finite:
             raise NoSignal
         return lanes
@@ -100,6 +99,9 @@ class Intake:
         channels = [block[:, channel] for channel in self._channels]
         for mono, (shredder, health) in zip(channels, self._lanes, strict=False):
             health.add(mono)
+            if health.wants_study:
+                with self._stopwatch.stage("decide"):
+                    health.study(mono)
             shredder.add(mono, random)
         if self.likeness and len(channels) > 1 and len(block) == len(self._block):
             self.likeness.add(channels)
@@ -124,8 +126,3 @@ class Intake:
         if len(self._candidates) <= most:
             return self._candidates
         return sorted(self._candidates, key=lambda channel: -np.ptp(block[::97, channel]))[:most]
-
-
-@np.errstate(all="ignore")
-def _is_finite(block: Floats) -> bool:
-    return bool(np.vdot(block, block) < _MAX_ENERGY)

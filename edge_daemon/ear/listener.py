@@ -19,14 +19,14 @@ class Listener:
         self,
         counter: Counter,
         microphone: MicrophoneSettings = MicrophoneSettings(),
-        must_lock: bool = False,
+        in_daemon: bool = False,
     ) -> None:
         self._counter = counter
         self._microphone = microphone
         self.stopwatch = Stopwatch()
-        self._check_locked = refuse_if_swappable if must_lock else lambda vault: None
+        self._check_locked = refuse_if_swappable if in_daemon else lambda vault: None
         # A file keeps the counts that a model of format 1 always gave it. A daemon never does.
-        self._steps = Steps(ripple=must_lock or counter.model_format > 1)
+        self._steps = Steps(ripple=in_daemon or counter.model_format > 1)
         self._vault = Vault()
         self._extract = counter.extractor(self._vault)
         self._intake: Intake | None = None
@@ -40,11 +40,15 @@ class Listener:
             try:
                 with stage("capture"):
                     intake = self._intake_for(source.begin_window())
-                lanes = intake.window(source, window_s, random)
+                with stage("shred"):
+                    lanes = intake.window(source, window_s, random)
             finally:
                 with stage("capture"):
                     source.end_window()
-            return self._count_lanes(intake, lanes)
+            # Dead lanes too: this CPU time is logged, and must not show when a gate opens.
+            counted = [self._count_lane(lane) for lane in lanes]
+            with stage("decide"):
+                return self._decide(intake, lanes, counted)
         finally:
             with stage("wipe"):
                 self.wipe()
@@ -54,30 +58,31 @@ class Listener:
         if self._intake:
             self._intake.vault.wipe()
 
-    def _count_lanes(self, intake: Intake, lanes: list[Heard]) -> Count:
-        """Dead lanes are counted too: CPU time is logged, and must not show when a gate opens."""
-        stage, counts = self.stopwatch.stage, {}
-        for place, lane in enumerate(lanes):
-            with stage("features"):
-                features = self._extract(lane.shreds)
-            with stage("network"):
-                count = self._counter(features)
-                if background := lane.health.judge(talk=count.talkers > 0):
-                    channels = (lane.channel + 1,)
-                    counts[place] = Count(count.posterior, count.level_db, background, channels)
+    def _count_lane(self, lane: Heard) -> Count:
+        with self.stopwatch.stage("features"):
+            features = self._extract(lane.shreds)
+        with self.stopwatch.stage("network"):
+            return self._counter(features)
+
+    def _decide(self, intake: Intake, lanes: list[Heard], counted: list[Count]) -> Count:
+        counts = {
+            place: Count(count.posterior, count.level_db, background, (lane.channel + 1,))
+            for place, (lane, count) in enumerate(zip(lanes, counted, strict=True))
+            if (background := lane.health.judge(talk=count.talkers > 0))
+        }
         if not counts:
             raise NoSignal
-        with stage("network"):
-            count = intake.likeness.choose(counts) if intake.likeness and lanes[1:] else counts[0]
-            if not intake.finder:
-                missing = bool(self._microphone.geometry_mm)
-                return replace(count, array_fault=ArrayFault.MISSING) if missing else count
-            directions, fault = intake.finder.directions(), intake.finder.fault()
+        count = intake.likeness.choose(counts) if intake.likeness and lanes[1:] else counts[0]
+        if not intake.finder:
+            missing = bool(self._microphone.geometry_mm)
+            return replace(count, array_fault=ArrayFault.MISSING) if missing else count
+        fault = intake.finder.fault()
         hissing = {each.background.bare_hiss for each in counts.values()}
         if len(lanes) == 1:
             fault = ArrayFault.COPIES
         elif len(counts) < len(lanes) or (count.talkers and len(hissing) > 1):
             fault = ArrayFault.DEAD
+        directions = intake.finder.directions()
         return replace(count, array_fault=fault, directions=directions if count.talkers else ())
 
     def _intake_for(self, audio_format: Format) -> Intake:

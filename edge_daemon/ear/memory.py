@@ -2,7 +2,7 @@
 
 import ctypes
 import mmap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import prod
 from typing import Any
@@ -11,14 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_daemon.arrays import Floats, Scalar
+from edge_daemon.libc import libc
 
-libc = ctypes.CDLL(None)
 
+def wiper(*arrays: NDArray[Any]) -> Callable[[], None]:
+    """Each call zeroes these contiguous arrays; as bytes, which is several times quicker."""
+    regions = [array.view(np.uint8) for array in arrays]
 
-def wipe(*arrays: NDArray[Any]) -> None:
-    """Zero contiguous arrays; as bytes, which is several times quicker."""
-    for array in arrays:
-        array.view(np.uint8).fill(0)
+    def wipe() -> None:
+        for region in regions:
+            region.fill(0)
+
+    return wipe
 
 
 @contextmanager
@@ -52,7 +56,8 @@ class Vault:
         return self.array(np.float32, *shape)
 
     def wipe(self) -> None:
-        wipe(*self._regions)
+        for region in self._regions:
+            region.fill(0)
 
     def __enter__(self) -> "Vault":
         return self

@@ -10,13 +10,11 @@ from edge_daemon.ear.seal import Needs, drop_sockets, present_needs
 from edge_daemon.ear.source import Format, NoMicrophone, Overflow
 from edge_daemon.errors import UsageError
 from edge_daemon.limits import MAX_SETTLE_S
-from edge_daemon.pipe import STALL_S, Assignment, Fault, Outcome
+from edge_daemon.pipe import PAUSE_S, STALL_S, Assignment, Fault, Outcome
 
 _BLOCK_S = 0.16
 # How much clear audio the driver may hold. Less means more wake-ups and more overflows.
 _BUFFER_S = 4 * _BLOCK_S
-# A sound server keeps what a paused process missed, and would pass it off as new.
-_PAUSE_S = 1.5
 
 
 class Microphone:
@@ -120,7 +118,7 @@ class Microphone:
         filled, last_arrival = 0, self._clock.monotonic()
         while True:
             before, self._looked_at = self._looked_at, self._clock.monotonic()
-            if self._looked_at - before > _PAUSE_S:
+            if self._looked_at - before > PAUSE_S:
                 raise Overflow
             if ready := self._stream.read_ready(into[filled:]):
                 filled, last_arrival = filled + ready, self._looked_at

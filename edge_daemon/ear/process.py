@@ -62,7 +62,7 @@ def live(assignment: Assignment, counter: Counter, requests: int, records: int, 
             return
         shed_start_up_pages()
         lock_all_memory()
-        listener = Listener(counter, assignment.microphone, must_lock=True)
+        listener = Listener(counter, assignment.microphone, in_daemon=True)
         with suppress(Unsealed) if assignment.recording else nullcontext():
             seal.close()
         # Seeded, so that a file always gives the same counts. The microphone never is.

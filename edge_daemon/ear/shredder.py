@@ -1,7 +1,6 @@
 """Discard, flatten, shuffle and reverse audio, one block at a time."""
 
 from dataclasses import dataclass
-from hashlib import shake_128
 from itertools import pairwise
 from random import Random
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from edge_daemon.arrays import Floats, Spectra, fft
 from edge_daemon.ear.echo import EchoFinder
-from edge_daemon.ear.memory import Vault, wipe
+from edge_daemon.ear.memory import Vault, wiper
 from edge_daemon.limits import MAX_WINDOW_S
 
 RATE = 16_000
@@ -33,12 +32,14 @@ ENVELOPE_FLOOR = 2e-3
 # Without a secret ripple on the gain, the envelope could be solved for from a flat spectrum.
 RIPPLE = 0.06
 _RIPPLE_STEPS = 25
+# A random byte picks a row: the envelope's factor over one step's bins.
+_RIPPLES = np.tile(
+    1 / (1 + np.linspace([-RIPPLE], [RIPPLE], 256, dtype="f4")), _BINS // _RIPPLE_STEPS
+)
 _FADE_SHARE = 1 / 16
 _TINY = 1e-30
-# Both undo the transform's scaling. Conjugating a spectrum reverses its frame about the first
-# sample, and the second also moves that sample to the end.
-_FORWARDS = np.full(_BINS, FRAME, np.complex64)
-_BACKWARDS = _FORWARDS * np.exp(2j * np.pi * np.arange(_BINS) / FRAME).astype(np.complex64)
+# Conjugating a spectrum reverses its frame about the first sample. This moves that one to the end.
+_ONE_EARLIER = np.exp(2j * np.pi * np.arange(_BINS) / FRAME).astype(np.complex64)
 
 
 def frames_in(seconds: float) -> int:
@@ -68,14 +69,13 @@ ALL_STEPS = Steps()
 
 @dataclass(frozen=True, repr=False)
 class Shreds:
-    """Views of the vault, valid until its wipe or the next window."""
+    """A view of the vault, valid until its wipe or the next window."""
 
-    frames: Floats  # (frame, sample) at 16 kHz
-    spectra: Spectra  # (frame, bin): the same shreds, transformed
+    spectra: Spectra  # (frame, bin): each is the transform of 128 ms at 16 kHz
     echo: bool = False
 
     def __len__(self) -> int:
-        return len(self.frames)
+        return len(self.spectra)
 
 
 class Shredder:
@@ -94,77 +94,90 @@ class Shredder:
         self._steps = steps
         self._fade = _fade(self._frame_samples)
         self._averaging = np.full(self._frame_samples, 1 / self._frame_samples, np.float32)
-        self._native_bins = self._frame_samples // 2 + 1
+        native_bins = self._frame_samples // 2 + 1
         self._frames = vault.floats(BLOCK_FRAMES, self._frame_samples)
-        self._spectra = vault.array(np.complex64, BLOCK_FRAMES, max(self._native_bins, _BINS))
-        self._magnitudes = vault.floats(3, BLOCK_FRAMES, _BINS + 2 * _MARGIN)
-        # Each pass adds one scratch array to its shifted self, into the other.
-        padded, odd, even = self._magnitudes.reshape(3, -1)
-        chain = [padded, *[odd, even] * (len(SMOOTHING_SHIFTS) // 2)]
-        self._smoothing = [
-            (source[:-shift], source[shift:], target[:-shift])
-            for shift, (source, target) in zip(SMOOTHING_SHIFTS, pairwise(chain), strict=True)
-        ]
-        # Shreds wait as spectra, since one inverse transform of them all is much quicker.
+        transforms = vault.array(np.complex64, BLOCK_FRAMES, max(native_bins, _BINS))
+        self._native, self._spectra = transforms[:, :native_bins], transforms[:, :_BINS]
+        self._flattener = _Flattener(vault)
+        self._wipe = wiper(self._frames, transforms)
         self._shuffled = vault.array(np.complex64, capacity, _BINS)
-        self._shreds = vault.floats(capacity, FRAME)
+        # Indexing an array costs as much as copying one of its rows.
+        self._rows, self._places = list(self._spectra), list(self._shuffled)
         self._filled = 0
         self._echo = EchoFinder(BLOCK_FRAMES, vault)
 
     def add(self, block: Floats, random: Random) -> None:
         """Shred a mono block of 1 to BLOCK_FRAMES whole strides."""
         kept = block.reshape(-1, self.stride)[:, : self._frame_samples]
-        frames, spectra = self._frames, self._spectra[:, :_BINS]
-        if self._steps.flatten:
-            np.subtract(kept, np.vecdot(kept, self._averaging)[:, None], out=frames[: len(kept)])
+        steps, frames, count = self._steps, self._frames, len(kept)
+        if steps.flatten:
+            np.subtract(kept, np.vecdot(kept, self._averaging)[:, None], out=frames[:count])
             frames *= self._fade
         else:
-            frames[: len(kept)] = kept
-        fft.rfft(frames, norm="forward", out=self._spectra[:, : self._native_bins])
+            np.multiply(kept, FRAME, out=frames[:count])
+        fft.rfft(frames, norm="forward", out=self._native)
         # Every other block is enough to find an echo, which the shuffle will hide.
-        if len(kept) == BLOCK_FRAMES and self._filled % (2 * BLOCK_FRAMES) == 0:
-            self._echo.add(spectra)
-        dice = random.getrandbits(64 * len(kept))
-        if self._steps.flatten:
-            spectra *= self._flattening_gain(spectra, dice)
+        if count == BLOCK_FRAMES and self._filled % (2 * BLOCK_FRAMES) == 0:
+            self._echo.add(self._spectra)
+        if steps.flatten:
+            self._flattener.flatten(self._spectra, random if steps.ripple else None)
 
-        for spectrum in spectra[: len(kept)]:
+        dice = random.getrandbits(64 * count)
+        for spectrum in self._rows[:count]:
             dice, throw = divmod(dice, 2**64)
-            backwards = self._steps.reverse and throw & 1
-            if backwards:
-                np.conjugate(spectrum, out=spectrum)
+            if steps.reverse and throw & 1:
+                np.conjugate(spectrum, spectrum)
+                spectrum *= _ONE_EARLIER
             # An inside-out shuffle: the window never stands in order, and no permutation is kept.
-            place = (throw >> 1) % (self._filled + 1) if self._steps.shuffle else self._filled
-            self._shuffled[self._filled] = self._shuffled[place]
-            np.multiply(spectrum, _BACKWARDS if backwards else _FORWARDS, self._shuffled[place])
+            place = (throw >> 1) % (self._filled + 1) if steps.shuffle else self._filled
+            self._places[self._filled][:] = self._places[place]
+            self._places[place][:] = spectrum
             self._filled += 1
-        wipe(frames, self._spectra, self._magnitudes)
+        self._wipe()
 
     def take(self) -> Shreds:
         """Hand over the window so far, and start the next."""
         filled, self._filled = self._filled, 0
-        fft.irfft(self._shuffled[:filled], FRAME, out=self._shreds[:filled])
-        return Shreds(self._shreds[:filled], self._shuffled[:filled], self._echo.take())
+        return Shreds(self._shuffled[:filled], self._echo.take())
 
-    def _flattening_gain(self, spectra: Spectra, dice: int) -> Floats:
-        """(frame, bin): the inverse of each frame's envelope, scaled to keep its level."""
-        padded, _, summed = self._magnitudes
-        magnitudes = np.abs(spectra, out=padded[:, _MARGIN:-_MARGIN])
-        band = magnitudes[:, LEVEL_BINS]
-        level = np.sqrt(np.vecdot(band, band))[:, None]
 
+class _Flattener:
+    """Divides each frame by its envelope, and keeps its level."""
+
+    def __init__(self, vault: Vault) -> None:
+        scratch = vault.floats(3, BLOCK_FRAMES, _BINS + 2 * _MARGIN)
+        # Each pass adds one scratch array to its shifted self, into the other.
+        padded, odd, even = scratch.reshape(3, -1)
+        chain = [padded, *[odd, even] * (len(SMOOTHING_SHIFTS) // 2)]
+        self._smoothing = [
+            (source[:-shift], source[shift:], target[:-shift])
+            for shift, (source, target) in zip(SMOOTHING_SHIFTS, pairwise(chain), strict=True)
+        ]
+        self._magnitudes, self._envelope = scratch[0, :, _MARGIN:-_MARGIN], scratch[2, :, :_BINS]
+        self._band = self._magnitudes[:, LEVEL_BINS]
+        self._ripple = odd[: self._envelope.size].reshape(self._envelope.shape)
+        self._ripple_steps = self._ripple.reshape(-1, _RIPPLES.shape[1])
+        # Complex, since numpy is slow to multiply by reals.
+        self._gain = vault.array(np.complex64, BLOCK_FRAMES, _BINS)
+        self._wipe = wiper(scratch, self._gain)
+
+    def flatten(self, spectra: Spectra, ripples: Random | None) -> None:
+        """(frame, bin), in place. This also undoes the transform's scaling."""
+        magnitudes, envelope = np.abs(spectra, self._magnitudes), self._envelope
+        level = np.sqrt(np.vecdot(self._band, self._band))[:, None]
         for operands in self._smoothing:
             np.add(*operands)
-        gain: Floats = summed[:, :_BINS]
-        gain += ENVELOPE_FLOOR * level + _TINY
-        np.divide(level, gain, out=gain)
-        if self._steps.ripple:
-            secret = shake_128(dice.to_bytes(8 * BLOCK_FRAMES)).digest(BLOCK_FRAMES * _RIPPLE_STEPS)
-            ripple = np.frombuffer(secret, np.int8) * np.float32(RIPPLE / 128) + 1
-            gain *= ripple.repeat(_BINS // _RIPPLE_STEPS).reshape(gain.shape)
-        magnitudes *= gain
-        gain *= level / (np.sqrt(np.vecdot(magnitudes, magnitudes))[:, None] + _TINY)
-        return gain
+        envelope += ENVELOPE_FLOOR * level + _TINY
+        if ripples:
+            secret = np.frombuffer(ripples.randbytes(len(self._ripple_steps)), np.uint8)
+            _RIPPLES.take(secret, 0, self._ripple_steps, "clip")
+            envelope *= self._ripple
+        magnitudes /= envelope
+        level *= FRAME
+        level /= np.sqrt(np.vecdot(magnitudes, magnitudes))[:, None] + _TINY
+        np.divide(level, envelope, self._gain.real)
+        spectra *= self._gain
+        self._wipe()
 
 
 def _fade(samples: int) -> Floats:

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from edge_daemon.arrays import Floats
+from edge_daemon.arrays import Floats, fft
 from edge_daemon.ear.memory import Vault
 from edge_daemon.ear.shredder import BLOCK_FRAMES, FRAME, GAP, RATE, Shredder, Shreds, Steps
 
@@ -25,4 +25,10 @@ def shred(shredder: Shredder, samples: Floats, frames: int, random: Random) -> S
 def shred_whole(samples: Floats, steps: Steps, random: Random) -> Floats:
     """(frame, sample): a 16 kHz recording of any length, shredded as one window."""
     frames = len(samples) // (FRAME + GAP * steps.discard)
-    return shred(Shredder(RATE, Vault(), steps, frames), samples, frames, random).frames.copy()
+    return waveforms(shred(Shredder(RATE, Vault(), steps, frames), samples, frames, random))
+
+
+def waveforms(shreds: Shreds) -> Floats:
+    """(frame, sample): the shreds as sound, at 16 kHz."""
+    frames: Floats = fft.irfft(shreds.spectra, FRAME)
+    return frames

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from edge_daemon.footprint import Accounts
 from edge_daemon.stopwatch import EAR_STAGES, Stopwatch
 
-STAGES = (*EAR_STAGES, "publish")
+STAGES = (*EAR_STAGES, "track", "publish")
+# How long the others take depends on what is heard, so it would show whether a room is occupied.
+RECORDED_STAGES = tuple(stage for stage in STAGES if stage not in ("decide", "track"))
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,7 @@ class Activity:
     def __init__(self) -> None:
         self.windows_counted = self.windows_dropped = 0
         self.reason: str | None = None
-        # No record holds the time of `track`, which would show whether the room is occupied.
-        self.stopwatch = Stopwatch((*STAGES, "track"))
+        self.stopwatch = Stopwatch(STAGES)
         self.ear: Accounts | None = None
         self._lock = threading.Lock()
         self._former_ears_cpu_s = self._rss_sum_mb = 0.0
@@ -56,5 +57,6 @@ class Activity:
     def totals(self) -> Totals:
         with self._lock:
             cpu_s = self._former_ears_cpu_s + (self.ear.cpu_s() if self.ear else 0)
-        stages = {stage: self.stopwatch.cpu_s[stage] for stage in STAGES}
+        stages = {stage: self.stopwatch.cpu_s[stage] for stage in RECORDED_STAGES}
+        cpu_s -= self.stopwatch.cpu_s["decide"]
         return Totals(self.windows_counted, self.windows_dropped, cpu_s, stages)

@@ -94,7 +94,7 @@ class Recorder:
         for place, subject in enumerate(self._subjects):
             (old, old_reconnects), (new, reconnects) = before.rooms[place], now.rooms[place]
             ear = subject.activity.ear
-            cpu_s = new.ear_cpu_s - old.ear_cpu_s + shared_cpu_s / sharers
+            cpu_s = max(new.ear_cpu_s - old.ear_cpu_s, 0) + shared_cpu_s / sharers
             rss_mb = max(ear.rss_mb() if ear else 0, shared_rss_mb)
             mean_mb = max(subject.activity.take_mean_rss_mb(), shared_rss_mb)
             peaks_mb = self._peaks_mb[place], ear.peak_rss_mb() if ear else 0, shared_peak_mb

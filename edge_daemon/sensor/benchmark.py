@@ -113,7 +113,7 @@ def _run(
     Loop(config.sampling, ear, tracker, publish, clock, activity).run()
     times_ms = {
         stage: (1000 * np.diff([mark[stage] for mark in marks[_WARM_UP_WINDOWS:]])).tolist()
-        for stage in (*STAGES, "track", "total")
+        for stage in (*STAGES, "total")
     }
     return times_ms, records[1], records[0]
 

@@ -14,6 +14,7 @@ from edge_daemon.footprint import Accounts
 from edge_daemon.pipe import (
     LISTEN,
     MAX_GREETING_BYTES,
+    PAUSE_S,
     RECORD_BYTES,
     Assignment,
     Greeting,
@@ -29,7 +30,6 @@ _STILL_S = 1.0
 _LOOK_EVERY_S = 0.5
 _GREETING_S = 4.0
 _LONGEST_TURN_S = 1.0
-_PAUSE_S = 1.5
 _TO_WIPE_S = 0.2
 _HUNG = "The sound system has stopped answering."
 _DIED = "The process that listens has died."
@@ -93,7 +93,7 @@ class EarProcess:
         while True:
             ready = _readable(watched, _LOOK_EVERY_S)
             before, looked_at = looked_at, self._clock.monotonic()
-            if looked_at - before > _LOOK_EVERY_S + _PAUSE_S and not self._assignment.recording:
+            if looked_at - before > _LOOK_EVERY_S + PAUSE_S and not self._assignment.recording:
                 raise Paused
             if self._records in ready:
                 return self._read_record()

@@ -23,6 +23,7 @@ from edge_daemon.count import Habits
 from edge_daemon.ear.hardening import forbid_dumps
 from edge_daemon.errors import HushcountError
 from edge_daemon.footprint import Accounts, open_accounts, prepare_to_fork, shed_start_up_pages
+from edge_daemon.libc import libc
 from edge_daemon.pipe import Assignment
 
 _PR_SET_PDEATHSIG, _PR_SET_NAME = 1, 15
@@ -157,9 +158,8 @@ def _fork(name: bytes, work: Callable[[], None]) -> int:
 
 def _as_child_of(parent: int, name: bytes, work: Callable[[], None]) -> NoReturn:
     with suppress(BaseException):
-        prctl = ctypes.CDLL(None).prctl
-        prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
-        prctl(_PR_SET_NAME, name)
+        libc.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        libc.prctl(_PR_SET_NAME, name)
         if os.getppid() == parent:
             work()
     # Without exit handlers: PortAudio's may never return.

@@ -13,7 +13,7 @@ from edge_daemon.bundled import MODEL, SYNTHETIC_VOICES
 from edge_daemon.count import Count
 from edge_daemon.demo.held import HeldAudio
 from edge_daemon.ear.counter import Counter, one_thread_session
-from edge_daemon.ear.features import FeatureExtractor
+from edge_daemon.ear.features import FeatureExtractor, FrontEnd
 from edge_daemon.ear.listener import Listener
 from edge_daemon.ear.memory import Vault
 from edge_daemon.ear.shredder import Shredder, Shreds, Steps
@@ -46,22 +46,28 @@ def shredded(samples, **steps):
 
 def test_the_order_of_shreds_does_not_matter(counter):
     shreds, extract = shredded(room(3)), counter.extractor(Vault())
-    backwards = Shreds(shreds.frames[::-1].copy(), shreds.spectra[::-1].copy())
+    backwards = Shreds(shreds.spectra[::-1].copy())
     first, second = (counter(extract(order)).posterior for order in (shreds, backwards))
     assert first == pytest.approx(second, abs=0.01)
 
 
-def test_features_agree_with_plain_spectra_of_the_shreds():
+@pytest.mark.parametrize(("decimated", "true_bins"), [(False, 128), (True, 120)])
+def test_features_agree_with_plain_spectra_of_the_shreds(decimated, true_bins):
+    """Decimation cuts off the sound just above the top bins, which leaks into them."""
     shreds = shredded(room(2))
-    frames = shreds.frames / np.sqrt(np.mean(shreds.frames**2, axis=1, keepdims=True))
-    tapers = np.hanning(512), np.hanning(1024), np.hanning(2049)[:-1]
+    frames = np.fft.irfft(shreds.spectra)
+    frames /= np.sqrt(np.mean(frames**2, axis=1, keepdims=True))
+    tapers = np.hanning(512), np.hanning(1024), np.hanning(2048)
     plain = [
         np.abs(np.fft.rfft(frames[:, start : start + len(taper)] * taper)) / np.linalg.norm(taper)
         for taper in tapers
         for start in range(0, 2049 - len(taper), len(taper) // 2)
     ]
-    expected = np.log(np.stack([spectra[:, :192] for spectra in plain], axis=1) + 0.1)
-    assert np.allclose(FeatureExtractor(Vault())(shreds).spectra, expected, atol=1e-3)
+    expected = np.log(np.stack([spectra[:, :true_bins] for spectra in plain], axis=1) + 0.1)
+    features = FeatureExtractor(Vault(), FrontEnd(decimated=decimated))(shreds)
+    assert np.allclose(
+        features.spectra[..., :true_bins], expected, atol=0.05 if decimated else 1e-3
+    )
 
 
 @pytest.mark.parametrize(
@@ -86,12 +92,12 @@ def test_no_layers_output_stays_in_memory(tmp_path, model, scrubbed):
     graph = onnx.load(model)
     names = [name for node in graph.graph.node for name in node.output]
     graph.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-    features = Counter(model).extractor(Vault())(shredded(room(2)))
-    inputs = {"spectra": features.spectra, "levels": features.levels}
-    for name, array in inputs.items():
-        np.save(tmp_path / name, array)
+    counter = Counter(model)
+    inputs = counter.inputs(counter.extractor(Vault())(shredded(room(2))))
+    for name, batch in inputs.items():
+        np.save(tmp_path / name, batch[0])
     session = one_thread_session(graph.SerializeToString())
-    tensors = session.run(names, {name: array[None] for name, array in inputs.items()})
+    tensors = session.run(names, inputs)
     secret = b"".join(t.tobytes() for t in tensors if t.nbytes >= 256 and t.nbytes % 4 == 0)
     with subprocess.Popen(
         [sys.executable, "-c", COUNT_AND_WAIT, model, tmp_path, str(scrubbed)],
@@ -110,9 +116,7 @@ def test_no_layers_output_stays_in_memory(tmp_path, model, scrubbed):
 
 @pytest.mark.parametrize("talkers", [0, 1, 2])
 @pytest.mark.parametrize("below_hz", [30, 60, 90])
-def test_rumble_far_louder_than_talk_hides_nobody_and_adds_at_most_one_to_two_voices(
-    counter, talkers, below_hz
-):
+def test_rumble_far_louder_than_talk_leaves_the_count_as_it_is(counter, talkers, below_hz):
     listener, hz = Listener(counter), np.fft.rfftfreq(80_000, 1 / 16_000)
     counted = []
     for seed in range(5):
@@ -122,7 +126,7 @@ def test_rumble_far_louder_than_talk_hides_nobody_and_adds_at_most_one_to_two_vo
         samples = (room(talkers, seed=seed) + 0.4 * rumble / rumble.std()).astype(np.float32) / 4
         counted.append(listener.count(HeldAudio(samples, 16_000), 5, Random(seed)).talkers)
     assert [count > 0 for count in counted] == [talkers > 0] * 5
-    assert np.median(counted) in {0: [0], 1: [1], 2: [2, 3]}[talkers]
+    assert np.median(counted) == talkers
 
 
 def test_the_count_is_the_posteriors_median():
@@ -144,8 +148,8 @@ def test_the_shipped_model_is_small_and_its_large_layers_are_int8():
     [
         (b'"gap_samples": 512', b'"gap_samples": 256', "gap_samples is 256, not 512"),
         (b'"format": 2', b'"format": 3', "of format 3"),
-        (b'"bins": 192', b'"bins": 128', r"spectra of \[11, 128\]"),
-        (b"[512, 1024]", b"[512, 1000]", "analysis of 1000 samples"),
+        (b'"bins": 128', b'"bins": 192', r"spectra of \[11, 192\]"),
+        (b"[512, 1024,", b"[512, 1000,", "analysis of 1000 samples"),
         (b'"bins"', b'"bits"', "another front end"),
         (b'"front_end"', b'"frontward"', "no hushcount metadata"),
         (MODEL.read_bytes()[:50], json.dumps("text").encode(), "not an ONNX model"),

@@ -44,8 +44,7 @@ def test_a_found_echo_brings_the_count_back_towards_the_truth(counter, talkers):
     assert talkers <= told.talkers < untold.talkers
 
 
-def test_a_found_echo_leaves_the_odds_of_an_empty_room_alone(counter):
-    features = counter.extractor(Vault())(shredded(Shredder(16_000, Vault()), room(0)))
-    told, untold = (counter(replace(features, echo=echo)).posterior for echo in (True, False))
-    assert told[0] == pytest.approx(untold[0], abs=1e-4)
-    assert not np.allclose(told[1:], untold[1:], rtol=0.01, atol=0)
+@pytest.mark.parametrize("talkers", [0, 1])
+def test_an_echo_wrongly_found_neither_fills_nor_empties_a_room(counter, talkers):
+    features = counter.extractor(Vault())(shredded(Shredder(16_000, Vault()), room(talkers)))
+    assert counter(replace(features, echo=True)).talkers == talkers

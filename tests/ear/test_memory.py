@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from edge_daemon.bundled import MODEL
+from edge_daemon.ear.features import FrontEnd
 from tests.rig.ears import family
 from tests.rig.memory import changeable_memory, runs_found
 from tests.rig.parts import need_modules, need_root
@@ -32,18 +33,18 @@ shown = [mapped(f"{{name}}.shown") for name in ("shreds", "spectra", "levels")]
 extract = FeatureExtractor.__call__
 def show(self, shreds):
     features = extract(self, shreds)
-    for file, array in zip(shown, (shreds.frames, features.spectra, features.levels)):
+    for file, array in zip(shown, (shreds.spectra.view("f4"), features.spectra, features.levels)):
         file[: array.size] = array.reshape(-1)
     return features
 FeatureExtractor.__call__ = show
 """
 NO_WIPING = """
 import sys
-from edge_daemon.ear import counter, process
+from edge_daemon.ear import counter, memory, process
 for name, module in list(sys.modules.items()):
-    if name.startswith("edge_daemon.ear.") and hasattr(module, "wipe"):
-        module.wipe = lambda *_: None
-process.overwrite_freed_memory = counter.Counter.scrub = lambda *_: None
+    if name.startswith("edge_daemon.ear.") and hasattr(module, "wiper"):
+        module.wiper = lambda *_: lambda: None
+memory.Vault.wipe = process.overwrite_freed_memory = counter.Counter.scrub = lambda *_: None
 # Later layers would reuse these tensors' memory, so it is kept for them as outputs.
 import onnx
 session = counter.one_thread_session
@@ -67,7 +68,7 @@ def inside_the_network(spectra, levels):
     rounding = next(node for node in model.graph.node if node.op_type == "QuantizeLinear")
     names = [rounding.output[0], "embeddings", "pooled"]
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-    inputs = {"spectra": spectra[None], "levels": levels[None]}
+    inputs = {"spectra": spectra[None], "levels": levels[None], "echo": np.zeros(1, np.float32)}
     tensors = one_thread_session(model.SerializeToString()).run(names, inputs)
     return dict(zip(("int8 features", "embeddings", "pooled vector"), tensors, strict=True))
 
@@ -96,7 +97,7 @@ def test_nothing_heard_stays_in_an_ear_or_ever_reaches_another_process(
         np.fromfile(tmp_path / f"{name}.shown", np.float32)
         for name in ("shreds", "spectra", "levels")
     )
-    spectra = np.trim_zeros(spectra).reshape(31, -1, 192)
+    spectra = np.trim_zeros(spectra).reshape(31, -1, FrontEnd().bins)
     secrets = {
         "input": STEREO / np.float32(2**15),
         "one channel": MARK / np.float32(2**15),

@@ -23,7 +23,7 @@ def shred(samples, seed=0, rate=16_000, block=4, **steps):
     shredder, random = Shredder(rate, Vault(), Steps(**steps)), Random(seed)
     for start in range(0, len(samples), block * shredder.stride):
         shredder.add(samples[start : start + block * shredder.stride], random)
-    return shredder.take().frames
+    return np.fft.irfft(shredder.take().spectra)
 
 
 def plainly_flattened(stride, rate):
@@ -152,9 +152,8 @@ def test_only_shreds_outlive_a_block_and_a_wipe_clears_them_on_an_error_too():
         for frames in (4, 2):
             shredder.add(noise(0, frames), Random(0))
         shreds = shredder.take()
-        kept = [region for region in vault._regions if region.any()]
-        held = (shreds.spectra, shreds.frames)
-        assert all(np.shares_memory(*pair) for pair in zip(kept, held, strict=True))
+        (kept,) = [region for region in vault._regions if region.any()]
+        assert np.shares_memory(kept, shreds.spectra)
         raise RuntimeError
     assert not any(region.any() for region in vault._regions)
 

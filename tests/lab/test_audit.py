@@ -68,7 +68,7 @@ def test_seams_undo_the_papers_shredding_but_not_ours(condition, least, most):
 
 def likeness_to_the_clear_frames(undo, ripple=True):
     """The median correlation, away from the faded ends."""
-    speech = room(1)
+    speech = room(1) - room(0)
     clear = speech[: 31 * 2560].reshape(31, -1)[:, 128:1920]
     undone = undo(
         shred_whole(speech, Steps(shuffle=False, reverse=False, ripple=ripple), Random(0))

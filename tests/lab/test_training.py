@@ -25,7 +25,7 @@ def test_a_run_resumed_on_more_cores_makes_the_same_usable_model(
 ):
     corpus, plan = (
         Corpus(small_corpus),
-        training.Plan(100, 20, 50, steps=4, rounds=2, patience=5, seed=0, learning_rate=0.003),
+        training.Plan(100, 50, steps=4, rounds=2, patience=5, seed=0, learning_rate=0.003),
     )
     training.train(corpus, plan, tmp_path, tmp_path / "whole.onnx", 1)
     (tmp_path / "checkpoint.pt").unlink()
@@ -38,9 +38,10 @@ def test_a_run_resumed_on_more_cores_makes_the_same_usable_model(
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(training._Run, "save", save_and_stop)
         training.train(corpus, plan, tmp_path, tmp_path / "resumed.onnx", 1)
-    sizes = ["--scenes=100", "--hard-scenes=20", "--validation-scenes=50", "--steps=4"]
-    sizes += ["--rounds=2", "--jobs=2"]
+    sizes = ["--scenes=100", "--validation-scenes=50", "--steps=4"]
+    sizes += ["--rounds=2", "--patience=5", "--jobs=2"]
     result = hushcount("train", "--corpus", small_corpus, "--work", tmp_path, *sizes)
+    assert result.returncode == 0, result.stderr
     assert "step 2:" not in result.stdout
     assert (tmp_path / "counter.onnx").read_bytes() == (tmp_path / "whole.onnx").read_bytes()
     soundfile.write(clip := tmp_path / "clip.wav", room(1, 3), 16_000)
@@ -49,7 +50,7 @@ def test_a_run_resumed_on_more_cores_makes_the_same_usable_model(
 
 def test_only_a_checkpoint_of_this_very_network_is_started_from(tmp_path):
     run, path = (
-        training._Run(training.Plan(100, 20, 50, 4, 2, 5, 1, 0.003), 3),
+        training._Run(training.Plan(100, 50, 4, 2, 5, 1, 0.003), 3),
         tmp_path / "start.pt",
     )
     weights = CountingNetwork().state_dict()
@@ -78,11 +79,24 @@ def test_real_recordings_are_labelled_by_their_turns_and_reach_the_gradient(tmp_
     assert 1 in batch.leader[1, 25:]
 
     def gradient(recorded):
-        run = training._Run(training.Plan(100, 20, 50, 4, 2, 5, 1, 0.003), 3)
+        run = training._Run(training.Plan(100, 50, 4, 2, 5, 1, 0.003), 3)
         run.recorded = recorded
         return run._gradients((0, np.zeros(2, EXAMPLE)))[0]
 
     assert not torch.equal(gradient([shard]), gradient([]))
+
+
+def test_calibration_gives_an_echo_the_weight_that_validation_supports(tmp_path):
+    """An echo means an empty room, at odds of 9 to 1. The network has learned half of that."""
+    network, examples = CountingNetwork(), np.zeros(10, EXAMPLE)
+    examples["echo"], examples["spoken_s"][0, :, 0] = 1, 0.16
+    np.save(shard := tmp_path / "shard.npy", examples)
+    first, _, last = network.classify
+    for weight in network.classify.parameters():
+        weight.data.zero_()
+    first.weight.data[0, -1], last.weight.data[0, 0], last.bias.data[2:] = 0.25, np.log(3), -50
+    calibration.calibrate(network, [shard])
+    assert first.weight[0, -1].item() == pytest.approx(0.5)
 
 
 def test_calibration_cools_a_network_that_is_too_sure_and_favours_an_empty_room(tmp_path):

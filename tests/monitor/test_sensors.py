@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,6 +12,7 @@ from edge_daemon.monitor.activity import Activity
 from edge_daemon.monitor.power import find_meter
 from edge_daemon.monitor.recorder import Recorder, Shared, Subject
 from edge_daemon.monitor.thermal import Throttling, temperature_c
+from edge_daemon.stopwatch import EAR_STAGES
 
 RANGE_UJ = 262_143_328_850
 XEON = {
@@ -155,6 +157,16 @@ def test_windows_counted_while_a_meter_is_read_are_not_lost(tmp_path, monkeypatc
     recorded = sum(recorder.records()[0]["windows_counted"] for _ in range(3))
     monkeypatch.undo()
     assert recorded + recorder.records()[0]["windows_counted"] == activity.windows_counted == 3
+
+
+def test_no_figure_holds_the_time_that_an_ear_takes_to_decide(tmp_path):
+    recorder = recorder_for(activity := Activity(), tmp_path)
+    memory = dict.fromkeys(("pss_mb", "rss_mb", "peak_rss_mb"), lambda: 1)
+    activity.follow(SimpleNamespace(cpu_s=lambda: 700, **memory))
+    activity.heard([{"network": 100, "decide": 600}.get(stage, 0) for stage in EAR_STAGES])
+    record = recorder.records()[0]
+    assert sum(record["stage_cpu_ms"].values()) == 100_000
+    assert 100 <= record["cpu_s"] < 600
 
 
 def test_no_figure_holds_the_trackers_time(tmp_path):

@@ -31,8 +31,7 @@ def fill_and_empty(microphone, broker, start_sensor, talk, talkers):
     assert all(state["talkers"] > 0 for state in busy)
     assert abs(np.median([state["talkers"] for state in busy]) - talkers) <= 1
     assert busy[-1]["occupied"] is True
-    last = heard.json("state")[-2:]
-    assert min(state["talkers"] for state in last) == last[-1]["participants"] == 0
+    assert heard.json("state")[-1]["talkers"] == heard.json("state")[-1]["participants"] == 0
     assert {message.topic for message in heard.messages} == {
         f"hushcount/hq/lab/{leaf}" for leaf in ("state", "availability", "status")
     }

@@ -21,8 +21,8 @@ def rows(text):
 
 def test_it_samples_by_the_config_and_tracks_the_room(config, tmp_path):
     # Only the first 5 s of each 20 may be heard. The last window is a piece of 3 s.
-    windows = [room(1), room(1, seed=1), np.zeros(80_000), room(0, seed=1), room(0, seed=2)]
-    sound = np.concatenate([*(p for w in windows for p in (w, room(3, 15))), room(0, 3, seed=1)])
+    windows = [room(1), room(1, seed=1), np.zeros(80_000), room(0), room(0, seed=1)]
+    sound = np.concatenate([*(p for w in windows for p in (w, room(3, 15))), room(0, 3)])
     soundfile.write(path := tmp_path / "visit.flac", sound, 16_000)
     result = hushcount("replay", "--config", config, path)
     assert (result.returncode, result.stderr) == (0, "")

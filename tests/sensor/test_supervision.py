@@ -125,7 +125,7 @@ def test_a_window_that_spans_a_pause_is_dropped_and_the_sensor_goes_on(
     for process in paused:
         process.resume()
     heard.wait_count("state", before + 1)
-    assert heard.json("state")[before]["talkers"] < 2
+    assert heard.json("state")[before]["talkers"] == 0
     assert sensor.poll() is None
 
 

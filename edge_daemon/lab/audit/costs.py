@@ -1,6 +1,5 @@
 """What an attacker's system costs: CPU time, memory and energy."""
 
-import ctypes
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from edge_daemon.footprint import Accounts
+from edge_daemon.libc import libc
 from edge_daemon.monitor.power import MeterUnavailable, find_meter
 
 _RESET_PEAK = "5"
@@ -25,7 +25,7 @@ class Bill:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Its memory is the furthest that it raises the process's above where it found it."""
-        ctypes.CDLL(None).malloc_trim(0)
+        libc.malloc_trim(0)
         with suppress(OSError):  # without it, the figure is an upper bound
             Path("/proc/self/clear_refs").write_text(_RESET_PEAK)
         before_mb, before_s, meter = self._accounts.rss_mb(), time.process_time(), None

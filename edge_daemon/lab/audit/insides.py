@@ -43,7 +43,8 @@ class Insides:
 
 class OpenedCounter:
     def __init__(self, model: Path | None) -> None:
-        self._extract = Counter(model).extractor(Vault())
+        self._counter = Counter(model)
+        self._extract = self._counter.extractor(Vault())
         graph = onnx.load(model or MODEL)
         if not {name for node in graph.graph.node for name in node.output}.issuperset(_TENSORS):
             raise UsageError(
@@ -57,11 +58,10 @@ class OpenedCounter:
         """A long clip is several windows, whose pooled vectors are averaged."""
         windows = []
         for some in np.array_split(frames, -(-len(frames) // MAX_FRAMES)):
-            features = self._extract(Shreds(some, scipy.fft.rfft(some)))
-            inputs = {"spectra": features.spectra[None], "levels": features.levels[None]}
-            windows.append(self._session.run(_TENSORS, inputs))
+            features = self._extract(Shreds(scipy.fft.rfft(some)))
+            windows.append(self._session.run(_TENSORS, self._counter.inputs(features)))
         embeddings, pooled = map(np.concatenate, zip(*windows, strict=True))
-        return Insides(embeddings, pooled[:, :-1].mean(axis=0))  # the last is the window's length
+        return Insides(embeddings, pooled[:, :-2].mean(axis=0))  # less the length and the echo
 
 
 def counter_attackers(model: Path | None) -> Attackers:

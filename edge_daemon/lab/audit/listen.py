@@ -11,6 +11,7 @@ from edge_daemon.ear.recording import Recording
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.ear.source import EndOfInput, NoSignal
 from edge_daemon.errors import HushcountError, UsageError
+from edge_daemon.lab.shredding import waveforms
 from edge_daemon.limits import MAX_WINDOW_S
 from edge_daemon.stopwatch import Stopwatch
 
@@ -30,5 +31,5 @@ def write_shreds(source: Path, target: Path) -> None:
                 lanes = intake.window(recording, MAX_WINDOW_S, SystemRandom())
             except NoSignal:
                 raise HushcountError(f"{source} holds samples that are not numbers.") from None
-            loudest = max((lane.shreds.frames for lane in lanes), key=lambda some: some.std())
+            loudest = max((waveforms(lane.shreds) for lane in lanes), key=lambda some: some.std())
             out.write(loudest.ravel().clip(-1, 1))

@@ -18,7 +18,7 @@ def record(
 ) -> tuple[Floats, int]:
     """The scene as a random microphone delivers it, and that microphone's sample rate."""
     for spoil, share in (
-        (faults.echo, 0.075),
+        (faults.echo, 0.06),
         (_colour, 0.15),
         (faults.buzz, buzz_share),
         (faults.whine, buzz_share / 2),

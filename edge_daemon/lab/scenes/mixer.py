@@ -14,9 +14,12 @@ from edge_daemon.lab.scenes.rooms import POSITIONS, Room, headsets, measured_roo
 from edge_daemon.lab.scenes.scene import Acoustics as Acoustics
 from edge_daemon.lab.scenes.scene import Scene, Seat, all_at_once, nobody, somewhere, taking_turns
 from edge_daemon.lab.scenes.signals import SCENE, at_level, filtered, gain, log_uniform
+from edge_daemon.lab.scenes.synthesis import plant
 from edge_daemon.lab.scenes.turns import TurnPatterns, hand_over, question_and_answer
 from edge_daemon.lab.scenes.voices import Voices
 from edge_daemon.limits import MAX_TALKERS
+
+_PLANT_SHARE = 0.12
 
 
 class Mixer:
@@ -86,7 +89,9 @@ class Mixer:
         acoustics = Acoustics(room, rng.uniform(12, 38))
         names = sorted({turn.speaker for turn in turns})
         seats = {
-            name: replace(seat, level_db=max(seat.level_db, 3 - acoustics.snr_db))
+            name: replace(
+                seat, level_db=max(seat.level_db, 3 - acoustics.snr_db), restless=not close
+            )
             for name, seat in zip(names, self.seats(rng, len(names)), strict=True)
         }
         noise = self._background(rng, acoustics, lived_in_share=0.95)
@@ -95,8 +100,10 @@ class Mixer:
     def handover(self, rng: Generator) -> Scene:
         """Turns at one level and from one place: only the voices tell how many people speak."""
         people = int(rng.choice([1, 2, 3], p=[0.46, 0.5, 0.04]))
+        restless = people == 1 and rng.random() < 0.25
         seats = {
-            str(i): Seat(voice, 0, 0) for i, voice in enumerate(self.voices.group(rng, people))
+            str(i): Seat(voice, 0, 0, restless=restless)
+            for i, voice in enumerate(self.voices.group(rng, people))
         }
         room = self.room(rng, 0.2) if rng.random() < 0.85 else None
         acoustics = Acoustics(room, rng.uniform(15, 40))
@@ -141,11 +148,8 @@ class Mixer:
         return self._all_at_once(rng, talkers, spread_db, acoustics)
 
     def rumbling(self, rng: Generator) -> Scene:
-        """A chorus under plant noise that reaches up among the voices' lowest harmonics."""
         scene = self.chorus(rng, int(log_uniform(rng, 1, MAX_TALKERS + 1)))
-        shape = signals.low_pass(log_uniform(rng, 25, 160), rng.uniform(1.3, 3))
-        noise = at_level(filtered(signals.white(rng), shape), rng.uniform(0, 24))
-        return replace(scene, samples=scene.samples + noise)
+        return replace(scene, samples=scene.samples + plant(rng) * gain(rng.uniform(0, 28)))
 
     def crowd(self, rng: Generator, talkers: int | None = None, far: bool | None = None) -> Scene:
         """Eleven to sixty people near by, or five to sixty as a murmur under clatter or music."""
@@ -161,11 +165,17 @@ class Mixer:
 
     def empty(self, rng: Generator) -> Scene:
         acoustics = Acoustics(self.room(rng), 0)
-        samples = self._background(rng, acoustics, lived_in_share=0.25)
+        samples = self._background(rng, acoustics, lived_in_share=0.35)
+        if rng.random() < 0.45:
+            novelty = somewhere(rng, self.noises.novelty(rng), acoustics.room, 0.3)
+            samples = novelty + self.noises.floor(rng) * gain(rng.uniform(-50, -3))
         if rng.random() < 0.2:
             samples += self.noises.room_tone(rng) * gain(rng.uniform(-30, -5))
         if rng.random() < 0.15:
             samples += self.noises.event(rng) * gain(rng.uniform(-15, 0))
+        # A noise that only ever came with talk would be taken for talk.
+        if rng.random() < _PLANT_SHARE:
+            samples = at_level(samples) + plant(rng) * gain(rng.uniform(10, 60))
         return nobody(samples, acoustics)
 
     def behind_wall(self, rng: Generator) -> Scene:
@@ -191,8 +201,9 @@ class Mixer:
         self, rng: Generator, talkers: int, spread_db: float, acoustics: Acoustics
     ) -> Scene:
         positions = 1 if rng.random() < 0.65 else POSITIONS
+        restless = positions > 1 and rng.random() < 0.5
         seats = [
-            Seat(voice, rng.uniform(-spread_db, spread_db), i % positions)
+            Seat(voice, rng.uniform(-spread_db, spread_db), i % positions, restless=restless)
             for i, voice in enumerate(self.voices.choose(rng, talkers))
         ]
         noise = self._background(rng, acoustics, lived_in_share=0.25)

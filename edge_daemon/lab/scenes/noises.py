@@ -14,7 +14,9 @@ from edge_daemon.lab.scenes.signals import (
     at_level,
     at_speech_band_level,
     at_speed,
+    colouring,
     filtered,
+    log_uniform,
     looped,
     white,
 )
@@ -23,6 +25,8 @@ Synthesiser = Callable[[Generator], Floats]
 _EVENTS: tuple[Synthesiser, ...] = (
     *(made.motor, made.clatter, made.rustle, made.music, made.snore) * 2,
     *(made.solo,) * 4,
+    *(made.engine, made.resonances) * 2,
+    made.chirps,
     made.mains_hum,
     made.alarm,
 )
@@ -72,6 +76,15 @@ class Noises:
         if len(recording) < SCENE // 2 and rng.random() < 0.5:
             recording = np.pad(recording, (0, int(rng.integers(SCENE - len(recording)))))
         return at_level(any_part(rng, recording))
+
+    def novelty(self, rng: Generator) -> Floats:
+        """An event made afresh, at an RMS of 1. The stock is small enough to learn by heart."""
+        if rng.random() < 0.4:
+            return at_level(_EVENTS[rng.integers(len(_EVENTS))](rng))
+        recording = self.recording(rng)
+        stretch = looped(recording, int(rng.integers(len(recording))), min(len(recording), SCENE))
+        changed = any_part(rng, at_speed(stretch, log_uniform(rng, 0.6, 1.6)))
+        return at_level(filtered(changed, colouring(rng, 5, rng.uniform(-3, 3))))
 
     def recording(self, rng: Generator) -> Floats:
         return self._recorded[rng.integers(len(self._recorded))]

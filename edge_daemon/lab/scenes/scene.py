@@ -88,7 +88,7 @@ def _through_room(rng: Generator, tracks: Floats, seats: list[Seat], room: Room 
 
     for track, seat in zip(tracks, seats, strict=True):
         track = track * gain(seat.level_db)
-        if seat.restless and rng.random() < 0.5:
+        if seat.restless and rng.random() < 0.65:
             lean = signals.wander(rng, SCENE, 1.2, rng.uniform(0.2, 0.9))
             add((seat.position + 1) % POSITIONS, track * np.sin(lean))
             track *= np.cos(lean)

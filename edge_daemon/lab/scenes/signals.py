@@ -75,7 +75,8 @@ def colouring(rng: Generator, ripple_db: float, tilt_db_per_octave: float = 0) -
 
 
 def low_pass(cut_hz: float, order: float) -> Floats:
-    return np.asarray(1 / np.sqrt(1 + (HZ / cut_hz) ** np.float32(2 * order)), np.float32)
+    fall = np.minimum(HZ / cut_hz, 1000) ** np.float32(order)
+    return np.asarray(1 / np.sqrt(1 + fall**2), np.float32)
 
 
 def high_pass(cut_hz: float, order: float) -> Floats:

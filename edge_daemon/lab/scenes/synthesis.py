@@ -6,6 +6,7 @@ from numpy.random import Generator
 from edge_daemon.arrays import Floats
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.scenes.signals import (
+    HZ,
     SCENE,
     SECONDS,
     at_level,
@@ -22,16 +23,16 @@ from edge_daemon.lab.scenes.signals import (
 
 def air(rng: Generator) -> Floats:
     """Ducts, rumble and hiss."""
-    shape = colouring(rng, rng.uniform(0, 5), rng.uniform(-8, 0.5))
+    shape = colouring(rng, rng.uniform(0, 5), rng.triangular(-13, -3, 2))
     return at_level(filtered(white(rng), shape))
 
 
 def room_tone(rng: Generator) -> Floats:
     """A building's own sound. Its rumble may be far louder than any talk, yet mask little."""
-    tone = filtered(white(rng), colouring(rng, rng.uniform(0, 4), rng.uniform(-7, 0)))
+    tone = filtered(white(rng), colouring(rng, rng.uniform(0, 4), rng.triangular(-13, -3, 1)))
     tone = at_speech_band_level(tone)
-    if rng.random() < 0.25:
-        source = mains_hum if rng.random() < 0.5 else motor
+    if rng.random() < 0.3:
+        source = (mains_hum, motor, engine, resonances)[rng.integers(4)]
         tone += at_speech_band_level(source(rng)) * gain(rng.uniform(-22, -2))
     if rng.random() < 0.6:
         tone += at_level(rumble(rng), rng.uniform(5, 38))
@@ -40,9 +41,15 @@ def room_tone(rng: Generator) -> Floats:
 
 def rumble(rng: Generator) -> Floats:
     """Plant, traffic and draughts, mostly below the pitch of any voice."""
-    shape = low_pass(log_uniform(rng, 15, 140), rng.uniform(2, 6)) * colouring(rng, 3)
+    shape = low_pass(log_uniform(rng, 4, 140), rng.uniform(1.2, 6)) * colouring(rng, 3)
     swell = filtered(white(rng), shape)
     return swell * np.exp(wander(rng, SCENE, log_uniform(rng, 0.15, 2), rng.uniform(0, 0.6)))
+
+
+def plant(rng: Generator) -> Floats:
+    """A steady rumble that reaches up among the voices' lowest harmonics."""
+    shape = low_pass(log_uniform(rng, 15, 160), rng.uniform(1.3, 3))
+    return at_level(filtered(white(rng), shape))
 
 
 def harmonics(rng: Generator, pitch_hz: Floats, count: int, ripple_db: float) -> Floats:
@@ -67,6 +74,42 @@ def motor(rng: Generator) -> Floats:
     whine = harmonics(rng, pitch, int(rng.integers(3, 60)), 7)
     flutter = _wobble(rng, rng.uniform(0, 0.4), log_uniform(rng, 0.3, 25))
     return (air(rng) + whine * gain(rng.uniform(-20, 6))) * flutter
+
+
+def engine(rng: Generator) -> Floats:
+    """Compressors, pumps and traffic: uneven firings that ring in a housing."""
+    drift = wander(rng, SCENE, log_uniform(rng, 0.1, 3), log_uniform(rng, 0.002, 0.15))
+    firings = np.cumsum(log_uniform(rng, 12, 260) * np.exp(drift), dtype=float) / RATE
+    cylinders = np.exp(rng.normal(0, rng.uniform(0, 0.6), rng.integers(1, 9)))
+    pulses = np.exp(-(firings % 1) * log_uniform(rng, 3, 80))
+    pulses = (pulses * cylinders[firings.astype(int) % len(cylinders)]).astype(np.float32)
+    sound = at_level(pulses - pulses.mean()) + at_level(pulses * white(rng), rng.uniform(-30, 6))
+    return at_level(filtered(sound, colouring(rng, 7, rng.uniform(-5, 3))))
+
+
+def resonances(rng: Generator) -> Floats:
+    """Wind in a gap, or air in a pipe: narrow bands of noise, as unsteady as a far crowd."""
+    count = int(log_uniform(rng, 1, 40))
+    peaks_hz = np.exp(rng.uniform(np.log(70), np.log(5000), count))
+    if rng.random() < 0.3:
+        peaks_hz = log_uniform(rng, 60, 500) * np.arange(1, count + 1)
+    hz, widths_hz = HZ[::8], log_uniform(rng, 2, 60) * rng.uniform(0.5, 2, count)
+    peaks = np.exp(rng.normal(0, 0.8, count)) / (1 + ((hz[:, None] - peaks_hz) / widths_hz) ** 2)
+    shape = np.interp(HZ, hz, peaks.sum(axis=1) + gain(rng.uniform(-35, -5))).astype(np.float32)
+    swell = np.exp(wander(rng, SCENE, log_uniform(rng, 0.2, 3), rng.uniform(0, 0.7)))
+    return at_level(filtered(white(rng), shape * colouring(rng, 3, rng.uniform(-8, 0))) * swell)
+
+
+def chirps(rng: Generator) -> Floats:
+    """Birds, insects, hinges and squeaking wheels: gliding tones above any talk's pitch."""
+    sound = np.zeros(SCENE, np.float32)
+    for _ in range(rng.integers(1, 4)):
+        glide = wander(rng, SCENE, log_uniform(rng, 0.02, 0.5), log_uniform(rng, 0.003, 0.25))
+        pitch = np.asarray(log_uniform(rng, 650, 5000) * np.exp(glide), np.float32).clip(max=7500)
+        calls = wander(rng, SCENE, log_uniform(rng, 0.03, 0.8), 1) + rng.uniform(-0.7, 1.5)
+        trill = _wobble(rng, rng.choice([0, 1]), log_uniform(rng, 8, 90))
+        sound += harmonics(rng, pitch, int(rng.integers(1, 8)), 6) * calls.clip(0.01) * trill
+    return sound
 
 
 def mains_hum(rng: Generator) -> Floats:

@@ -1,5 +1,6 @@
 """A split's speakers, each at several speeds, so that ten seconds of speech go further."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,12 +38,13 @@ class Voices:
         self.vowels: list[Vowels] = []
         self.speech: list[list[Pcm]] = []  # by speaker, then by speed
         seconds, clean = [], []
-        for files in corpus.speakers(split).values():
-            speech = continuous_speech(files)
-            self.speech.append([_stored(speech, speed) for speed in self.speeds])
-            self.vowels.append(find_vowels(speech[: 20 * RATE]))
-            seconds.append(len(speech) / RATE)
-            clean.append(np.ptp(np.percentile(_block_levels_db(speech), [3, 95])) > 30)
+        # Decoding takes most of the time, and lets other threads run.
+        with ThreadPoolExecutor(2) as decoders:
+            for speech in decoders.map(continuous_speech, corpus.speakers(split).values()):
+                self.speech.append([_stored(speech, speed) for speed in self.speeds])
+                self.vowels.append(find_vowels(speech[: 20 * RATE]))
+                seconds.append(len(speech) / RATE)
+                clean.append(np.ptp(np.percentile(_block_levels_db(speech), [3, 95])) > 30)
         self._high = np.array([vowels.pitch_hz > _HIGH_VOICE_HZ for vowels in self.vowels])
         self._weights = np.clip(seconds, 0, 12) ** 2
         # Most speakers in the corpus are men. Half of those in a room are not.

@@ -22,6 +22,7 @@ _SHORT_SHARE = 0.25
 class Batch(NamedTuple):
     spectra: Tensor
     levels: Tensor
+    echo: Tensor
     talkers: Tensor
     sounding: Tensor
     leader: Tensor
@@ -39,6 +40,7 @@ def as_batch(
     return Batch(
         field("spectra").to(dtype).mul_(SPECTRUM_STEP).add_(SPECTRUM_MIN),
         levels - levels.amax(1, keepdim=True),
+        torch.from_numpy(examples["echo"].copy()),
         (field("spoken_s").sum(1) >= TALKER_S).sum(1),
         *map(field, ("sounding", "leader", "speaker", "speed")),
     )

@@ -12,6 +12,7 @@ from edge_daemon.arrays import Doubles
 from edge_daemon.count import Habits
 from edge_daemon.lab.training.batches import as_batch
 from edge_daemon.lab.training.examples import KINDS
+from edge_daemon.lab.training.losses import counting_loss
 from edge_daemon.lab.training.network import CountingNetwork
 from edge_daemon.lab.training.optimiser import fast_arithmetic
 from edge_daemon.limits import MAX_TALKERS
@@ -27,6 +28,7 @@ class Predictions(NamedTuple):
     logits: Tensor
     talkers: Tensor
     kinds: Tensor
+    pooled: Tensor
 
 
 @torch.no_grad()
@@ -36,14 +38,34 @@ def predict(network: CountingNetwork, shards: list[Path]) -> Predictions:
         for start in range(0, len(shard), _BATCH):
             batch = as_batch(some := shard[start : start + _BATCH])
             with fast_arithmetic():
-                logits = network(batch.spectra, batch.levels).logits
-            rows.append((logits, batch.talkers, torch.tensor(some["kind"].tolist())))
+                outputs = network(batch.spectra, batch.levels, batch.echo)
+            kinds = torch.tensor(some["kind"].tolist())
+            rows.append((outputs.logits, batch.talkers, kinds, outputs.pooled))
     return Predictions(*(torch.cat(column) for column in zip(*rows, strict=True)))
 
 
+@torch.no_grad()
+def _reweigh_echo(network: CountingNetwork, pooled: Tensor, talkers: Tensor) -> Tensor:
+    """Weight decay leaves so rare an input too little say. Returns the new logits."""
+
+    def logits(factor: float) -> Tensor:
+        classified: Tensor = network.classify(
+            torch.column_stack([pooled[:, :-1], factor * pooled[:, -1]])
+        )
+        return classified
+
+    best = min(
+        np.arange(1, 3, 0.1).tolist(), key=lambda f: counting_loss(logits(f), talkers).item()
+    )
+    reweighed = logits(best)
+    network.state_dict()["classify.0.weight"][:, -1] *= best
+    return reweighed
+
+
 def calibrate(network: CountingNetwork, validation: list[Path]) -> tuple[float, Habits]:
-    """Fits the temperature, and raises the network's own odds of an empty room."""
-    logits, talkers, kinds = predict(network, validation)
+    """Fits the echo's weight and the temperature, and raises the odds of an empty room."""
+    _, talkers, kinds, pooled = predict(network, validation)
+    logits = _reweigh_echo(network, pooled, talkers)
     temperature = min(
         np.arange(0.6, 2, 0.02).tolist(),
         key=lambda t: functional.cross_entropy(logits / t, talkers).item(),
@@ -62,16 +84,3 @@ def calibrate(network: CountingNetwork, validation: list[Path]) -> tuple[float, 
 
     meetings = kinds == list(KINDS).index("meeting")
     return temperature, Habits(mean_posteriors(meetings), mean_posteriors(_AT_ONCE[kinds]))
-
-
-def under_echo(network: CountingNetwork, temperature: float, echoing: list[Path]) -> Doubles:
-    """(counted, true count): what each answer stands for when the ear has found an echo.
-
-    An echo never turns talk into none, or none into talk.
-    """
-    logits, talkers, _ = predict(network, echoing)
-    counts = np.eye(MAX_TALKERS + 1)
-    table: Doubles = (logits / temperature).softmax(1).double().numpy().T @ counts[talkers.numpy()]
-    table[0] = table[:, 0] = 0
-    table += counts
-    return np.asarray(table / table.sum(axis=1, keepdims=True))

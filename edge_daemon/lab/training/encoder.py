@@ -24,13 +24,13 @@ _PITCHES = 96
 
 
 def loudness(levels: Tensor) -> Tensor:
-    """(batch, frame, LOUDNESS): each frame's level, by measures of which a burst moves few."""
-    db = levels * FRONT_END.level_range_db
-    db = (db - db.topk(5, 1).values[:, 4:]).clamp(-60, 12)[..., None]
-    above_mean = db - db.mean(1, keepdim=True)
+    """(..., frame, LOUDNESS): each frame's level, by measures of which a burst moves few."""
+    db = levels[..., None] * FRONT_END.level_range_db
+    db = (db - db.topk(5, -2).values[..., 4:, :]).clamp(-60, 12)
+    above_mean = db - db.mean(-2, keepdim=True)
     fine = (above_mean / 5).tanh()
-    spread = ((fine * fine).mean(1, keepdim=True) + 0.01).log()
-    return torch.cat([db / 20, above_mean / 20, 2 * fine, (spread + 1.5).expand_as(db)], 2)
+    spread = ((fine * fine).mean(-2, keepdim=True) + 0.01).log()
+    return torch.cat([db / 20, above_mean / 20, 2 * fine, (spread + 1.5).expand_as(db)], -1)
 
 
 def _patches(spectra: Tensor, channels: int) -> Tensor:
@@ -71,24 +71,26 @@ class FrameEncoder(nn.Module):
         self.level = nn.Linear(LOUDNESS, WIDTH)
 
     def forward(self, spectra: Tensor, means: Tensor, loud: Tensor) -> Tensor:
-        """Returns (batch * frame, WIDTH). Two dimensions export as Gemm, which quantizes well.
-
-        `means` is (batch, frame, resolution, bin): `spectra`, averaged over each frame's hops.
-        """
+        """(..., frame, WIDTH). `means` is `spectra`, averaged over each resolution's hops."""
+        windows = loud.shape[:-2]
         # A buzz or a fan's resonances are in every frame, and alone in the quiet ones.
-        weights = (loud[:, None, :, 1] * torch.tensor([[0.0], [-4.0]])).softmax(2)
-        steady = weights @ means.reshape(len(loud), -1, RESOLUTIONS * FRONT_END.bins)
-        shift = self.background(_patches(steady, 2 * RESOLUTIONS)).reshape(len(loud), 1, -1)
-        maps = self.patch(_patches(spectra, _CHANNELS)).reshape(len(loud), -1, len(self.place))
+        weights = (loud[..., None, :, 1] * torch.tensor([[0.0], [-4.0]])).softmax(-1)
+        steady = weights @ means.reshape(*windows, -1, RESOLUTIONS * FRONT_END.bins)
+        shift = self.background(_patches(steady, 2 * RESOLUTIONS)).reshape(*windows, 1, -1)
+        maps = self.patch(_patches(spectra, _CHANNELS)).reshape(*windows, -1, len(self.place))
         maps = self.shift(maps, shift + self.place)
         for merge in self.merges:
             maps = merge(maps.reshape(-1, merge.in_features)).relu_()
-        texture = self.texture(maps.reshape(-1, self.texture.in_features))
-        low = spectra[:, :, _PITCH_CHANNELS, :_PITCH_BINS].reshape(-1, _PITCH_BINS)
-        pitch = self.pitch(self.comb(low).relu().reshape(-1, self.pitch.in_features))
-        timbre = self.timbre(means[..., : FRONT_END.bins // 2].reshape(-1, self.timbre.in_features))
-        joined = self.join(torch.cat([texture.relu(), pitch.relu(), timbre.relu()], 1))
-        encoded: Tensor = joined + self.level(loud.reshape(-1, LOUDNESS))
+        low = spectra[..., _PITCH_CHANNELS, :_PITCH_BINS].reshape(-1, _PITCH_BINS)
+        views = {
+            self.texture: maps,
+            self.pitch: self.comb(low).relu(),
+            self.timbre: means[..., : FRONT_END.bins // 2],
+        }
+        heard = [
+            of(view.reshape(*windows, -1, of.in_features)).relu() for of, view in views.items()
+        ]
+        encoded: Tensor = self.join(torch.cat(heard, -1)) + self.level(loud)
         return encoded
 
 

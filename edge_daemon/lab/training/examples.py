@@ -9,25 +9,25 @@ from numpy.typing import NDArray
 from edge_daemon.arrays import Floats
 from edge_daemon.ear.features import FeatureExtractor, FrontEnd
 from edge_daemon.ear.memory import Vault, unbuffered_arithmetic
-from edge_daemon.ear.shredder import MAX_FRAMES, RATE, Shredder, Steps
-from edge_daemon.lab.scenes import faults, microphones
+from edge_daemon.ear.shredder import MAX_FRAMES, Shredder, Steps
+from edge_daemon.lab.scenes import microphones
 from edge_daemon.lab.scenes.mixer import Mixer
 from edge_daemon.lab.scenes.scene import Scene
 from edge_daemon.lab.shredding import shred
 from edge_daemon.limits import MAX_TALKERS
 
 FRONT_END = FrontEnd()
-# Each kind's share of the ordinary scenes, and of the hard ones that join them later in a run.
+# Each kind's share of the scenes.
 KINDS = {
-    "meeting": (0.26, 0),
-    "handover": (0.125, 0),
-    "call": (0.045, 0),
-    "chorus": (0.4, 0.3),
-    "crowd": (0.025, 0),
-    "empty": (0.135, 0.06),
-    "behind_wall": (0.01, 0),
-    "lively": (0, 0.44),
-    "rumbling": (0, 0.2),
+    "meeting": 0.2,
+    "lively": 0.07,
+    "handover": 0.115,
+    "call": 0.025,
+    "chorus": 0.39,
+    "rumbling": 0.03,
+    "crowd": 0.018,
+    "empty": 0.145,
+    "behind_wall": 0.007,
 }
 # Spectra are stored as bytes, in steps of a fifth of a decibel.
 SPECTRUM_STEP = 0.021
@@ -37,6 +37,7 @@ EXAMPLE = np.dtype(
     [
         ("spectra", "u1", (MAX_FRAMES, sum(FRONT_END.hops), FRONT_END.bins)),
         ("levels", "f4", (MAX_FRAMES,)),
+        ("echo", "f4"),
         ("spoken_s", "f4", (MAX_FRAMES, MAX_TALKERS)),
         ("sounding", "f4", (MAX_FRAMES,)),  # how many voices sound in each frame
         ("leader", "i4", (MAX_FRAMES,)),  # the talker who dominates the frame, or -1
@@ -49,7 +50,6 @@ Examples = NDArray[np.void]
 
 # The network ignores order, and per-frame targets need it. The ripple is too small to learn from.
 _IN_ORDER = Steps(shuffle=False, ripple=False)
-_ECHO_TRIES = 10
 
 
 class Hearer:
@@ -62,39 +62,24 @@ class Hearer:
         self._random = Random(int(rng.integers(2**32)))
 
     @unbuffered_arithmetic()
-    def hear(self, example: np.void, samples: Floats, rate: int) -> bool:
-        """Returns whether the ear found an echo."""
+    def hear(self, example: np.void, samples: Floats, rate: int) -> None:
         features = self._extract(shred(self._shredders[rate], samples, MAX_FRAMES, self._random))
         steps = (features.spectra - SPECTRUM_MIN) / SPECTRUM_STEP + 0.5
         example["spectra"] = np.minimum(steps, 255)
         example["levels"] = features.levels
-        return features.echo
+        example["echo"] = features.echo
 
 
-def mixed_examples(mixer: Mixer, rng: Generator, count: int, hard: bool = False) -> Examples:
+def mixed_examples(mixer: Mixer, rng: Generator, count: int) -> Examples:
     hearer, examples = Hearer(rng), np.zeros(count, EXAMPLE)
     for example in examples:
-        example["kind"] = rng.choice(len(KINDS), p=[shares[hard] for shares in KINDS.values()])
+        example["kind"] = rng.choice(len(KINDS), p=list(KINDS.values()))
         kind = list(KINDS)[example["kind"]]
         scene: Scene = getattr(mixer, kind)(rng)
         # A buzz has a voice's harmonics, so empty rooms need more examples of it.
-        buzz_share = 0.2 if kind == "empty" else 0.06
-        if hard and kind in ("chorus", "empty"):
-            buzz_share = 0.55
+        buzz_share = {"empty": 0.2, "chorus": 0.1}.get(kind, 0.05)
         narrow_share = 0.65 if kind == "call" else 0.04
         hearer.hear(example, *microphones.record(rng, scene.samples, buzz_share, narrow_share))
-        _label(example, scene, mixer.voices.speeds)
-    return examples
-
-
-def echoing_examples(mixer: Mixer, rng: Generator, count: int) -> Examples:
-    """Meetings and choruses in which the ear finds the echo that they were given."""
-    hearer, examples = Hearer(rng), np.zeros(count, EXAMPLE)
-    for example in examples:
-        for _ in range(_ECHO_TRIES):
-            scene = mixer.meeting(rng) if rng.random() < 0.4 else mixer.chorus(rng)
-            if hearer.hear(example, faults.echo(rng, scene.samples), RATE):
-                break
         _label(example, scene, mixer.voices.speeds)
     return examples
 

@@ -3,6 +3,7 @@
 import logging
 import tempfile
 import warnings
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from edge_daemon.ear.counter import WIPED, float_path
 from edge_daemon.lab.training.batches import Batch
 from edge_daemon.lab.training.network import CountingNetwork
 
+_INPUTS = ("spectra", "levels", "echo")
 # Tensors that keep these names inside the graph, for the audit and the memory scan to find.
 _INSIDE = ("embeddings", "pooled")
 # Layers too small to gain from int8, where its rounding would reach the posterior.
@@ -31,16 +33,16 @@ class _Calibrated(nn.Module):
         self.network = network
         self.temperature = temperature
 
-    def forward(self, spectra: Tensor, levels: Tensor) -> tuple[Tensor, ...]:
-        outputs = self.network(spectra, levels)
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        outputs = self.network(*(batch.squeeze(0) for batch in inputs))
         return outputs.logits / self.temperature, *(getattr(outputs, name) for name in _INSIDE)
 
 
 class _Windows:
     def __init__(self, batch: Batch) -> None:
         self._inputs = (
-            {"spectra": spectra[None].numpy(), "levels": levels[None].numpy()}
-            for spectra, levels in zip(batch.spectra, batch.levels, strict=True)
+            {name: getattr(batch, name)[window, None].numpy() for name in _INPUTS}
+            for window in range(len(batch.levels))
         )
 
     def get_next(self) -> dict[str, Any] | None:
@@ -55,9 +57,9 @@ def export(
         exact, quantized = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
         torch.onnx.export(
             _Calibrated(network, temperature).eval(),
-            (ranges.spectra[:1], ranges.levels[:1]),
+            tuple(getattr(ranges, name)[:1] for name in _INPUTS),
             exact,
-            input_names=["spectra", "levels"],
+            input_names=list(_INPUTS),
             output_names=["logits", *_INSIDE],
             dynamic_axes={"spectra": {1: "frame"}, "levels": {1: "frame"}},
             opset_version=17,
@@ -82,6 +84,7 @@ def export(
         for source, target in ((exact, float_path(path)), (quantized, path)):
             model = onnx.load(source)
             del model.graph.output[1:], model.graph.value_info[:]
+            _skip_needless_rounding(model.graph)
             _end_with_a_wipe(model.graph)
             helper.set_model_props(model, about)
             onnx.save(model, target)
@@ -99,6 +102,19 @@ def _int8_nodes(graph: onnx.GraphProto) -> list[str]:
             names.append(node.name)
             int8_tensors.update(node.output)
     return names
+
+
+def _skip_needless_rounding(graph: onnx.GraphProto) -> None:
+    """An int8 layer whose result is wanted only in float gives it in float."""
+    readers = Counter(name for node in graph.node for name in node.input)
+    layers = {node.output[0]: node for node in graph.node if node.op_type == "QGemm"}
+    for node in list(graph.node):
+        # The quantizer leaves a ReLU to the rounding, and names the result after it.
+        plain = node.op_type == "DequantizeLinear" and "Relu" not in node.output[0]
+        if plain and readers[node.input[0]] == 1 and (layer := layers.get(node.input[0])):
+            layer.output[0] = node.output[0]
+            del layer.input[-2:]  # the result's scale and zero
+            graph.node.remove(node)
 
 
 def _end_with_a_wipe(graph: onnx.GraphProto) -> None:

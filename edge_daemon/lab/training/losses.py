@@ -32,7 +32,7 @@ class FrameLoss(nn.Module):
         self.speed = nn.Parameter(0.3 * torch.randn(_IDENTITY))
 
     def forward(self, outputs: Outputs, batch: Batch) -> Tensor:
-        voices = batch.sounding.clamp(max=14).log1p().reshape(-1, 1)
+        voices = batch.sounding.clamp(max=14).log1p()[..., None]
         heard = self.sounding(outputs.gathered.float())
         compared = torch.stack([_comparison_loss(c, batch) for c in outputs.comparisons])
         return (
@@ -47,7 +47,8 @@ class FrameLoss(nn.Module):
         speakers, whose = torch.unique(batch.speaker.flatten()[known], return_inverse=True)
         speeds = torch.zeros(len(speakers)).scatter(0, whose, batch.speed.flatten()[known])
         candidates = self.speakers[speakers] + speeds[:, None] * self.speed
-        logits = self.identity(embeddings[known].float()) @ functional.normalize(candidates).T
+        logits = self.identity(embeddings.flatten(0, 1)[known].float())
+        logits = logits @ functional.normalize(candidates).T
         return functional.cross_entropy(logits, whose, reduction="sum") / (len(known) + 1)
 
 

@@ -26,9 +26,9 @@ class Comparison(NamedTuple):
 
 class Outputs(NamedTuple):
     logits: Tensor  # (batch, count)
-    embeddings: Tensor  # (batch * frame, WIDTH): each frame before it meets the others
+    embeddings: Tensor  # (batch, frame, WIDTH): each frame before it meets the others
     pooled: Tensor  # (batch, feature): what the classifier sees
-    gathered: Tensor  # (batch * frame, WIDTH): each frame after it has met the others
+    gathered: Tensor  # (batch, frame, WIDTH): each frame after it has met the others
     comparisons: list[Comparison]
 
 
@@ -58,17 +58,23 @@ class Resemblance(nn.Module):
         self.summary = nn.Linear(_PAIR, WIDTH)
 
     def forward(self, means: Tensor, loud: Tensor) -> tuple[Tensor, Tensor]:
-        """Evidence for each round, (batch, frame, frame, round), and a summary for each frame."""
-        bands = means.reshape(len(means), -1, _BANDS, FRONT_END.bins // 2).transpose(1, 2)
+        """Evidence for each round, (..., round, frame, frame), and a summary for each frame."""
+        windows, frames = loud.shape[:-2], loud.shape[-2]
+        bands = means.reshape(*windows, -1, _BANDS, FRONT_END.bins // 2).transpose(-3, -2)
         bands = functional.layer_norm(bands, [FRONT_END.bins // 2], eps=1e-3)
-        correlations = bands @ bands.transpose(2, 3) * (10 / FRONT_END.bins)
-        mine, theirs = loud[:, None, :, :1], loud[:, None, None, :, 0]
-        levels = [(mine - theirs).abs(), torch.minimum(mine, theirs)]
-        facts = torch.cat([correlations, *levels], 1).permute(0, 2, 3, 1)
-        pairs = self.pair(facts.reshape(-1, _BANDS + 2)).relu()
-        frames = means.shape[1]
-        evidence = self.verdicts(pairs).reshape(len(means), frames, frames, ROUNDS)
-        return evidence, self.summary(pairs.reshape(-1, frames, _PAIR).mean(1))
+        correlations = bands @ bands.transpose(-2, -1) * (10 / FRONT_END.bins)
+        mine = loud[..., None, :, :1]
+        theirs = mine.transpose(-2, -1)
+        facts = torch.cat([correlations, (mine - theirs).abs(), torch.minimum(mine, theirs)], -3)
+        pairs = _down_columns(self.pair, facts.reshape(*windows, _BANDS + 2, -1)).relu()
+        evidence = _down_columns(self.verdicts, pairs).reshape(*windows, ROUNDS, frames, -1)
+        usual = pairs.reshape(*windows, _PAIR, frames, -1).mean(-1)
+        return evidence, self.summary(usual.transpose(-2, -1))
+
+
+def _down_columns(layer: nn.Linear, columns: Tensor) -> Tensor:
+    """The layer on (..., feature, pair): turning so many pairs into rows would take longer."""
+    return layer.weight @ columns + layer.bias[:, None]
 
 
 class Gathering(nn.Module):
@@ -85,27 +91,22 @@ class Gathering(nn.Module):
         nn.init.zeros_(self.contract.weight)
 
     def forward(self, frames: Tensor, evidence: Tensor) -> tuple[Tensor, Comparison]:
-        batch, normed = len(evidence), self.norm(frames)
-        led, voice = self.head(normed).float().reshape(batch, -1, 1 + VOICE).split([1, VOICE], 2)
+        normed = self.norm(frames)
+        led, voice = self.head(normed).float().split([1, VOICE], -1)
         voice = functional.layer_norm(voice, [VOICE])
-        same_voice = (voice @ voice.transpose(1, 2) * (8 / VOICE)).float() + evidence
+        same_voice = (voice @ voice.transpose(-2, -1) * (8 / VOICE)).float() + evidence
 
         # A voice that leads n frames gives each of them a share of 1/n, so the shares add up to
         # the number of voices.
         weight = led.sigmoid()
-        fellows = same_voice.sigmoid() * weight.transpose(1, 2)
-        alike = fellows.sum(2, keepdim=True)
-        unlike = weight.sum(1, keepdim=True) - alike
+        fellows = same_voice.sigmoid() * weight.transpose(-2, -1)
+        alike = fellows.sum(-1, keepdim=True)
+        unlike = weight.sum(-2, keepdim=True) - alike
         share = (alike + 1).reciprocal()
-        shares = weight * torch.cat([alike, unlike, share, weight], 2) * torch.tensor(_SHARE_SCALES)
-        window = normed.reshape(batch, -1, WIDTH)
-        group = (fellows * share) @ window
-        wide = self.expand(torch.cat([normed, group.reshape(-1, WIDTH)], 1))
-        wide = (wide + self.likeness(shares.reshape(-1, _SHARES))).reshape(batch, -1, 2 * WIDTH)
-        wide = (wide + self.context(window.mean(1))[:, None]).relu()
-        return frames + self.contract(wide.reshape(-1, 2 * WIDTH)), Comparison(
-            led[..., 0], same_voice
-        )
+        shares = torch.cat([alike, unlike, share, weight], -1) * torch.tensor(_SHARE_SCALES)
+        wide = self.expand(torch.cat([normed, (fellows * share) @ normed], -1))
+        wide = wide + self.likeness(weight * shares) + self.context(normed.mean(-2, keepdim=True))
+        return frames + self.contract(wide.relu()), Comparison(led[..., 0], same_voice)
 
 
 class CountingNetwork(nn.Module):
@@ -122,20 +123,24 @@ class CountingNetwork(nn.Module):
         self.gather = nn.ModuleList(Gathering() for _ in range(ROUNDS))
         self.widen = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, WIDTH), nn.ReLU())
         self.classify = nn.Sequential(
-            nn.Linear(2 * WIDTH + 1, 96), nn.ReLU(), nn.Linear(96, MAX_TALKERS + 1)
+            nn.Linear(2 * WIDTH + 2, 96), nn.ReLU(), nn.Linear(96, MAX_TALKERS + 1)
         )
 
-    def forward(self, spectra: Tensor, levels: Tensor) -> Outputs:
-        """`spectra` is (batch, frame, channel, bin) and `levels` is (batch, frame)."""
+    def forward(self, spectra: Tensor, levels: Tensor, echo: Tensor) -> Outputs:
+        """`spectra` is (..., frame, channel, bin), `levels` (..., frame) and `echo` (...).
+
+        A lone window has no batch axis. Its layers then export as Gemm, which quantizes well.
+        """
         means, loud = self.averaging @ spectra, loudness(levels)
         embeddings = self.refine(self.encode(spectra, means, loud))
         evidence, summary = self.resemblance(means, loud)
         frames, comparisons = embeddings + summary, []
         for number, gather in enumerate(self.gather):
-            frames, comparison = gather(frames, evidence[..., number])
+            frames, comparison = gather(frames, evidence[..., number, :, :])
             comparisons.append(comparison)
-        wide = self.widen(frames).reshape(len(levels), -1, WIDTH).float()
-        length = torch.ones_like(levels).sum(1, keepdim=True) / MAX_FRAMES
-        pooled = torch.cat([2 * wide.mean(1), wide.amax(1) / 2, length], 1)
+        wide = self.widen(frames).float()
+        length = torch.ones_like(levels).sum(-1, keepdim=True) / MAX_FRAMES
+        pooled = torch.cat([2 * wide.mean(-2), wide.amax(-2) / 2, length, 4 * echo[..., None]], -1)
+        pooled = pooled.reshape(-1, 2 * WIDTH + 2)
         with torch.autocast("cpu", enabled=False):
             return Outputs(self.classify(pooled), embeddings, pooled, frames, comparisons)

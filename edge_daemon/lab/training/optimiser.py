@@ -22,17 +22,21 @@ class Muon(torch.optim.Optimizer):
     def __init__(self, matrices: Iterable[Tensor], lr: float, weight_decay: float) -> None:
         super().__init__(matrices, {"lr": lr, "weight_decay": weight_decay})
 
-    @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
-        for group in self.param_groups:
-            for weight in group["params"]:
-                velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
-                velocity.lerp_(weight.grad, 1 - _MOMENTUM)
-                direction = _orthogonal(weight.grad.lerp(velocity, _MOMENTUM).flatten(1))
-                # This scale gives updates the size of Adam's, so the two share a learning rate.
-                size = 0.2 * max(direction.shape) ** 0.5
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.add_(direction.reshape(weight.shape), alpha=-group["lr"] * size)
+        for weight in self.param_groups[0]["params"]:
+            self.update(weight)
+
+    @torch.no_grad()
+    def update(self, weight: Tensor) -> None:
+        """One matrix's step, which may run beside the others'."""
+        assert weight.grad is not None
+        lr, decay = (self.param_groups[0][key] for key in ("lr", "weight_decay"))
+        velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
+        velocity.lerp_(weight.grad, 1 - _MOMENTUM)
+        direction = _orthogonal(weight.grad.lerp(velocity, _MOMENTUM).flatten(1))
+        # This scale gives updates the size of Adam's, so the two share a learning rate.
+        size = 0.2 * max(direction.shape) ** 0.5
+        weight.mul_(1 - lr * decay).add_(direction.reshape(weight.shape), alpha=-lr * size)
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:
@@ -47,7 +51,7 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     return matrix
 
 
-def muon_and_adam(network: nn.Module, weight_decay: float) -> list[torch.optim.Optimizer]:
+def muon_and_adam(network: nn.Module, weight_decay: float) -> tuple[Muon, torch.optim.AdamW]:
     """Adam takes vectors, thin matrices and tables. The caller sets the learning rate."""
     matrices: list[Tensor] = []
     others: list[Tensor] = []
@@ -56,7 +60,7 @@ def muon_and_adam(network: nn.Module, weight_decay: float) -> list[torch.optim.O
         (matrices if wide and not name.endswith(("comb.weight", "speakers")) else others).append(
             weight
         )
-    return [
+    return (
         Muon(matrices, 0, weight_decay),
         torch.optim.AdamW(others, 0, (0.9, 0.98), weight_decay=0.01, fused=True),
-    ]
+    )

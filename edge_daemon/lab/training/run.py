@@ -15,31 +15,29 @@ from torch import Tensor
 from tqdm import tqdm
 
 from edge_daemon.ear.counter import metadata
-from edge_daemon.ear.memory import libc
 from edge_daemon.errors import UsageError
 from edge_daemon.lab.corpus import Corpus
 from edge_daemon.lab.training import recordings, shards
 from edge_daemon.lab.training.batches import as_batch, augmented_batch
-from edge_daemon.lab.training.calibration import calibrate, predict, under_echo
+from edge_daemon.lab.training.calibration import calibrate, predict
 from edge_daemon.lab.training.examples import FRONT_END, KINDS, Examples
 from edge_daemon.lab.training.export import export
 from edge_daemon.lab.training.losses import FrameLoss, counting_loss
 from edge_daemon.lab.training.network import CountingNetwork
 from edge_daemon.lab.training.optimiser import fast_arithmetic, muon_and_adam
+from edge_daemon.libc import libc
 
 log = logging.getLogger(__name__)
 
 # A step learns from this many batches, each on a core of its own if there is one.
-BATCHES_PER_STEP = 3
+BATCHES_PER_STEP = 4
 BATCH = 50
 WEIGHT_DECAY = 0.08
 # Windows of the user's recordings that join each batch of scenes.
 _RECORDED = 20
-# Hard scenes join this far into a run, and are then read twice as often as the others.
-_HARD_FROM = 0.25
-# The share of the learning rate in use, by the share of the run that is done.
-_SCHEDULE = {0: 0.02, 0.006: 1, 0.246: 1, 0.714: 0.433, 1: 0}
-_AVERAGED_SHARE = 0.024
+# The learning rate rises for so many steps, holds, and falls to 0 over this share of the run.
+_WARMING_STEPS, _COOLING_SHARE = 100, 0.65
+_AVERAGED_STEPS = 400
 _RANGE_WINDOWS = 300
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -47,7 +45,6 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 @dataclass(frozen=True)
 class Plan:
     scenes: int
-    hard_scenes: int
     validation_scenes: int
     steps: int
     rounds: int
@@ -71,18 +68,15 @@ def train(
     if plan.recordings:
         recorded = recordings.build(Path(plan.recordings), plan.seed, work)
         run.recorded = [np.load(path, mmap_mode="r") for path in recorded]
-    sizes = {"ordinary": plan.scenes, "hard": plan.hard_scenes}
-    training, hard = shards.build(corpus, "train", sizes, plan.seed, work, jobs)
-    sizes = {"ordinary": plan.validation_scenes, "echo": -(-plan.validation_scenes // 4)}
-    validation, echoing = shards.build(corpus, "validation", sizes, plan.seed, work, jobs)
+    training = shards.build(corpus, "train", plan.scenes, plan.seed, work, jobs)
+    validation = shards.build(corpus, "validation", plan.validation_scenes, plan.seed, work, jobs)
     _use_one_core()
     with (
         ThreadPoolExecutor(jobs, initializer=_use_one_core) as cores,
         tqdm(total=plan.steps, initial=run.step, desc="training", unit="step") as progress,
     ):
         while run.step < plan.steps and run.rounds_since_best < plan.patience:
-            joining = 2 * hard if run.step >= _HARD_FROM * plan.steps else []
-            for _ in run.train_round(shards.interleaved(training, joining), cores):
+            for _ in run.train_round(training, cores):
                 progress.update()
             run.validate(validation)
             run.save(checkpoint)
@@ -90,8 +84,7 @@ def train(
     run.averaged.load_state_dict(run.best_weights)
     temperature, habits = calibrate(run.averaged, validation)
     ranges = as_batch(np.load(training[0], mmap_mode="r")[:_RANGE_WINDOWS])
-    about = metadata(FRONT_END, habits, under_echo(run.averaged, temperature, echoing))
-    export(run.averaged, temperature, about, ranges, out)
+    export(run.averaged, temperature, metadata(FRONT_END, habits), ranges, out)
     log.info("Wrote %s (temperature %.2f).", out, temperature)
 
 
@@ -110,25 +103,29 @@ class _Run:
 
     def train_round(self, training: list[Path], cores: Executor) -> Iterator[None]:
         plan, weights = self._plan, list(self._learners.parameters())
+        muon, adam = self._optimisers
         last = min(self.step + -(-plan.steps // plan.rounds), plan.steps)
         batches = shards.batches(training, BATCH, plan.seed, self.step * BATCHES_PER_STEP)
         while self.step < last:
-            done = self.step / plan.steps
             gradients = cores.map(self._gradients, enumerate(islice(batches, BATCHES_PER_STEP)))
             for weight, first, *others in zip(weights, *gradients, strict=True):
                 weight.grad = sum(others, first)
             torch.nn.utils.clip_grad_norm_(weights, 3 * BATCHES_PER_STEP, foreach=True)
+            warmth = min((self.step + 1) / _WARMING_STEPS, self._heat())
             for optimiser in self._optimisers:
-                warmth = float(np.interp(done, list(_SCHEDULE), list(_SCHEDULE.values())))
                 optimiser.param_groups[0]["lr"] = plan.learning_rate * warmth
-                optimiser.step()
+            list(cores.map(muon.update, muon.param_groups[0]["params"]))
+            adam.step()
             self.step += 1
-            memory = min(self.step / 4, _AVERAGED_SHARE * plan.steps)
+            memory = min(self.step / 4, _AVERAGED_STEPS)
             with torch.no_grad():
                 pairs = zip(self.averaged.parameters(), self._network.parameters(), strict=True)
                 for mean, weight in pairs:
                     mean.lerp_(weight, 1 / (1 + memory))
             yield
+
+    def _heat(self) -> float:
+        return min((1 - self.step / self._plan.steps) / _COOLING_SHARE, 1)
 
     def _gradients(self, numbered: tuple[int, Examples]) -> tuple[Tensor, ...]:
         number, examples = numbered
@@ -137,15 +134,15 @@ class _Run:
             examples = np.concatenate([examples, recordings.drawn(self.recorded, rng, _RECORDED)])
         batch = augmented_batch(rng, examples)
         with fast_arithmetic():
-            outputs = self._network(batch.spectra, batch.levels)
+            outputs = self._network(batch.spectra, batch.levels, batch.echo)
         # The frame targets teach the encoder; later on, the count itself should decide.
-        frame_weight = 1 - 0.58 * self.step / self._plan.steps
+        frame_weight = 0.3 + 0.6 * self._heat()
         loss = counting_loss(outputs.logits, batch.talkers)
         loss = loss + frame_weight * self._frame_loss(outputs, batch)
         return torch.autograd.grad(loss, list(self._learners.parameters()))
 
     def validate(self, validation: list[Path]) -> None:
-        logits, talkers, kinds = predict(self.averaged, validation)
+        logits, talkers, kinds, _ = predict(self.averaged, validation)
         errors = ((logits.softmax(1).cumsum(1) < 0.5).sum(1) - talkers).abs().float()
         loss = counting_loss(logits, talkers).item()
         self.rounds_since_best += 1
