@@ -48,7 +48,7 @@ def synthetic_turns(
 
 def _ventilation(rng: Generator, length: int) -> NDArray[np.complex128]:
     hz = np.fft.rfftfreq(length, 1 / RATE)
-    shape = 0.6 / (1 + (hz / 120) ** 1.5) + 0.003
+    shape = (hz > 30) * (0.6 / (1 + (hz / 120) ** 1.5) + 0.003)
     return np.asarray(np.fft.rfft(rng.normal(0, 0.02, length)) * shape)
 
 

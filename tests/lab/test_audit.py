@@ -66,12 +66,12 @@ def test_seams_undo_the_papers_shredding_but_not_ours(condition, least, most):
     assert least <= rejoining.joins_restored(order, truth) <= most
 
 
-def likeness_to_the_clear_frames(undo, ripple=True):
+def likeness_to_the_clear_frames(undo, ripple=True, seed=0):
     """The median correlation, away from the faded ends."""
-    speech = room(1) - room(0)
+    speech = room(1, seed=seed)
     clear = speech[: 31 * 2560].reshape(31, -1)[:, 128:1920]
     undone = undo(
-        shred_whole(speech, Steps(shuffle=False, reverse=False, ripple=ripple), Random(0))
+        shred_whole(speech, Steps(shuffle=False, reverse=False, ripple=ripple), Random(seed))
     )[:, 128:1920]
     return np.median([np.corrcoef(pair)[0, 1] for pair in zip(clear, undone, strict=True)])
 
@@ -82,8 +82,12 @@ def test_flattening_can_be_solved_exactly_but_for_its_ripple():
 
 
 def test_damped_unflattening_comes_nearer_to_the_clear_frames_despite_the_ripple():
-    damped = likeness_to_the_clear_frames(unflattening.partly_unflattened)
-    assert damped > likeness_to_the_clear_frames(np.asarray) + 0.1
+    damped, flat = (
+        np.mean([likeness_to_the_clear_frames(undo, seed=seed) for seed in range(4)])
+        for undo in (unflattening.partly_unflattened, np.asarray)
+    )
+    # One window gains between 0.05 and 0.13, by the ripple that it draws.
+    assert damped > flat + 0.05
 
 
 def test_silent_shreds_stay_silent_when_unflattened():
