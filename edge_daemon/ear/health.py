@@ -9,13 +9,11 @@ import numpy as np
 from edge_daemon.arrays import Floats, Spectra, fft
 from edge_daemon.count import Background
 from edge_daemon.ear.memory import Vault, wiper
-from edge_daemon.ear.shredder import BLOCK_FRAMES, frames_in, stride_samples
-from edge_daemon.limits import MIN_WINDOW_S
+from edge_daemon.ear.shredder import BLOCK_FRAMES, stride_samples
 
 COARSE_RATE = 8_000
 _COARSE_STRIDE = stride_samples(COARSE_RATE)
 COARSE_BLOCK = BLOCK_FRAMES * _COARSE_STRIDE
-_SURE_FRAMES = frames_in(MIN_WINDOW_S) // BLOCK_FRAMES * BLOCK_FRAMES
 _STEPS = _COARSE_STRIDE // 5 - 1
 # Last-bit noise, ticks and rails keep returning to one value. Sound seldom does.
 _REPEATS, _TYPICAL = _STEPS // 4, _STEPS * 6 // 10
@@ -45,7 +43,9 @@ class Health:
         self._quietest, self._two_loudest = inf, [0.0, 0.0]
 
     def add(self, mono: Floats) -> None:
-        """Whole strides."""
+        """Whole strides: at first, a whole block of them."""
+        if not self._frames:
+            self._opening = self._levels_db(mono)
         strides = mono.reshape(-1, self._stride)
         # The steps between samples are blind to an offset, and their typical size to a click.
         glimpse, steps = strides[:, :: self._stride // (_STEPS + 1)], self._steps[: len(strides)]
@@ -59,19 +59,12 @@ class Health:
             self._quietest = min(sizes)
             self._pause[:] = strides[sizes.index(self._quietest)]
 
-    @property
-    def wants_study(self) -> bool:
-        """Whether `study` is to get the block just added: the last that every window has."""
-        return self._frames == _SURE_FRAMES and self._steady()
-
-    def study(self, block: Floats) -> None:
-        """A piece this long separates a hum's harmonics."""
-        self._studied = self._levels_db(block)
-
     def judge(self, talk: bool) -> Background | None:
         """None for a dead input."""
-        steady = self._steady()
-        total_db, hum_db, *octaves_db = self._studied if steady else self._levels_db(self._pause)
+        steady = self._two_loudest[0] <= _EVENT_RISE * self._quietest
+        # The longer piece separates a hum's harmonics. Both are always measured: to skip one
+        # would leave other caches warm, which shows in the logged CPU times.
+        total_db, hum_db, *octaves_db = (self._levels_db(self._pause), self._opening)[steady]
         fall_db = max(low - high for low, high in zip(octaves_db, octaves_db[2:], strict=False))
         treble_db = octaves_db[-1] + 10 * log10(_OCTAVES_HZ[-2])
         tilt_db, hum_db = min(max(octaves_db[1] - octaves_db[-1], -99), 99), min(max(hum_db, 0), 99)
@@ -82,10 +75,6 @@ class Health:
         stuck = self._live_frames < (1 if talk else self._frames / 2)
         hum = steady and treble_db < total_db - _PURE_HUM_DB
         return None if stuck or hum or (heard.bare_hiss and treble_db < _LAST_BIT_DB) else heard
-
-    def _steady(self) -> bool:
-        """Once false, it stays so for the window."""
-        return self._two_loudest[0] <= _EVENT_RISE * self._quietest
 
     def _levels_db(self, strides: Floats) -> list[float]:
         """The whole level, the hum's over the noise, then the noise's density in each octave."""

@@ -99,9 +99,6 @@ class Intake:
         channels = [block[:, channel] for channel in self._channels]
         for mono, (shredder, health) in zip(channels, self._lanes, strict=False):
             health.add(mono)
-            if health.wants_study:
-                with self._stopwatch.stage("decide"):
-                    health.study(mono)
             shredder.add(mono, random)
         if self.likeness and len(channels) > 1 and len(block) == len(self._block):
             self.likeness.add(channels)
