@@ -18,9 +18,9 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from edge_daemon.clock import iso_time
 from edge_daemon.demo.synthetic import synthetic_room
-from edge_daemon.footprint import Accounts
+from edge_daemon.host.clock import iso_time
+from edge_daemon.host.footprint import ProcessUsage
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.monitor.recorder import Recorder, Shared, Subject
 from tests.rig.broker import Mosquitto, free_port, is_open
@@ -52,7 +52,7 @@ def labelled(path, copies):
 
 def resource_log(path, minutes):
     labels, activity = {"site": "hq", "room": "a", "model_kb": 1}, Activity()
-    shared = Shared(lambda: [Accounts.own()], [activity])
+    shared = Shared(lambda: [ProcessUsage.own()], [activity])
     record = Recorder([Subject(labels, activity)], shared).records()[0] | {"period_s": 60}
     with path.open("w") as file:
         for minute in range(minutes):

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_daemon.clock import Clock
 from edge_daemon.config.mqtt import MqttSettings, Outputs
+from edge_daemon.host.clock import Clock
 from edge_daemon.messages.state import Occupancy
 from edge_daemon.messages.status import LISTENING
 from edge_daemon.messages.topics import Topics

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from edge_daemon.demo.synthetic import synthetic_room
-from edge_daemon.footprint import MB
+from edge_daemon.host.footprint import MB
 from tests.rig.broker import Mosquitto
 from tests.rig.ears import cpu_s, family, the_ear
 from tests.rig.microphone import VirtualMicrophone

@@ -13,10 +13,10 @@ import soxr
 
 from edge_daemon.bundled import MODEL
 from edge_daemon.cli.terminal import print_columns
-from edge_daemon.demo.held import HeldAudio
 from edge_daemon.demo.synthetic import synthetic_room
 from edge_daemon.ear.counter import Counter, float_path, one_thread_session
 from edge_daemon.ear.hardening import overwrite_freed_memory
+from edge_daemon.ear.in_memory import InMemorySource
 from edge_daemon.ear.listener import Listener
 from edge_daemon.lab.evaluation.peer import Pyannote
 
@@ -46,7 +46,7 @@ def silero():
 
 def compare(rate, pyannote, detector):
     audio = synthetic_room(np.random.default_rng(0), 2, 5, rate)
-    source, random = HeldAudio(audio, rate), SystemRandom()
+    source, random = InMemorySource(audio, rate), SystemRandom()
     int8, exact = (Listener(Counter(model)) for model in (MODEL, float_path(MODEL.resolve())))
     runners = {
         "int8": lambda: int8.count(source, 5, random),

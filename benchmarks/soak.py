@@ -18,20 +18,20 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from edge_daemon.clock import SimulatedClock
 from edge_daemon.config.mqtt import MqttSettings, Outputs
 from edge_daemon.config.room import Config
-from edge_daemon.demo.held import HeldAudio
 from edge_daemon.demo.synthetic import synthetic_room
+from edge_daemon.ear.in_memory import InMemorySource
 from edge_daemon.ear.source import Overflow
-from edge_daemon.footprint import MB, Accounts
+from edge_daemon.host.clock import SimulatedClock
+from edge_daemon.host.footprint import MB, ProcessUsage
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.monitor.monitor import Monitor
 from edge_daemon.monitor.recorder import Recorder, Shared, Subject
 from edge_daemon.mqtt import connection
-from edge_daemon.pipe import Fault, Outcome
+from edge_daemon.protocol.pipe import Fault, Outcome
+from edge_daemon.sensor.fork_server import ForkServer
 from edge_daemon.sensor.loop import Loop
-from edge_daemon.sensor.nursery import Nursery
 from edge_daemon.sensor.room import publisher_for, tracker_for
 from edge_daemon.sensor.supervision import Ear, assignment_for
 from tests.rig.broker import Mosquitto
@@ -51,7 +51,7 @@ def fault_in(stretch):
     return FAULTS[rng.integers(len(FAULTS))] if rng.random() < 0.1 else None
 
 
-class FaultyMicrophone(HeldAudio):
+class FaultyMicrophone(InMemorySource):
     """Runs in the ear. A window's number decides its sound, so a replacement carries on."""
 
     def __init__(self, first_window):
@@ -115,7 +115,7 @@ class Mischief:
                 self.tally["ears killed"] += 1
 
 
-def soak(windows, nursery, broker):
+def soak(windows, fork_server, broker):
     outputs = Outputs(
         plain=True, home_assistant=True, sparkplug=True, summaries=True, diagnostics=True
     )
@@ -123,13 +123,13 @@ def soak(windows, nursery, broker):
     clock, activity, model, sensor = (
         SimulatedClock(1.8e9),
         Activity(),
-        nursery.model(None),
+        fork_server.model(None),
         psutil.Process(),
     )
     assignment = replace(assignment_for(config), recording=FaultyMicrophone)
-    mischief = Mischief(Ear(nursery, assignment, clock, activity), windows, broker, clock)
+    mischief = Mischief(Ear(fork_server, assignment, clock, activity), windows, broker, clock)
     (publisher := publisher_for(config, model.name, clock, logging.getLogger())).start()
-    processes = [Accounts.own(), nursery.accounts]
+    processes = [ProcessUsage.own(), fork_server.usage]
     shared = Shared(lambda: processes, [activity])
     Monitor(Recorder([Subject({}, activity)], shared), [[publisher.diagnostics]], 1).start()
     levels = []
@@ -147,7 +147,7 @@ def soak(windows, nursery, broker):
                     )
         return publisher.report(report)
 
-    tracker = tracker_for(config, model.habits)
+    tracker = tracker_for(config, model.confusion)
     Loop(config.sampling, mischief, tracker, publish, clock, activity).run()
     wait_for(lambda: publisher.connected)
     tenths = np.array([np.median(part, axis=0) for part in np.array_split(levels, 10)])
@@ -166,14 +166,14 @@ def soak(windows, nursery, broker):
 
 
 def main():
-    nursery = Nursery()
+    fork_server = ForkServer()
     logging.disable(logging.WARNING)
     # Days pass in minutes here, so reconnect sooner.
     connection.MAX_BACKOFF_S = 1
     with tempfile.TemporaryDirectory() as folder:
         broker = Mosquitto(Path(folder)).start()
         try:
-            figures = soak(int(sys.argv[1]) if sys.argv[1:] else 50_000, nursery, broker)
+            figures = soak(int(sys.argv[1]) if sys.argv[1:] else 50_000, fork_server, broker)
         finally:
             broker.stop()
     print(json.dumps(figures))

@@ -12,7 +12,7 @@ from edge_daemon.config.room import Config, load_config
 from edge_daemon.monitor.recorder import Record
 from edge_daemon.monitor.usage import Usage
 from edge_daemon.sensor.benchmark import PERCENTILES, benchmark
-from edge_daemon.sensor.nursery import Nursery
+from edge_daemon.sensor.fork_server import ForkServer
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -23,9 +23,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> int:
     logging.getLogger("edge_daemon").setLevel(logging.WARNING)
-    nursery = Nursery()
+    fork_server = ForkServer()
     config = load_config(arguments.config) if arguments.config else Config("benchmark", "room")
-    results, record = benchmark(config, arguments.windows, nursery)
+    results, record = benchmark(config, arguments.windows, fork_server)
     if arguments.json:
         print(json.dumps(results))
     else:

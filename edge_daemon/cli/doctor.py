@@ -10,7 +10,7 @@ from edge_daemon.cli.terminal import print_finding
 from edge_daemon.config.room import load_config
 from edge_daemon.errors import HushcountError
 from edge_daemon.rollout.doctor import Advice, Doctor
-from edge_daemon.sensor.nursery import Nursery
+from edge_daemon.sensor.fork_server import ForkServer
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,12 +29,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(arguments: Namespace) -> int:
-    nursery = Nursery()
+    fork_server = ForkServer()
     config = load_config(arguments.config)
     print_finding("ok", "config", f"site {config.site!r}, room {config.room!r}")
     if arguments.syntax_only:
         return 0
-    doctor = Doctor(config, nursery, partial(print, file=sys.stderr))
+    doctor = Doctor(config, fork_server, partial(print, file=sys.stderr))
     checks = [doctor.hardening, doctor.model, doctor.broker, doctor.microphone, doctor.power]
     passed = [
         _run(c) for c in ([doctor.model, doctor.secrets] if arguments.config_only else checks)

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from edge_daemon.config.room import load_config
-from edge_daemon.sensor.nursery import Nursery
+from edge_daemon.sensor.fork_server import ForkServer
 from edge_daemon.sensor.replay import replay
 
 
@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> int:
     logging.getLogger("edge_daemon").setLevel(logging.ERROR)
-    nursery = Nursery()
+    fork_server = ForkServer()
     config = load_config(arguments.config)
-    replay(config, arguments.audio, nursery, lambda row: print(json.dumps(row), flush=True))
+    replay(config, arguments.audio, fork_server, lambda row: print(json.dumps(row), flush=True))
     return 0

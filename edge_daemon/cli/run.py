@@ -36,10 +36,10 @@ def main(arguments: Namespace) -> int:
         stops.add(signal.SIGHUP)
     # Blocked before any library starts a thread, so that only the main one receives them.
     signal.pthread_sigmask(signal.SIG_BLOCK, stops)
-    from edge_daemon.sensor.nursery import Nursery
+    from edge_daemon.sensor.fork_server import ForkServer
 
     # Before any password is read or any network code is loaded.
-    nursery = Nursery()
+    fork_server = ForkServer()
     from edge_daemon.config.gateway import load_rooms
     from edge_daemon.sensor.service import serve
     from edge_daemon.sensor.standard_error import StandardError
@@ -49,7 +49,7 @@ def main(arguments: Namespace) -> int:
         configs = load_rooms(arguments.config)
         if arguments.input and len(configs) > 1:
             raise UsageError("--input plays as one room. Give one --config.")
-        status = serve(configs, arguments.input, nursery, stops)
+        status = serve(configs, arguments.input, fork_server, stops)
     except HushcountError as error:
         log.error("hushcount: %s", printable(error))
         status = error.exit_status

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from edge_daemon.cli.site_view import SiteLines, SiteTable
 from edge_daemon.cli.terminal import columns, printable
-from edge_daemon.clock import Clock, iso_time
 from edge_daemon.config.hub import HubConfig, load_hub_config
 from edge_daemon.config.room import Config, load_config
 from edge_daemon.config.spreadsheet import read_rooms
 from edge_daemon.errors import UsageError
+from edge_daemon.host.clock import Clock, iso_time
 from edge_daemon.hub.feed import follow
 from edge_daemon.hub.site import News, Site
 from edge_daemon.messages.topics import Topics

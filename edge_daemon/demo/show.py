@@ -6,27 +6,27 @@ from random import Random
 
 import numpy as np
 
-from edge_daemon.clock import SimulatedClock
 from edge_daemon.config.arrays import ARRAYS
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.mqtt import MqttSettings
 from edge_daemon.config.occupancy import OccupancySettings
 from edge_daemon.config.room import Config
-from edge_daemon.count import Count
 from edge_daemon.demo.broker import start_broker
-from edge_daemon.demo.held import HeldAudio
 from edge_daemon.demo.synthetic import synthetic_turns
 from edge_daemon.ear.counter import Counter
+from edge_daemon.ear.in_memory import InMemorySource
 from edge_daemon.ear.listener import Listener
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.ear.source import EndOfInput
 from edge_daemon.errors import HushcountError
+from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.messages.state import State
 from edge_daemon.messages.status import Availability
 from edge_daemon.messages.topics import room_and_kind
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.mqtt.link import Link
 from edge_daemon.outputs.output import Report
+from edge_daemon.protocol.count import Count
 from edge_daemon.sensor.loop import Loop
 from edge_daemon.sensor.room import publisher_for, tracker_for
 
@@ -88,7 +88,7 @@ def show() -> None:
             "time", "true talkers", "talkers", "true participants", "participants", "occupied"
         )
     )
-    tracker = tracker_for(config, counter.habits)
+    tracker = tracker_for(config, counter.confusion)
     Loop(config.sampling, room, tracker, publish_and_receive, clock, Activity()).run()
     publisher.close()
     subscriber.pump_until(lambda: received.count(Availability) > 1, 2)
@@ -111,7 +111,7 @@ class _ScriptedRoom:
         self.talkers = talkers.strip("-")
         self.participants = {*self.participants, *self.talkers} if self.talkers else set()
         turns = [(ord(person), _SEATS_DEG[person]) for person in self.talkers]
-        audio = HeldAudio(synthetic_turns(self._rng, turns, _MICROPHONE.geometry_mm), RATE)
+        audio = InMemorySource(synthetic_turns(self._rng, turns, _MICROPHONE.geometry_mm), RATE)
         return self._listener.count(audio, 5, self._random)
 
     def release(self) -> None:

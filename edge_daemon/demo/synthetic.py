@@ -8,11 +8,11 @@ import soundfile
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from edge_daemon.arrays import Doubles, Floats
+from edge_daemon.array_types import Doubles, Floats
 from edge_daemon.bundled import SYNTHETIC_VOICES
 from edge_daemon.config.arrays import Positions
+from edge_daemon.config.geometry import SOUND_MM_PER_S, unit_vectors
 from edge_daemon.ear.shredder import RATE
-from edge_daemon.geometry import SOUND_MM_PER_S, unit_vectors
 from edge_daemon.limits import MAX_WINDOW_S
 
 _VENT_DEG = 160

@@ -5,11 +5,11 @@ from itertools import combinations
 
 import numpy as np
 
-from edge_daemon.arrays import Floats, fft
-from edge_daemon.count import Count
+from edge_daemon.array_types import Floats, fft
 from edge_daemon.ear.health import COARSE_BLOCK, coarse_spectrum
 from edge_daemon.ear.memory import Vault, wiper
 from edge_daemon.limits import MAX_TALKERS
+from edge_daemon.protocol.count import Count
 
 # The share of the speech band in which two channels agree: at once, for microphones side by
 # side; and at any delay up to a third of a second, for a late copy or a distant microphone.

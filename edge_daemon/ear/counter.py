@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.bundled import MODEL
-from edge_daemon.count import Count, Habits
 from edge_daemon.ear import shredder
 from edge_daemon.ear.features import FeatureExtractor, Features, FrontEnd
 from edge_daemon.ear.memory import Vault
 from edge_daemon.errors import UsageError
-from edge_daemon.libc import libc
+from edge_daemon.host.libc import libc
 from edge_daemon.limits import MAX_TALKERS
+from edge_daemon.protocol.count import ConfusionTables, Count
 
 MODEL_FORMAT = 2
 METADATA_KEY = "hushcount"
@@ -58,7 +58,7 @@ class Counter:
             raise UsageError(f"{path} is not an ONNX model that can be run. {_RETRAIN}") from None
         self.size_kb = round(len(graph) / 1024)
         self.name = f"{path.stem}-{hashlib.sha256(graph).hexdigest()[:8]}"
-        self.model_format, self._front_end, self.habits = _read_metadata(path, self._session)
+        self.model_format, self._front_end, self.confusion = _read_metadata(path, self._session)
         self._wipes_itself = WIPED in (output.name for output in self._session.get_outputs())
         self._inputs = [each.name for each in self._session.get_inputs()]
         self._zeros = _Zeros()
@@ -103,21 +103,21 @@ def one_thread_session(graph: bytes, arena: bool = True) -> onnxruntime.Inferenc
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
-def metadata(front_end: FrontEnd, habits: Habits) -> dict[str, str]:
-    tables = {name: table.round(5).tolist() for name, table in vars(habits).items()}
+def metadata(front_end: FrontEnd, confusion: ConfusionTables) -> dict[str, str]:
+    tables = {name: table.round(5).tolist() for name, table in vars(confusion).items()}
     about = {"format": MODEL_FORMAT, "front_end": _SHREDDING | asdict(front_end), "habits": tables}
     return {METADATA_KEY: json.dumps(about)}
 
 
 def _read_metadata(
     path: Path, session: onnxruntime.InferenceSession
-) -> tuple[int, FrontEnd, Habits]:
+) -> tuple[int, FrontEnd, ConfusionTables]:
     try:
         about = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])
         model_format, sizes = about["format"], {"decimated": False, **about["front_end"]}
         shape = MAX_TALKERS + 1, MAX_TALKERS + 1
         tables = {name: np.array(v, float).reshape(shape) for name, v in about["habits"].items()}
-        habits = Habits(**tables)
+        confusion = ConfusionTables(**tables)
     except (AttributeError, LookupError, TypeError, ValueError):
         raise UsageError(f"The model {path} has no hushcount metadata. {_RETRAIN}") from None
     if model_format not in range(1, MODEL_FORMAT + 1):
@@ -137,4 +137,4 @@ def _read_metadata(
         raise UsageError(
             f"The model {path} was trained for another front end: {error}. {_RETRAIN}"
         ) from None
-    return model_format, front_end, habits
+    return model_format, front_end, confusion

@@ -9,10 +9,10 @@ from math import log10
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from edge_daemon.arrays import Floats, fft
-from edge_daemon.count import MAX_DIRECTIONS, ArrayFault, Direction
+from edge_daemon.array_types import Floats, fft
+from edge_daemon.config.geometry import BEARINGS_DEG, PATHS, Geometry, Grid
 from edge_daemon.ear.memory import Vault, wiper
-from edge_daemon.geometry import BEARINGS_DEG, PATHS, Geometry, Grid
+from edge_daemon.protocol.count import MAX_DIRECTIONS, ArrayFault, Direction
 
 _FRAME_S = 0.016
 _LOWEST_HZ, _HIGHEST_HZ = 250, 7000

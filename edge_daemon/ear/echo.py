@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from edge_daemon.arrays import Spectra, fft
+from edge_daemon.array_types import Spectra, fft
 from edge_daemon.ear.memory import Vault, wiper
 
 # Frames are correlated between 200 Hz and 4 kHz, at lags of an eighth of a millisecond.

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from edge_daemon.arrays import Floats, Spectra, fft
+from edge_daemon.array_types import Floats, Spectra, fft
 from edge_daemon.ear.memory import Vault
 from edge_daemon.ear.shredder import FRAME, MAX_FRAMES, Shreds
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from edge_daemon.ear.memory import Vault
 from edge_daemon.errors import Swappable, UsageError
-from edge_daemon.libc import libc
+from edge_daemon.host.libc import libc
 
 SWAPS = Path("/proc/swaps")
 _PR_SET_DUMPABLE = 4

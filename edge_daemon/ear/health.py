@@ -6,10 +6,10 @@ from math import inf, log10
 
 import numpy as np
 
-from edge_daemon.arrays import Floats, Spectra, fft
-from edge_daemon.count import Background
+from edge_daemon.array_types import Floats, Spectra, fft
 from edge_daemon.ear.memory import Vault, wiper
 from edge_daemon.ear.shredder import BLOCK_FRAMES, stride_samples
+from edge_daemon.protocol.count import Background
 
 COARSE_RATE = 8_000
 _COARSE_STRIDE = stride_samples(COARSE_RATE)

@@ -6,7 +6,8 @@ from random import Random
 
 import numpy as np
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
+from edge_daemon.config.geometry import Geometry
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.ear.channels import Likeness
 from edge_daemon.ear.directions import DirectionFinder
@@ -21,9 +22,8 @@ from edge_daemon.ear.shredder import (
     stride_samples,
 )
 from edge_daemon.ear.source import EndOfInput, Format, NoSignal, Source
-from edge_daemon.geometry import Geometry
+from edge_daemon.host.stopwatch import Stopwatch
 from edge_daemon.limits import MIN_WINDOW_S
-from edge_daemon.stopwatch import Stopwatch
 
 # Float files are sometimes scaled like integers; anything much larger is not sound.
 _MAX_ENERGY = 2.0**80

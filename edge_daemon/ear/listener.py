@@ -4,14 +4,14 @@ from dataclasses import replace
 from random import Random
 
 from edge_daemon.config.microphone import MicrophoneSettings
-from edge_daemon.count import ArrayFault, Count
 from edge_daemon.ear.counter import Counter
 from edge_daemon.ear.hardening import refuse_if_swappable
 from edge_daemon.ear.intake import Heard, Intake
 from edge_daemon.ear.memory import Vault, unbuffered_arithmetic
 from edge_daemon.ear.shredder import Steps
 from edge_daemon.ear.source import Format, NoSignal, Source
-from edge_daemon.stopwatch import Stopwatch
+from edge_daemon.host.stopwatch import Stopwatch
+from edge_daemon.protocol.count import ArrayFault, Count
 
 
 class Listener:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_daemon.arrays import Floats, Scalar
-from edge_daemon.libc import libc
+from edge_daemon.array_types import Floats, Scalar
+from edge_daemon.host.libc import libc
 
 
 def wiper(*arrays: NDArray[Any]) -> Callable[[], None]:

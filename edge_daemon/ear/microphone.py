@@ -2,15 +2,15 @@
 
 from contextlib import closing, suppress
 
-from edge_daemon.arrays import Floats
-from edge_daemon.clock import Clock
+from edge_daemon.array_types import Floats
 from edge_daemon.devices import Device, failure_advice, usb_port_of
 from edge_daemon.ear.portaudio import PortAudioFailed, Stream, best_format, is_alsa
 from edge_daemon.ear.seal import Needs, drop_sockets, present_needs
 from edge_daemon.ear.source import Format, NoMicrophone, Overflow
 from edge_daemon.errors import UsageError
+from edge_daemon.host.clock import Clock
 from edge_daemon.limits import MAX_SETTLE_S
-from edge_daemon.pipe import PAUSE_S, STALL_S, Assignment, Fault, Outcome
+from edge_daemon.protocol.pipe import PAUSE_S, STALL_S, Assignment, Fault, Outcome
 
 _BLOCK_S = 0.16
 # How much clear audio the driver may hold. Less means more wake-ups and more overflows.

@@ -6,7 +6,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.devices import Device, busy_cards, card_address, usb_port_of
 from edge_daemon.ear.source import Format, NoMicrophone, Overflow
 from edge_daemon.errors import UsageError

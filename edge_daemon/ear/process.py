@@ -10,8 +10,6 @@ from dataclasses import asdict, astuple, replace
 from pathlib import Path
 from random import Random, SystemRandom
 
-from edge_daemon.clock import Clock, Stopped
-from edge_daemon.count import Count
 from edge_daemon.devices import choose
 from edge_daemon.ear.counter import Counter
 from edge_daemon.ear.hardening import lock_all_memory, overwrite_freed_memory
@@ -21,15 +19,25 @@ from edge_daemon.ear.portaudio import input_devices
 from edge_daemon.ear.seal import Needs, Seal
 from edge_daemon.ear.source import EndOfInput, NoMicrophone, NoSignal, Overflow, Source
 from edge_daemon.errors import HushcountError, Swappable, Unsealed
-from edge_daemon.footprint import open_accounts, shed_start_up_pages
-from edge_daemon.pipe import LISTEN, SOURCE_FILES, Assignment, Fault, Greeting, Outcome, Record
+from edge_daemon.host.clock import Clock, Stopped
+from edge_daemon.host.footprint import open_usage_files, shed_start_up_pages
+from edge_daemon.protocol.count import Count
+from edge_daemon.protocol.pipe import (
+    LISTEN,
+    SOURCE_FILES,
+    Assignment,
+    Fault,
+    Greeting,
+    Outcome,
+    Record,
+)
 
 
 def live(assignment: Assignment, counter: Counter, requests: int, records: int, door: int) -> None:
     """The process holds these three descriptors alone. Returns when the sensor lets it go."""
     overwrite_freed_memory()
     source: Source
-    greeting, lent = Greeting(), open_accounts()
+    greeting, lent = Greeting(), open_usage_files()
     try:
         if assignment.recording:
             source = assignment.recording(assignment.first_window)

@@ -7,8 +7,8 @@ from pathlib import Path
 import av
 import numpy as np
 
-from edge_daemon.arrays import Floats
-from edge_daemon.containers import HEAD_BYTES, ogg_is_unfinished, stated_length_s, wav_length
+from edge_daemon.array_types import Floats
+from edge_daemon.ear.containers import HEAD_BYTES, ogg_is_unfinished, stated_length_s, wav_length
 from edge_daemon.ear.source import MAX_RATE, MIN_RATE, Format
 from edge_daemon.errors import HushcountError
 from edge_daemon.limits import MAX_CHANNELS, MIN_WINDOW_S

@@ -6,7 +6,7 @@ from random import Random
 
 import numpy as np
 
-from edge_daemon.arrays import Floats, Spectra, fft
+from edge_daemon.array_types import Floats, Spectra, fft
 from edge_daemon.ear.echo import EchoFinder
 from edge_daemon.ear.memory import Vault, wiper
 from edge_daemon.limits import MAX_WINDOW_S

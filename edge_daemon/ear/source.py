@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 
 MIN_RATE = 8_000
 MAX_RATE = 384_000

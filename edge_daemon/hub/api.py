@@ -12,8 +12,8 @@ from zoneinfo import ZoneInfo
 from aiohttp import web
 
 from edge_daemon import __version__
-from edge_daemon.clock import Clock, iso_time
 from edge_daemon.config.hub import HubConfig
+from edge_daemon.host.clock import Clock, iso_time
 from edge_daemon.hub import usage
 from edge_daemon.hub.export import as_csv
 from edge_daemon.hub.history import History, HistoryFailed

@@ -12,9 +12,9 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from edge_daemon import __version__
-from edge_daemon.clock import Clock
 from edge_daemon.config.hub import HistorySettings, HubConfig, WebSettings
 from edge_daemon.config.spreadsheet import ListedRoom
+from edge_daemon.host.clock import Clock
 from edge_daemon.hub.service import Hub
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.messages.diagnostics import Diagnostics

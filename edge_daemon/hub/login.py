@@ -12,8 +12,8 @@ from pathlib import Path
 from argon2 import PasswordHasher, extract_parameters
 from argon2.exceptions import InvalidHashError, VerificationError
 
-from edge_daemon.clock import Clock
 from edge_daemon.errors import UsageError
+from edge_daemon.host.clock import Clock
 
 MIN_PASSWORD = 10
 SESSION_S = 30 * 86_400

@@ -2,7 +2,7 @@
 
 import logging
 
-from edge_daemon.clock import Clock
+from edge_daemon.host.clock import Clock
 from edge_daemon.hub.history import History, HistoryFailed, StoredRoom
 from edge_daemon.hub.quarters import Ledger, Part
 from edge_daemon.hub.room import Health, Room

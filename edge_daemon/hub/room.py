@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from edge_daemon.clock import iso_time
 from edge_daemon.config.spreadsheet import ListedRoom
+from edge_daemon.host.clock import iso_time
 from edge_daemon.messages import status as reasons
 from edge_daemon.messages.diagnostics import Diagnostics
 from edge_daemon.messages.freshness import DEFAULT_INTERVAL_S, Freshness, lifetime_s

@@ -10,10 +10,11 @@ from zoneinfo import ZoneInfo
 
 from tzlocal import get_localzone_name
 
-from edge_daemon.clock import Clock
 from edge_daemon.config.hub import HubConfig
 from edge_daemon.config.spreadsheet import ListedRoom, read_rooms
 from edge_daemon.errors import UsageError
+from edge_daemon.host.clock import Clock
+from edge_daemon.host.systemd import notify
 from edge_daemon.hub.api import Api
 from edge_daemon.hub.feed import follow
 from edge_daemon.hub.history import History
@@ -23,7 +24,6 @@ from edge_daemon.hub.site import Site
 from edge_daemon.hub.web import Web
 from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt.broker import Broker
-from edge_daemon.sensor.service_manager import notify
 
 log = logging.getLogger(__name__)
 

@@ -5,10 +5,10 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
 
-from edge_daemon.clock import Clock
 from edge_daemon.config.names import check_topic_level
 from edge_daemon.config.reader import InvalidSetting
 from edge_daemon.config.spreadsheet import MAX_ROOMS, ListedRoom
+from edge_daemon.host.clock import Clock
 from edge_daemon.hub.quarters import Ledger
 from edge_daemon.hub.room import Room
 from edge_daemon.messages.diagnostics import Diagnostics

@@ -8,7 +8,7 @@ import numpy as np
 import soundfile
 import soxr
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.errors import UsageError
 

@@ -3,13 +3,13 @@
 from pathlib import Path
 from random import Random
 
-from edge_daemon.arrays import Floats
-from edge_daemon.count import Count
-from edge_daemon.demo.held import HeldAudio
+from edge_daemon.array_types import Floats
 from edge_daemon.ear.counter import Counter
+from edge_daemon.ear.in_memory import InMemorySource
 from edge_daemon.ear.listener import Listener
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.limits import MAX_WINDOW_S
+from edge_daemon.protocol.count import Count
 
 
 class Ear:
@@ -19,4 +19,4 @@ class Ear:
 
     def __call__(self, samples: Floats, rate: int = RATE, window_s: float = MAX_WINDOW_S) -> Count:
         """Every call reverses the same frames, so two conditions differ in nothing else."""
-        return self._listener.count(HeldAudio(samples, rate), window_s, Random(0))
+        return self._listener.count(InMemorySource(samples, rate), window_s, Random(0))

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from edge_daemon.arrays import Floats, fft
+from edge_daemon.array_types import Floats, fft
 from edge_daemon.ear.memory import Vault
 from edge_daemon.ear.shredder import BLOCK_FRAMES, FRAME, GAP, RATE, Shredder, Shreds, Steps
 

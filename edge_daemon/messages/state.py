@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-from edge_daemon.clock import iso_time
+from edge_daemon.host.clock import iso_time
 from edge_daemon.messages.payload import (
     as_json,
     read_count,

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Self
 
-from edge_daemon.clock import iso_time
+from edge_daemon.host.clock import iso_time
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.messages.payload import (
     Unreadable,

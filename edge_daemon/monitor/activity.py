@@ -3,8 +3,8 @@
 import threading
 from dataclasses import dataclass
 
-from edge_daemon.footprint import Accounts
-from edge_daemon.stopwatch import EAR_STAGES, Stopwatch
+from edge_daemon.host.footprint import ProcessUsage
+from edge_daemon.host.stopwatch import EAR_STAGES, Stopwatch
 
 STAGES = (*EAR_STAGES, "track", "publish")
 # How long the others take depends on what is heard, so it would show whether a room is occupied.
@@ -24,12 +24,12 @@ class Activity:
         self.windows_counted = self.windows_dropped = 0
         self.reason: str | None = None
         self.stopwatch = Stopwatch(STAGES)
-        self.ear: Accounts | None = None
+        self.ear: ProcessUsage | None = None
         self._lock = threading.Lock()
         self._former_ears_cpu_s = self._rss_sum_mb = 0.0
         self._rss_samples = 0
 
-    def follow(self, ear: Accounts | None) -> None:
+    def follow(self, ear: ProcessUsage | None) -> None:
         """Call with None while the last ear still lives."""
         with self._lock:
             self._former_ears_cpu_s += self.ear.cpu_s() if self.ear else 0

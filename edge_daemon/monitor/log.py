@@ -6,7 +6,7 @@ from contextlib import closing
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
-from edge_daemon.footprint import MB
+from edge_daemon.host.footprint import MB
 from edge_daemon.monitor.recorder import Record
 
 log = logging.getLogger(__name__)

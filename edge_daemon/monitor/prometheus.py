@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Metric, start_http_server
 from prometheus_client.registry import Collector
 
 from edge_daemon.errors import HushcountError
-from edge_daemon.footprint import MB
+from edge_daemon.host.footprint import MB
 from edge_daemon.messages.status import REASONS
 from edge_daemon.monitor.recorder import Record, Subject
 from edge_daemon.mqtt.broker import BrokerState

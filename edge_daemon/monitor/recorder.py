@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from edge_daemon.clock import iso_time
-from edge_daemon.footprint import Accounts
+from edge_daemon.host.clock import iso_time
+from edge_daemon.host.footprint import ProcessUsage
 from edge_daemon.monitor.activity import Activity, Totals
 from edge_daemon.monitor.power import POWERCAP, Meter, MeterUnavailable, find_meter
 from edge_daemon.monitor.thermal import Throttling, temperature_c
@@ -40,7 +40,7 @@ class Subject:
 class Shared:
     """The processes that a service's rooms have in common. Each room gets an equal share."""
 
-    processes: Callable[[], list[Accounts]]
+    processes: Callable[[], list[ProcessUsage]]
     rooms: list[Activity]
 
     def cpu_s(self) -> float:

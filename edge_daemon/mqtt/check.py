@@ -5,9 +5,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from edge_daemon import __version__
-from edge_daemon.clock import Clock
 from edge_daemon.config.mqtt import MqttSettings, Outputs
 from edge_daemon.errors import HushcountError
+from edge_daemon.host.clock import Clock
 from edge_daemon.messages.status import STOPPED, Status
 from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt.broker import Broker, BrokerState, LinkFailed, Unanswered

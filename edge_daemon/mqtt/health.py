@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterable
 from typing import Any
 
-from edge_daemon.claims import claim, is_claimed
+from edge_daemon.host.claims import claim, is_claimed
 from edge_daemon.messages.status import REASONS
 from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt.broker import Broker, BrokerState, LinkFailed

@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable
 from math import inf
 
-from edge_daemon.clock import Clock
 from edge_daemon.config.inputs import Input, InputSettings
+from edge_daemon.host.clock import Clock
 from edge_daemon.limits import MAX_INTERVAL_S
 from edge_daemon.messages.freshness import Freshness
 from edge_daemon.messages.inputs import BUTTON, LOUDSPEAKER, MOTION, Convention, Signal, read_signal

@@ -4,15 +4,15 @@ from collections import deque
 
 import numpy as np
 
-from edge_daemon.arrays import Doubles
+from edge_daemon.array_types import Doubles
 from edge_daemon.bundled import SEATING
+from edge_daemon.config.geometry import Geometry
 from edge_daemon.config.microphone import MicrophoneSettings
-from edge_daemon.count import ArrayFault, Count, Habits
-from edge_daemon.geometry import Geometry
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.occupancy.participants import GroupFilter
 from edge_daemon.occupancy.seating import Seating
 from edge_daemon.occupancy.seats import Seats, credences
+from edge_daemon.protocol.count import ArrayFault, ConfusionTables, Count
 
 _FAULT_WINDOWS = 15
 # A loudspeaker's echoes come from all round, so for a while after it other talk must be clear.
@@ -22,8 +22,10 @@ _CROWD = 5
 
 
 class Meeting:
-    def __init__(self, window_s: float, habits: Habits, microphone: MicrophoneSettings) -> None:
-        self._group = GroupFilter(window_s, habits)
+    def __init__(
+        self, window_s: float, confusion: ConfusionTables, microphone: MicrophoneSettings
+    ) -> None:
+        self._group = GroupFilter(window_s, confusion)
         self._ignored_arcs = microphone.ignore_directions or ()
         self._seats = None
         if microphone.geometry_mm:

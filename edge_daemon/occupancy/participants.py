@@ -8,10 +8,10 @@ from math import comb, exp
 
 import numpy as np
 
-from edge_daemon.arrays import Doubles
+from edge_daemon.array_types import Doubles
 from edge_daemon.bundled import TURN_TAKING
-from edge_daemon.count import Habits
 from edge_daemon.limits import MAX_TALKERS
+from edge_daemon.protocol.count import ConfusionTables
 
 SIZES = np.arange(1, MAX_TALKERS + 1)
 # After a pause this long, the next talk may be another group's.
@@ -34,8 +34,8 @@ _SOUND_ALIKE, _OPENS = 4, 0.01
 
 
 class GroupFilter:
-    def __init__(self, window_s: float, habits: Habits) -> None:
-        self._explains = _explanations(window_s) / _expected_talkers(habits)
+    def __init__(self, window_s: float, confusion: ConfusionTables) -> None:
+        self._explains = _explanations(window_s) / _expected_talkers(confusion)
         self._prior = np.outer(_SIZE_PRIOR / _SIZE_PRIOR.sum(), _MANNERS)
         self.reset()
 
@@ -83,12 +83,12 @@ def _explanations(window_s: float) -> Doubles:
     return np.stack([in_turn, np.eye(MAX_TALKERS)], axis=1)
 
 
-def _expected_talkers(habits: Habits) -> Doubles:
+def _expected_talkers(confusion: ConfusionTables) -> Doubles:
     """The odds that a counter gives 1 to MAX_TALKERS before it hears anything.
 
     A calibrated counter takes as many ones for twos as twos for ones, so its errors reveal them.
     """
-    errors = (habits.taking_turns + habits.all_at_once)[1:, 1:] + 1e-3
+    errors = (confusion.taking_turns + confusion.all_at_once)[1:, 1:] + 1e-3
     return np.cumprod([1, *np.minimum(errors.diagonal(1) / errors.diagonal(-1), 1)])
 
 

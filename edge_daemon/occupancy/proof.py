@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from edge_daemon.count import Background, Count
+from edge_daemon.protocol.count import Background, Count
 
 _SAME_LEVEL_DB, _SAME_TILT_DB = 4, 6
 # Pink noise is as likely a fan as a circuit, so it stays the room's own at any level.

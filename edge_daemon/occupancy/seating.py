@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_daemon.arrays import Doubles
+from edge_daemon.array_types import Doubles
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.occupancy.participants import SIZES
 from edge_daemon.occupancy.seats import Places, sigmoid

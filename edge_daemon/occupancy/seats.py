@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge_daemon.arrays import Doubles
-from edge_daemon.count import MAX_DIRECTIONS, Count
-from edge_daemon.geometry import Geometry, apart_deg
+from edge_daemon.array_types import Doubles
+from edge_daemon.config.geometry import Geometry, apart_deg
 from edge_daemon.occupancy.participants import LULL_S
+from edge_daemon.protocol.count import MAX_DIRECTIONS, Count
 
 # A seat that has gone quiet while others talk starts to fade, and then is gone.
 _FADES_S, _GONE_S = 12 * 60, 24 * 60

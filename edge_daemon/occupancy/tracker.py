@@ -7,12 +7,12 @@ import numpy as np
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.occupancy import OccupancySettings
 from edge_daemon.config.schedule import Sampling
-from edge_daemon.count import ArrayFault, Count, Habits
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.messages.state import Occupancy
 from edge_daemon.occupancy.meeting import Meeting
 from edge_daemon.occupancy.presence import Presence
 from edge_daemon.occupancy.proof import ProofOfHearing
+from edge_daemon.protocol.count import ArrayFault, ConfusionTables, Count
 
 _NOBODY = np.eye(MAX_TALKERS + 1)[0]
 
@@ -22,13 +22,13 @@ class Tracker:
         self,
         settings: OccupancySettings,
         sampling: Sampling,
-        habits: Habits,
+        confusion: ConfusionTables,
         microphone: MicrophoneSettings = MicrophoneSettings(),
     ) -> None:
         self._min_level_db = settings.min_level_db
         self._interval_s = sampling.interval_s
         self._presence = Presence(60 * settings.hold_minutes)
-        self._meeting = Meeting(sampling.window_s, habits, microphone)
+        self._meeting = Meeting(sampling.window_s, confusion, microphone)
         self._proof = ProofOfHearing()
         self._last_s: float | None = None
         self._silent_s = 0.0

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from edge_daemon import __version__
-from edge_daemon.clock import Clock
 from edge_daemon.config.mqtt import MqttSettings, Outputs
+from edge_daemon.host.clock import Clock
 from edge_daemon.messages.status import STOPPED, Status
 from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt.broker import Broker, BrokerState

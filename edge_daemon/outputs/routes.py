@@ -1,7 +1,7 @@
 """Every output that the config turns on, and the connections that carry them."""
 
-from edge_daemon.clock import Clock
 from edge_daemon.config.mqtt import MqttSettings, Outputs
+from edge_daemon.host.clock import Clock
 from edge_daemon.messages.freshness import DEFAULT_INTERVAL_S
 from edge_daemon.messages.status import Status
 from edge_daemon.messages.topics import Topics

@@ -1,6 +1,6 @@
 """The sensor as a Sparkplug B edge node: the site is its group, the room its node id."""
 
-from edge_daemon.clock import Clock
+from edge_daemon.host.clock import Clock
 from edge_daemon.messages.sparkplug import DataType, Metric, encode, is_set
 from edge_daemon.messages.state import FIELDS
 from edge_daemon.messages.status import STOPPED

@@ -4,7 +4,7 @@ from dataclasses import replace
 from math import inf
 from typing import Any
 
-from edge_daemon.clock import Clock
+from edge_daemon.host.clock import Clock
 from edge_daemon.messages.diagnostics import Diagnostics
 from edge_daemon.messages.freshness import lifetime_s
 from edge_daemon.messages.state import State

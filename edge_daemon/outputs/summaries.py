@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass
 
-from edge_daemon.clock import Clock
+from edge_daemon.host.clock import Clock
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.messages.state import State
 from edge_daemon.messages.status import LISTENING, NO_SIGNAL, STOPPED

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from edge_daemon.claims import is_claimed
-from edge_daemon.clock import Clock
 from edge_daemon.config.room import Config
-from edge_daemon.count import Count
 from edge_daemon.ear.source import NoMicrophone, NoSignal, Overflow
 from edge_daemon.errors import HushcountError
+from edge_daemon.host.claims import is_claimed
+from edge_daemon.host.clock import Clock
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.mqtt.probe import room_at_broker
+from edge_daemon.protocol.count import Count
+from edge_daemon.sensor.fork_server import ForkServer
 from edge_daemon.sensor.loop import OVERFLOWS_TO_GIVE_UP
-from edge_daemon.sensor.nursery import Nursery
 from edge_daemon.sensor.supervision import Ear, assignment_for
 
 
@@ -21,13 +21,13 @@ class Unavailable(HushcountError):
 
 
 @contextmanager
-def borrowed_ear(config: Config, nursery: Nursery) -> Iterator[Ear]:
+def borrowed_ear(config: Config, fork_server: ForkServer) -> Iterator[Ear]:
     clock, hours = Clock(), config.quiet_hours
     if is_claimed("room", room_at_broker(config.mqtt, config.topics)):
         raise Unavailable("Left to the running sensor. Stop it to test the microphone.")
     if hours and hours.touch(clock.wall(), config.sampling.longest_open_s):
         raise Unavailable("Not opened: these are quiet hours.")
-    ear = Ear(nursery, assignment_for(config), clock, Activity(), _leave_if_claimed)
+    ear = Ear(fork_server, assignment_for(config), clock, Activity(), _leave_if_claimed)
     try:
         yield ear
     except NoMicrophone as error:

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from edge_daemon.arrays import Doubles
+from edge_daemon.array_types import Doubles
+from edge_daemon.config.geometry import apart_deg
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.occupancy import OccupancySettings
-from edge_daemon.count import Count
-from edge_daemon.geometry import apart_deg
+from edge_daemon.protocol.count import Count
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.room import Config
-from edge_daemon.count import Count
 from edge_daemon.ear.hardening import harden, refuse_if_swappable, swap_is_on
 from edge_daemon.ear.memory import Vault
 from edge_daemon.ear.seal import Needs, Seal
@@ -17,9 +16,10 @@ from edge_daemon.messages.status import NO_MICROPHONE, NO_SIGNAL
 from edge_daemon.monitor.power import MeterUnavailable, find_meter
 from edge_daemon.mqtt.broker import Broker
 from edge_daemon.mqtt.check import check_broker
-from edge_daemon.pipe import Greeting
+from edge_daemon.protocol.count import Count
+from edge_daemon.protocol.pipe import Greeting
 from edge_daemon.rollout.borrowing import Unavailable, borrowed_ear, windows
-from edge_daemon.sensor.nursery import Nursery
+from edge_daemon.sensor.fork_server import ForkServer
 
 _TYPICAL_LOCKED_BYTES = 3 * 2**20
 _WINDOWS_TO_HEAR_A_SOUND = 2
@@ -32,8 +32,10 @@ class Advice(Exception):
 class Doctor:
     """Each check returns its finding, or raises Advice or HushcountError."""
 
-    def __init__(self, config: Config, nursery: Nursery, prompt: Callable[[str], None]) -> None:
-        self._config, self._nursery, self._prompt = config, nursery, prompt
+    def __init__(
+        self, config: Config, fork_server: ForkServer, prompt: Callable[[str], None]
+    ) -> None:
+        self._config, self._fork_server, self._prompt = config, fork_server, prompt
         self._live_reason: str | None = None
         self._model_works = False
 
@@ -50,7 +52,7 @@ class Doctor:
         return f"the ear can be sealed, no core dumps, buffers can be locked, swap is {swap}"
 
     def model(self) -> str:
-        model = self._nursery.model(self._config.model)
+        model = self._fork_server.model(self._config.model)
         self._model_works = True
         return f"{model.name}, {model.size_kb} kB"
 
@@ -67,7 +69,7 @@ class Doctor:
     def microphone(self) -> str:
         config = self._config if self._model_works else replace(self._config, model=None)
         try:
-            with borrowed_ear(config, self._nursery) as ear:
+            with borrowed_ear(config, self._fork_server) as ear:
                 for attempt, count in enumerate(windows(ear, _WINDOWS_TO_HEAR_A_SOUND)):
                     if count and not count.background.bare_hiss:
                         return _describe(ear.greeting, count) + _array(config.microphone, count)

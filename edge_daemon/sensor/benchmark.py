@@ -19,18 +19,18 @@ import numpy as np
 
 from edge_daemon import __version__
 from edge_daemon.bundled import SYNTHETIC_VOICES
-from edge_daemon.clock import SimulatedClock
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.mqtt import MqttSettings
 from edge_daemon.config.room import Config
 from edge_daemon.ear.source import Source
 from edge_daemon.errors import HushcountError
-from edge_daemon.footprint import Accounts
+from edge_daemon.host.clock import SimulatedClock
+from edge_daemon.host.footprint import ProcessUsage
 from edge_daemon.monitor.activity import STAGES, Activity
 from edge_daemon.monitor.recorder import Record, Recorder, Shared, Subject
 from edge_daemon.outputs.output import Report
+from edge_daemon.sensor.fork_server import ForkServer
 from edge_daemon.sensor.loop import Loop
-from edge_daemon.sensor.nursery import Nursery
 from edge_daemon.sensor.room import publisher_for, tracker_for
 from edge_daemon.sensor.supervision import Ear, assignment_for
 
@@ -42,10 +42,12 @@ _IDLE_S = 3
 _WARM_UP_WINDOWS = 10
 
 
-def benchmark(config: Config, windows: int, nursery: Nursery) -> tuple[dict[str, Any], Record]:
+def benchmark(
+    config: Config, windows: int, fork_server: ForkServer
+) -> tuple[dict[str, Any], Record]:
     """The figures, and the monitor's record of the run."""
     config = replace(config, mqtt=MqttSettings(), microphone=MicrophoneSettings())
-    times_ms, record, idle = _run(config, windows, nursery)
+    times_ms, record, idle = _run(config, windows, fork_server)
     per_day = 86_400 / config.sampling.interval_s
     above_idle_wh = None
     if record["power_w"] is not None and idle["power_w"] is not None:
@@ -53,7 +55,7 @@ def benchmark(config: Config, windows: int, nursery: Nursery) -> tuple[dict[str,
 
     def median_ms(window_s: float) -> float:
         sampling = replace(config.sampling, window_s=window_s, interval_s=20)
-        times_ms, *_ = _run(replace(config, sampling=sampling), windows // 20 + 1, nursery, 0)
+        times_ms, *_ = _run(replace(config, sampling=sampling), windows // 20 + 1, fork_server, 0)
         return round(float(np.median(times_ms["total"])), 3)
 
     results = {
@@ -83,13 +85,17 @@ def benchmark(config: Config, windows: int, nursery: Nursery) -> tuple[dict[str,
 
 
 def _run(
-    config: Config, windows: int, nursery: Nursery, idle_s: float = _IDLE_S
+    config: Config, windows: int, fork_server: ForkServer, idle_s: float = _IDLE_S
 ) -> tuple[dict[str, list[float]], Record, Record]:
     """Each stage's CPU times and each window's elapsed time; a busy record, and an idle one."""
-    clock, activity, model = SimulatedClock(time.time()), Activity(), nursery.model(config.model)
+    clock, activity, model = (
+        SimulatedClock(time.time()),
+        Activity(),
+        fork_server.model(config.model),
+    )
     assignment = replace(assignment_for(config), recording=_talk)
     publisher = publisher_for(config, model.name, clock, log)
-    processes = [Accounts.own(), nursery.accounts]
+    processes = [ProcessUsage.own(), fork_server.usage]
     subject = Subject({"model_kb": model.size_kb}, activity)
     recorder = Recorder([subject], Shared(lambda: processes, [activity]))
     marks: list[dict[str, float]] = []
@@ -108,8 +114,8 @@ def _run(
             clock.stop()
         return shown
 
-    tracker = tracker_for(config, model.habits)
-    ear = Ear(nursery, assignment, clock, activity)
+    tracker = tracker_for(config, model.confusion)
+    ear = Ear(fork_server, assignment, clock, activity)
     Loop(config.sampling, ear, tracker, publish, clock, activity).run()
     times_ms = {
         stage: (1000 * np.diff([mark[stage] for mark in marks[_WARM_UP_WINDOWS:]])).tolist()
@@ -119,10 +125,10 @@ def _run(
 
 
 def _talk(_: int) -> Source:
-    from edge_daemon.demo.held import HeldAudio
     from edge_daemon.demo.synthetic import synthetic_room
+    from edge_daemon.ear.in_memory import InMemorySource
 
-    return HeldAudio(synthetic_room(np.random.default_rng(0), 2, 5, _RATE), _RATE)
+    return InMemorySource(synthetic_room(np.random.default_rng(0), 2, 5, _RATE), _RATE)
 
 
 def _startup_s(model: Path | None) -> float:

@@ -12,7 +12,7 @@ import socket
 import struct
 from contextlib import suppress
 
-from edge_daemon.pipe import Greeting
+from edge_daemon.protocol.pipe import Greeting
 
 _RECEIVE, _SEND, _ADD_FD = 0xC0502100, 0xC0182101, 0x40182103
 _NOTICE = struct.Struct("=Q24xI12xI28x")  # its id, and the call's first and third arguments

@@ -8,10 +8,10 @@ import signal
 import socket
 from contextlib import ExitStack, suppress
 
-from edge_daemon.clock import Clock
 from edge_daemon.ear.source import NoMicrophone
-from edge_daemon.footprint import Accounts
-from edge_daemon.pipe import (
+from edge_daemon.host.clock import Clock
+from edge_daemon.host.footprint import ProcessUsage
+from edge_daemon.protocol.pipe import (
     LISTEN,
     MAX_GREETING_BYTES,
     PAUSE_S,
@@ -21,7 +21,7 @@ from edge_daemon.pipe import (
     Record,
 )
 from edge_daemon.sensor import diversion
-from edge_daemon.sensor.nursery import Nursery
+from edge_daemon.sensor.fork_server import ForkServer
 
 # How long past its length a window may take: opening, settling and closing the microphone.
 WINDOW_GRACE_S = 6.0
@@ -42,15 +42,15 @@ class Paused(Exception):
 class EarProcess:
     """Raises NoMicrophone once the ear is of no more use. The caller then calls `end`."""
 
-    def __init__(self, nursery: Nursery, assignment: Assignment, patience: float) -> None:
+    def __init__(self, fork_server: ForkServer, assignment: Assignment, patience: float) -> None:
         """`patience` multiplies the time that it may stand still."""
-        self._nursery, self._assignment, self._patience = nursery, assignment, patience
+        self._fork_server, self._assignment, self._patience = fork_server, assignment, patience
         self._clock = Clock()
         self._held = ExitStack()
         self._requests: io.FileIO | None = None
         self._pidfd: int | None = None
         self._notices: int | None = None
-        self.accounts: Accounts | None = None
+        self.usage: ProcessUsage | None = None
         self.greeting = Greeting()
 
     def start(self) -> Greeting:
@@ -60,10 +60,10 @@ class EarProcess:
         os.set_blocking(requests, False)
         self._requests, self._records = io.FileIO(requests, "w"), self._hold(records)
         with door:
-            with self._nursery.scanning:
+            with self._fork_server.scanning:
                 try:
                     theirs = [far_requests, far_records, far_door.detach()]
-                    pid = self._nursery.fork_ear(self._assignment, theirs)
+                    pid = self._fork_server.fork_ear(self._assignment, theirs)
                     self._pidfd = self._hold(os.pidfd_open(pid))
                 except OSError as error:
                     raise NoMicrophone(f"No process to listen in: {error.strerror}.") from None
@@ -78,13 +78,13 @@ class EarProcess:
             text, lent, *_ = socket.recv_fds(door, MAX_GREETING_BYTES, 3)
         if not text:
             raise NoMicrophone(_DIED)
-        self.accounts = Accounts(pid, *lent[:2])
+        self.usage = ProcessUsage(pid, *lent[:2])
         self._notices = self._hold(lent[2]) if lent[2:] else None
         self.greeting = Greeting(**json.loads(text))
         return self.greeting
 
     def hear(self) -> Record:
-        assert self.accounts is not None
+        assert self.usage is not None
         if not _readable([self._records], 0):
             self._tell(LISTEN)
         asked_at = looked_at = stirred_at = self._clock.monotonic()
@@ -99,7 +99,7 @@ class EarProcess:
                 return self._read_record()
             if ready:
                 diversion.answer(ready[0], self.greeting)
-            naps_before, naps = naps, self.accounts.naps()
+            naps_before, naps = naps, self.usage.voluntary_switches()
             stirred_at = looked_at if naps != naps_before else stirred_at
             still_s, taken_s = looked_at - stirred_at, looked_at - asked_at
             if self._assignment.recording:

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from random import SystemRandom
 from typing import Protocol
 
-from edge_daemon.clock import Clock, Stopped
 from edge_daemon.config.schedule import QuietHours, Sampling
-from edge_daemon.count import Count
 from edge_daemon.ear.source import Deaf, EndOfInput, Overflow
+from edge_daemon.host.clock import Clock, Stopped
 from edge_daemon.messages.status import LISTENING, NO_MICROPHONE, PAUSED, QUIET_HOURS
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.mqtt.health import Log
 from edge_daemon.occupancy.inputs import Inputs
 from edge_daemon.occupancy.tracker import Tracker
 from edge_daemon.outputs.output import Reading, Report
+from edge_daemon.protocol.count import Count
 from edge_daemon.sensor.supervision import Interrupted
 
 # From a window's end to its report. Tracking takes longer in a busy room, which the moment of

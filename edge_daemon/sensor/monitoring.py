@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from edge_daemon.errors import HushcountError
-from edge_daemon.footprint import Accounts
+from edge_daemon.host.footprint import ProcessUsage
 from edge_daemon.monitor.log import BoundedFile, to_standard_error
 from edge_daemon.monitor.monitor import Exporter, Monitor
 from edge_daemon.monitor.recorder import Recorder, Shared
 from edge_daemon.sensor.room import Room
 
 
-def start_monitors(rooms: list[Room], processes: Callable[[], list[Accounts]]) -> list[Monitor]:
+def start_monitors(rooms: list[Room], processes: Callable[[], list[ProcessUsage]]) -> list[Monitor]:
     """Rooms with one interval share a monitor, and rooms with one port an endpoint."""
     shared = Shared(processes, [room.activity for room in rooms])
     exporters: dict[Room, list[Exporter]] = {}

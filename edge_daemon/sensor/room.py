@@ -6,12 +6,11 @@ from functools import partial
 from pathlib import Path
 
 from edge_daemon import __version__
-from edge_daemon.claims import claim, is_claimed
-from edge_daemon.clock import Clock
 from edge_daemon.config.room import Config
-from edge_daemon.count import Habits
 from edge_daemon.ear.source import NoMicrophone
 from edge_daemon.errors import HushcountError
+from edge_daemon.host.claims import claim, is_claimed
+from edge_daemon.host.clock import Clock
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.monitor.recorder import Subject
 from edge_daemon.mqtt.broker import LinkFailed
@@ -20,8 +19,9 @@ from edge_daemon.mqtt.probe import live_sensor_reason, room_at_broker
 from edge_daemon.occupancy.inputs import Inputs
 from edge_daemon.occupancy.tracker import Tracker
 from edge_daemon.outputs.publisher import Publisher
+from edge_daemon.protocol.count import ConfusionTables
+from edge_daemon.sensor.fork_server import ForkServer
 from edge_daemon.sensor.loop import Loop
-from edge_daemon.sensor.nursery import Nursery
 from edge_daemon.sensor.supervision import Ear, assignment_for
 
 _PROBE_RETRY_S = 2
@@ -43,8 +43,8 @@ def publisher_for(
     )
 
 
-def tracker_for(config: Config, habits: Habits) -> Tracker:
-    return Tracker(config.occupancy, config.sampling, habits, config.microphone)
+def tracker_for(config: Config, confusion: ConfusionTables) -> Tracker:
+    return Tracker(config.occupancy, config.sampling, confusion, config.microphone)
 
 
 class Microphones:
@@ -72,26 +72,26 @@ class Room:
     def __init__(
         self,
         config: Config,
-        nursery: Nursery,
+        fork_server: ForkServer,
         microphones: Microphones,
         log: Log,
         recording: Path | None,
     ) -> None:
         self.config, self.log, self.activity = config, log, Activity()
-        self.model = nursery.model(config.model)
+        self.model = fork_server.model(config.model)
         self._clock, self._replaying = Clock(), recording is not None
         self._claim = room_at_broker(config.mqtt, config.topics)
         self._refusal: HushcountError | None = None
         take = partial(microphones.take, f"{config.site}/{config.room}")
         self._ear = Ear(
-            nursery, assignment_for(config, recording), self._clock, self.activity, take
+            fork_server, assignment_for(config, recording), self._clock, self.activity, take
         )
         inputs = Inputs(config.inputs, self._clock, log, on_pause=self._pause_changed)
         self.publisher = publisher_for(config, self.model.name, self._clock, log, inputs)
         self.loop = Loop(
             config.sampling,
             self._ear,
-            tracker_for(config, self.model.habits),
+            tracker_for(config, self.model.confusion),
             self.publisher.report,
             self._clock,
             self.activity,

@@ -9,27 +9,30 @@ from pathlib import Path
 from edge_daemon import __version__
 from edge_daemon.config.room import Config
 from edge_daemon.ear.hardening import lock_all_memory
-from edge_daemon.footprint import Accounts, shed_start_up_pages
+from edge_daemon.host.footprint import ProcessUsage, shed_start_up_pages
+from edge_daemon.host.systemd import feed_watchdog, is_supervised, notify
 from edge_daemon.outputs.publisher import close_all
+from edge_daemon.sensor.fork_server import ForkServer
 from edge_daemon.sensor.monitoring import start_monitors
-from edge_daemon.sensor.nursery import Nursery
 from edge_daemon.sensor.room import Microphones, Room
-from edge_daemon.sensor.service_manager import feed_watchdog, is_supervised, notify
 
 _TO_END_EARS_S = 0.5
 
 
 def serve(
-    configs: list[Config], recording: Path | None, nursery: Nursery, stops: set[signal.Signals]
+    configs: list[Config],
+    recording: Path | None,
+    fork_server: ForkServer,
+    stops: set[signal.Signals],
 ) -> int:
     """Returns the exit status. The signals must already be blocked in every thread."""
     microphones = Microphones()
     rooms = [
-        Room(config, nursery, microphones, _log_for(config, len(configs)), recording)
+        Room(config, fork_server, microphones, _log_for(config, len(configs)), recording)
         for config in configs
     ]
     failures: list[BaseException] = []
-    shared = Accounts.own()
+    shared = ProcessUsage.own()
 
     def run(room: Room) -> None:
         try:
@@ -38,7 +41,7 @@ def serve(
             failures.append(failure)
         os.kill(os.getpid(), signal.SIGTERM)
 
-    monitors = start_monitors(rooms, lambda: [shared, nursery.accounts])
+    monitors = start_monitors(rooms, lambda: [shared, fork_server.usage])
     shed_start_up_pages()
     lock_all_memory()
     threads = [threading.Thread(target=run, args=[room], daemon=True) for room in rooms]

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from edge_daemon.clock import Clock
 from edge_daemon.config.room import Config
-from edge_daemon.count import Count
 from edge_daemon.devices import failure_advice
 from edge_daemon.ear.source import EndOfInput, NoMicrophone, NoSignal, Overflow, Source
 from edge_daemon.errors import HushcountError, Swappable, Unsealed, UsageError
+from edge_daemon.host.clock import Clock
 from edge_daemon.monitor.activity import Activity
-from edge_daemon.pipe import SOURCE_FILES, STALL_S, Assignment, Greeting, Outcome, Record
+from edge_daemon.protocol.count import Count
+from edge_daemon.protocol.pipe import SOURCE_FILES, STALL_S, Assignment, Greeting, Outcome, Record
 from edge_daemon.sensor.ear_process import EarProcess, Paused
-from edge_daemon.sensor.nursery import Nursery
+from edge_daemon.sensor.fork_server import ForkServer
 
 # An ear that follows a failure gets longer, in case its card is slow and not stuck.
 _PATIENCE_AFTER_A_FAILURE = 3
@@ -42,14 +42,14 @@ class _File:
 class Ear:
     def __init__(
         self,
-        nursery: Nursery,
+        fork_server: ForkServer,
         assignment: Assignment,
         clock: Clock,
         activity: Activity,
         take_microphone: Callable[[str], None] = lambda _: None,
     ) -> None:
         """`take_microphone` gets a device's name before it is heard, and "" once it is let go."""
-        self._nursery, self._assignment, self._clock = nursery, assignment, clock
+        self._fork_server, self._assignment, self._clock = fork_server, assignment, clock
         self._activity, self._take_microphone = activity, take_microphone
         self._process: EarProcess | None = None
         self._failures = self._windows = 0
@@ -81,9 +81,9 @@ class Ear:
         if self._process is None:
             patience = _PATIENCE_AFTER_A_FAILURE if self._failures > 1 else 1
             assignment = replace(self._assignment, first_window=self._windows)
-            self._process = EarProcess(self._nursery, assignment, patience)
+            self._process = EarProcess(self._fork_server, assignment, patience)
             self.greeting = greeting = self._process.start()
-            self._activity.follow(self._process.accounts)
+            self._activity.follow(self._process.usage)
             if greeting.device:
                 self._take_microphone(greeting.device)
             if greeting.problem:

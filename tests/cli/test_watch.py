@@ -6,7 +6,7 @@ import time
 import pytest
 
 from edge_daemon.cli.site_view import SiteLines, SiteTable
-from edge_daemon.clock import SimulatedClock
+from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.hub.site import Site
 from edge_daemon.messages.state import Occupancy, State
 from tests.rig.parts import NOON

@@ -10,14 +10,14 @@ import pytest
 import soundfile
 
 from edge_daemon.bundled import MODEL, SYNTHETIC_VOICES
-from edge_daemon.count import Count
-from edge_daemon.demo.held import HeldAudio
 from edge_daemon.ear.counter import Counter, one_thread_session
 from edge_daemon.ear.features import FeatureExtractor, FrontEnd
+from edge_daemon.ear.in_memory import InMemorySource
 from edge_daemon.ear.listener import Listener
 from edge_daemon.ear.memory import Vault
 from edge_daemon.ear.shredder import Shredder, Shreds, Steps
 from edge_daemon.errors import UsageError
+from edge_daemon.protocol.count import Count
 from tests.rig.memory import changeable_memory, where_found
 from tests.rig.parts import need_modules, room
 
@@ -126,7 +126,7 @@ def test_rumble_far_louder_than_talk_hides_nobody_and_adds_at_most_one_to_two_vo
         rumble = np.fft.irfft(noise / (1 + (hz / below_hz) ** 2))
         # 20 dB above one voice.
         samples = (room(talkers, seed=seed) + 0.4 * rumble / rumble.std()).astype(np.float32) / 4
-        counted.append(listener.count(HeldAudio(samples, 16_000), 5, Random(seed)).talkers)
+        counted.append(listener.count(InMemorySource(samples, 16_000), 5, Random(seed)).talkers)
     assert [count > 0 for count in counted] == [talkers > 0] * 5
     assert np.median(counted) in {0: [0], 1: [1], 2: [2, 3]}[talkers]
 

@@ -7,14 +7,14 @@ import pytest
 import soundfile
 
 from edge_daemon.config.arrays import ARRAYS, recognise_array
+from edge_daemon.config.geometry import Geometry, apart_deg
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.reader import InvalidSetting
-from edge_daemon.count import PACKED_BYTES, ArrayFault, Count, Direction
-from edge_daemon.demo.held import HeldAudio
 from edge_daemon.demo.synthetic import synthetic_turns
+from edge_daemon.ear.in_memory import InMemorySource
 from edge_daemon.ear.listener import Listener
-from edge_daemon.geometry import Geometry, apart_deg
 from edge_daemon.occupancy.seats import Seats, credences
+from edge_daemon.protocol.count import PACKED_BYTES, ArrayFault, Count, Direction
 from tests.rig.parts import sure_of
 
 SQUARE = MicrophoneSettings(positions_mm=ARRAYS["respeaker-usb"].positions_mm)
@@ -33,7 +33,7 @@ def turns(microphone, *azimuths, rate=16_000):
 @pytest.fixture
 def hear(counter):
     def count(microphone, samples, rate=16_000):
-        return Listener(counter, microphone).count(HeldAudio(samples, rate), 5, Random(0))
+        return Listener(counter, microphone).count(InMemorySource(samples, rate), 5, Random(0))
 
     return count
 
@@ -67,7 +67,7 @@ def test_the_busiest_places_in_the_real_recordings_are_the_labelled_ones(counter
         labels = np.array(re.findall(r"az(\d+)", file.name), int)
         seats = Seats(Geometry(SQUARE.geometry_mm))
         for start in (0, 5 * rate):
-            count = listener.count(HeldAudio(card[start:], rate), 5, Random(0))
+            count = listener.count(InMemorySource(card[start:], rate), 5, Random(0))
             seats.heard(count, credences(count), 20, 20)
         found = seats.places().azimuths_deg[: len(labels)]
         assert apart_deg(found[:, None], labels).min(axis=0).max() <= 15, (file.name, found)
@@ -93,7 +93,7 @@ def test_a_faulty_array_says_why_and_still_counts(hear):
 
 def test_nothing_of_a_window_is_left_but_its_few_directions(counter):
     listener = Listener(counter, SQUARE)
-    count = listener.count(HeldAudio(turns(SQUARE, 70, 200), 16_000), 5, Random(0))
+    count = listener.count(InMemorySource(turns(SQUARE, 70, 200), 16_000), 5, Random(0))
     assert not any(region.any() for region in listener._intake.vault._regions)
     assert len(count.pack()) == PACKED_BYTES < 70
     assert Count.unpack(count.pack()).directions == count.directions

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from edge_daemon.config.microphone import MicrophoneSettings
-from edge_daemon.count import Count
-from edge_daemon.demo.held import HeldAudio
+from edge_daemon.ear.in_memory import InMemorySource
 from edge_daemon.ear.listener import Listener
 from edge_daemon.ear.source import EndOfInput, NoSignal, Overflow
 from edge_daemon.errors import UsageError
+from edge_daemon.protocol.count import Count
 from tests.rig.parts import room
 
 TALK = room(2)
@@ -25,7 +25,7 @@ def listener(counter):
 
 @pytest.fixture
 def hear(listener):
-    return lambda samples, rate=16_000: listener.count(HeldAudio(samples, rate), 5, Random(0))
+    return lambda samples, rate=16_000: listener.count(InMemorySource(samples, rate), 5, Random(0))
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,7 @@ def test_a_gate_that_opens_late_on_one_channel_is_heard(hear):
 
 
 def test_the_config_can_name_the_channels(counter):
-    card = HeldAudio(np.column_stack([TALK, room(0), room(1, seed=3)]), 16_000)
+    card = InMemorySource(np.column_stack([TALK, room(0), room(1, seed=3)]), 16_000)
 
     def talkers(*channels):
         return (
@@ -215,7 +215,7 @@ def test_two_seconds_are_the_least_that_is_counted(hear):
 
 
 def test_every_buffer_is_wiped_when_a_window_fails(listener):
-    class Failing(HeldAudio):
+    class Failing(InMemorySource):
         def read(self, into):
             if super().read(into) and self._position > 40_000:
                 raise Overflow

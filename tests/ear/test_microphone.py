@@ -5,13 +5,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from edge_daemon.clock import SimulatedClock
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.schedule import Sampling
 from edge_daemon.devices import Device
 from edge_daemon.ear import microphone, portaudio
 from edge_daemon.ear.source import Format, NoMicrophone, Overflow
-from edge_daemon.pipe import Assignment, Fault
+from edge_daemon.host.clock import SimulatedClock
+from edge_daemon.protocol.pipe import Assignment, Fault
 
 RATE = 16_000
 CARD = Device(0, "Speakerphone: Audio (hw:77,0)", 1, None, False)

@@ -72,7 +72,7 @@ pyseccomp.set_api(1)
 # A child is sealed as an ear with this card is, while its parent answers as the sensor does.
 SEALED = """
 import select
-from edge_daemon.pipe import Greeting
+from edge_daemon.protocol.pipe import Greeting
 from edge_daemon.sensor.diversion import answer
 ours, theirs = socket.socketpair()
 if child := os.fork():

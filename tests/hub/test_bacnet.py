@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from edge_daemon.clock import SimulatedClock
 from edge_daemon.config.hub import BacnetSettings
 from edge_daemon.errors import HushcountError
+from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.hub.bacnet import Bacnet
 from edge_daemon.messages.status import Availability, Status
 from tests.rig.broker import free_port

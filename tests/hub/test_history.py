@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge_daemon.clock import SimulatedClock, iso_time
 from edge_daemon.config.hub import HistorySettings
 from edge_daemon.config.spreadsheet import ListedRoom
 from edge_daemon.errors import HushcountError, UsageError
+from edge_daemon.host.clock import SimulatedClock, iso_time
 from edge_daemon.hub import usage
 from edge_daemon.hub.history import History
 from edge_daemon.hub.quarters import Ledger, extended
@@ -246,7 +246,7 @@ def test_a_file_that_is_no_database_is_named_and_kept(tmp_path):
 def test_kill_9_loses_at_most_a_minute(broker, tmp_path, database, start_hub):
     (time_file := tmp_path / "now").write_text(str(NOON))
     program = patched(
-        "from edge_daemon.clock import Clock\n"
+        "from edge_daemon.host.clock import Clock\n"
         f"Clock.wall = Clock.monotonic = lambda _: float(open({str(time_file)!r}).read())"
     )
     config = write_hub_config(tmp_path, broker.port, "room\nlab", history={"database": database})

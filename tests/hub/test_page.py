@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from edge_daemon.clock import SimulatedClock
+from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.hub.login import set_password
 from edge_daemon.messages.status import Status
 from tests.rig.broker import free_port

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge_daemon.clock import SimulatedClock
 from edge_daemon.config.spreadsheet import ListedRoom
+from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.hub import site as site_module
 from edge_daemon.hub.quarters import Ledger
 from edge_daemon.hub.room import Room

@@ -9,9 +9,9 @@ from urllib.parse import urlencode, urlsplit
 
 import pytest
 
-from edge_daemon.clock import SimulatedClock
 from edge_daemon.config.hub import load_hub_config
 from edge_daemon.errors import UsageError
+from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.hub.export import as_csv
 from edge_daemon.hub.login import Logins, read_users, set_password
 from tests.rig.broker import free_port

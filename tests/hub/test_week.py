@@ -8,7 +8,7 @@ import io
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from edge_daemon.clock import SimulatedClock
+from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.messages.summary import Summary
 from tests.rig.hub import greeting, publish, state, write_hub_config
 from tests.rig.waiting import wait_for

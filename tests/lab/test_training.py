@@ -106,12 +106,12 @@ def test_calibration_cools_a_network_that_is_too_sure_and_favours_an_empty_room(
     np.save(shard := tmp_path / "shard.npy", examples)
     torch.nn.init.zeros_(network.classify[2].weight)
     network.classify[2].bias.data = torch.tensor([np.log(8), 0, *[-50] * 9], dtype=torch.float32)
-    temperature, habits = calibration.calibrate(network, [shard])
+    temperature, confusion = calibration.calibrate(network, [shard])
     assert temperature == pytest.approx(1.5, abs=0.02)
     logits = calibration.predict(network, [shard]).logits[0, :2]
     empty, one = (logits / temperature).softmax(0).tolist()
     assert empty / one == pytest.approx(4 * calibration.EMPTY_ODDS, rel=0.02)
-    assert habits.taking_turns[0, 0] == pytest.approx((4 * empty + 1) / 5, rel=1e-3)
+    assert confusion.taking_turns[0, 0] == pytest.approx((4 * empty + 1) / 5, rel=1e-3)
 
 
 def test_the_peer_and_the_best_constant_are_scored_on_the_same_windows():

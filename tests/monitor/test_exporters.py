@@ -7,7 +7,7 @@ import psutil
 import pytest
 import soundfile
 
-from edge_daemon.footprint import Accounts
+from edge_daemon.host.footprint import ProcessUsage
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.monitor.log import BoundedFile
 from edge_daemon.monitor.prometheus import Prometheus
@@ -31,7 +31,7 @@ def record():
     }
     metered = {"energy_wh": 0.5, "power_w": 30, "meter_covers": "whole sockets: package-0"}
     return (
-        Recorder([SUBJECT], Shared(lambda: [Accounts.own()], [SUBJECT.activity])).records()[0]
+        Recorder([SUBJECT], Shared(lambda: [ProcessUsage.own()], [SUBJECT.activity])).records()[0]
         | measured
         | metered
     )

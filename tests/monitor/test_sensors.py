@@ -6,13 +6,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from edge_daemon.footprint import Accounts
+from edge_daemon.host.footprint import ProcessUsage
+from edge_daemon.host.stopwatch import EAR_STAGES
 from edge_daemon.monitor import power
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.monitor.power import find_meter
 from edge_daemon.monitor.recorder import Recorder, Shared, Subject
 from edge_daemon.monitor.thermal import Throttling, temperature_c
-from edge_daemon.stopwatch import EAR_STAGES
 
 RANGE_UJ = 262_143_328_850
 XEON = {
@@ -26,7 +26,7 @@ XEON = {
 
 
 def recorder_for(activity, powercap):
-    shared = Shared(lambda: [Accounts.own()], [activity])
+    shared = Shared(lambda: [ProcessUsage.own()], [activity])
     return Recorder([Subject({"room": "lab"}, activity)], shared, powercap)
 
 

@@ -6,10 +6,10 @@ import pytest
 
 from edge_daemon.config.occupancy import OccupancySettings
 from edge_daemon.config.schedule import Sampling
-from edge_daemon.count import Background
-from edge_daemon.demo.held import HeldAudio
+from edge_daemon.ear.in_memory import InMemorySource
 from edge_daemon.ear.listener import Listener
 from edge_daemon.occupancy.tracker import Tracker
+from edge_daemon.protocol.count import Background
 from tests.rig.parts import room, sure_of
 
 SAMPLES = 80_000
@@ -59,11 +59,11 @@ def occupied(counter):
     def after(*script):
         """Each step is a sound and its number of windows. Returns the last step's states."""
         listener, rng, now = Listener(counter), np.random.default_rng(0), 0
-        tracker = Tracker(OccupancySettings(hold_minutes=2), Sampling(), counter.habits)
+        tracker = Tracker(OccupancySettings(hold_minutes=2), Sampling(), counter.confusion)
         for sound, windows in script:
             states = []
             for _ in range(windows):
-                count = listener.count(HeldAudio(sound(rng), 16_000), 5, Random(0))
+                count = listener.count(InMemorySource(sound(rng), 16_000), 5, Random(0))
                 states.append(tracker.update(count, now := now + 20).occupied)
         return states
 
@@ -83,7 +83,7 @@ def test_a_quiet_room_becomes_vacant_once_real_sound_is_heard(occupied, sound, b
 
 
 def test_sure_talk_counts_even_where_the_signal_looks_like_bare_hiss(counter):
-    tracker = Tracker(OccupancySettings(), Sampling(), counter.habits)
+    tracker = Tracker(OccupancySettings(), Sampling(), counter.confusion)
     buried = replace(sure_of(1), background=Background(steady=True, room_tone=False))
     assert tracker.update(buried, 0).occupied is True
 

@@ -11,11 +11,11 @@ from edge_daemon.config.arrays import ARRAYS
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.occupancy import OccupancySettings
 from edge_daemon.config.schedule import Sampling
-from edge_daemon.count import ArrayFault, Count, Direction
-from edge_daemon.demo.held import HeldAudio
 from edge_daemon.demo.synthetic import synthetic_turns
+from edge_daemon.ear.in_memory import InMemorySource
 from edge_daemon.ear.listener import Listener
 from edge_daemon.occupancy.tracker import Tracker
+from edge_daemon.protocol.count import ArrayFault, Count, Direction
 
 SQUARE = MicrophoneSettings(positions_mm=ARRAYS["respeaker-usb"].positions_mm)
 PAIR = MicrophoneSettings(array="respeaker-2-hat")
@@ -28,12 +28,12 @@ MINUTE = 3
 def heard(counter, positions_mm, turns, take):
     samples = synthetic_turns(np.random.default_rng(take), turns, positions_mm)
     listener = Listener(counter, MicrophoneSettings(positions_mm=positions_mm))
-    return listener.count(HeldAudio(samples, 16_000), 5, Random(0))
+    return listener.count(InMemorySource(samples, 16_000), 5, Random(0))
 
 
 class Room:
     def __init__(self, counter, microphone=SQUARE):
-        self.tracker = Tracker(OccupancySettings(), Sampling(), counter.habits, microphone)
+        self.tracker = Tracker(OccupancySettings(), Sampling(), counter.confusion, microphone)
         self._counter, self._positions_mm, self._windows = counter, microphone.geometry_mm, 0
 
     def hear(self, script, minutes, **changes):
@@ -111,7 +111,7 @@ def test_two_microphones_give_a_wider_range(counter):
 
 def test_a_faulty_array_gives_one_microphones_estimate(counter):
     faulty, plain = Room(counter), Room(counter)
-    plain.tracker = Tracker(OccupancySettings(), Sampling(), counter.habits)
+    plain.tracker = Tracker(OccupancySettings(), Sampling(), counter.confusion)
     states = faulty.hear(discussion(SIX), 8, array_fault=ArrayFault.GEOMETRY)
     assert states == plain.hear(discussion(SIX), 8)
     assert faulty.tracker.array_fault == ArrayFault.GEOMETRY
@@ -144,7 +144,7 @@ def test_seats_are_kept_through_a_long_film(counter):
 @given(st.integers(0, 2**32 - 1), st.sampled_from([SCREEN, PAIR]))
 def test_any_directions_give_a_consistent_state(counter, seed, microphone):
     rng, now = np.random.default_rng(seed), 0
-    tracker = Tracker(OccupancySettings(), Sampling(), counter.habits, microphone)
+    tracker = Tracker(OccupancySettings(), Sampling(), counter.confusion, microphone)
     for _ in range(40):
         rows = rng.integers([0, -90, 0], [360, 91, rng.choice([5, 30, 256])], (rng.integers(7), 3))
         directions = tuple(Direction(*row) for row in rows.tolist())

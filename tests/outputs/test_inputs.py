@@ -156,14 +156,14 @@ def test_the_documented_settings_are_read_and_a_wildcard_is_refused(tmp_path):
 class Building:
     """A room's tracker and publisher, and the recipes at the broker's other end."""
 
-    def __init__(self, broker, publish, clock, inputs, habits):
+    def __init__(self, broker, publish, clock, inputs, confusion):
         self.recipes = {}
         exec("\n".join(re.findall(r"```python\n(.*?)```", DOCS, re.S)), self.recipes)
         self.heard, bms = broker.subscribe(), broker.subscribe("nothing")
         self.room = self.recipes["Room"](bms.client, str(LAB), 60, clock.monotonic)
         self._bms, self._clock, self._inputs = bms.settle(), clock, inputs
         self.publisher = publish(broker.port, interval_s=60, inputs=inputs, summaries=True)
-        self._tracker = Tracker(OccupancySettings(), Sampling(5, 60), habits)
+        self._tracker = Tracker(OccupancySettings(), Sampling(5, 60), confusion)
 
     def move(self, moving):
         self._clock.sleep(1)
@@ -198,7 +198,7 @@ class Building:
 
 @pytest.fixture
 def building(broker, publish, clock, inputs, counter):
-    building = Building(broker, publish, clock, inputs, counter.habits)
+    building = Building(broker, publish, clock, inputs, counter.confusion)
     building.wait(2, talkers=1)
     return building
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge_daemon.clock import SimulatedClock
+from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.messages.state import Occupancy
 from edge_daemon.messages.summary import Summary
 from edge_daemon.outputs.output import Reading, Report

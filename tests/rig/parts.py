@@ -8,11 +8,11 @@ import jsonschema
 import numpy as np
 import pytest
 
-from edge_daemon.count import Count
 from edge_daemon.demo.synthetic import synthetic_room
 from edge_daemon.messages.state import Occupancy
 from edge_daemon.messages.status import LISTENING
 from edge_daemon.outputs.output import Reading, Report
+from edge_daemon.protocol.count import Count
 from tests.rig.broker import SEARCH_PATH
 
 ROOT = Path(__file__).parents[2]

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from edge_daemon.clock import SimulatedClock
 from edge_daemon.config.mqtt import MqttSettings, Outputs
+from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt import connection
 from edge_daemon.outputs.publisher import Publisher, close_all

@@ -46,7 +46,7 @@ def patched(code):
 
 # Claims are machine-wide, and the microphones of tests running alongside are also named `pulse`.
 ALONE = patched(
-    "from edge_daemon import claims\n"
+    "from edge_daemon.host import claims\n"
     "shared = claims._address\n"
     "claims._address = lambda kind, name: shared(kind, 'alone ' + name)"
 )

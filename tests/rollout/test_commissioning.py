@@ -9,7 +9,7 @@ import pytest
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.occupancy import OccupancySettings
 from edge_daemon.config.room import load_config
-from edge_daemon.count import Direction
+from edge_daemon.protocol.count import Direction
 from edge_daemon.rollout.commissioning import DOOR, FAR, LOUDSPEAKER, SEVERAL, SILENCE, judge
 from tests.rig.broker import free_port
 from tests.rig.parts import room, sure_of

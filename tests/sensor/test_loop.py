@@ -6,10 +6,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from edge_daemon.clock import SimulatedClock, iso_time
 from edge_daemon.config.occupancy import OccupancySettings
 from edge_daemon.config.schedule import QuietHours, Sampling, Weekday
 from edge_daemon.ear.source import EndOfInput, NoMicrophone, NoSignal, Overflow
+from edge_daemon.host.clock import SimulatedClock, iso_time
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.occupancy.tracker import Tracker
 from edge_daemon.sensor.loop import Loop
@@ -45,7 +45,7 @@ def run(counter):
             reports.append(report)
             return shown or report.reason
 
-        tracker = Tracker(OccupancySettings(), Sampling(), counter.habits)
+        tracker = Tracker(OccupancySettings(), Sampling(), counter.confusion)
         loop = Loop(
             Sampling(), Script(steps, clock), tracker, publish, clock, Activity(), **options
         )

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from edge_daemon.pipe import RECORD_BYTES, Outcome, Record
+from edge_daemon.protocol.pipe import RECORD_BYTES, Outcome, Record
 from tests.rig.ears import ears, family, is_gone, the_ear
 from tests.rig.parts import room, sure_of
 from tests.rig.sensor import HUSHCOUNT, patched, write_config

@@ -8,7 +8,7 @@ import scipy.fft
 from scipy.special import softmax
 from sklearn.mixture import GaussianMixture
 
-from edge_daemon.arrays import Doubles, Floats
+from edge_daemon.array_types import Doubles, Floats
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.audit.verifier import ForEachClip, TrainingSet
 from edge_daemon.lab.spectra import cepstra, power_spectra

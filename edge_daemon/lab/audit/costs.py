@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from edge_daemon.footprint import Accounts
-from edge_daemon.libc import libc
+from edge_daemon.host.footprint import ProcessUsage
+from edge_daemon.host.libc import libc
 from edge_daemon.monitor.power import MeterUnavailable, find_meter
 
 _RESET_PEAK = "5"
@@ -20,7 +20,7 @@ class Bill:
         self.cpu_s = self.memory_mb = 0.0
         self.energy_wh: float | None = 0
         self.energy_note: dict[str, Any] = {}
-        self._accounts = Accounts.own()
+        self._usage = ProcessUsage.own()
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -28,12 +28,12 @@ class Bill:
         libc.malloc_trim(0)
         with suppress(OSError):  # without it, the figure is an upper bound
             Path("/proc/self/clear_refs").write_text(_RESET_PEAK)
-        before_mb, before_s, meter = self._accounts.rss_mb(), time.process_time(), None
+        before_mb, before_s, meter = self._usage.rss_mb(), time.process_time(), None
         with self._metering():
             meter = find_meter()
         yield
         self.cpu_s += time.process_time() - before_s
-        self.memory_mb = max(self.memory_mb, self._accounts.peak_rss_mb() - before_mb)
+        self.memory_mb = max(self.memory_mb, self._usage.peak_rss_mb() - before_mb)
         if meter and self.energy_wh is not None:
             with self._metering():
                 self.energy_wh += meter.joules() / 3600

@@ -7,7 +7,7 @@ from numpy.random import Generator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_curve
 
-from edge_daemon.arrays import Doubles, Flags
+from edge_daemon.array_types import Doubles, Flags
 
 TARGET_PRIOR = 0.05
 REDRAWS = 10

@@ -9,7 +9,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.ear.shredder import FRAME, GAP
 from edge_daemon.lab.audit import rejoining, restoring
 from edge_daemon.lab.audit.insides import OpenedCounter

@@ -13,11 +13,10 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from edge_daemon.arrays import Doubles, Floats
+from edge_daemon.array_types import Doubles, Floats
 from edge_daemon.bundled import MODEL
-from edge_daemon.count import Count
-from edge_daemon.demo.held import HeldAudio
 from edge_daemon.ear.counter import Counter, one_thread_session
+from edge_daemon.ear.in_memory import InMemorySource
 from edge_daemon.ear.listener import Listener
 from edge_daemon.ear.memory import Vault
 from edge_daemon.ear.shredder import MAX_FRAMES, RATE, Shreds
@@ -30,6 +29,7 @@ from edge_daemon.lab.audit.verifier import ForEachClip, LdaPlda, Maker, Training
 from edge_daemon.lab.audit.voices import Attackers
 from edge_daemon.lab.scenes.signals import looped
 from edge_daemon.limits import MAX_TALKERS, MAX_WINDOW_S, MIN_WINDOW_S
+from edge_daemon.protocol.count import Count
 
 _TENSORS = ["embeddings", "pooled"]
 _WIDTH = 256
@@ -92,7 +92,7 @@ def _records(listener: Listener, clip: Floats) -> list[Count]:
     """Each window's count, as the sensor receives it."""
     samples, counts = clip.ravel(), []
     for window in np.array_split(samples, -(-len(samples) // WINDOW)):
-        heard = HeldAudio(looped(window, 0, max(len(window), int(MIN_WINDOW_S * RATE))), RATE)
+        heard = InMemorySource(looped(window, 0, max(len(window), int(MIN_WINDOW_S * RATE))), RATE)
         try:
             count = listener.count(heard, MAX_WINDOW_S, Random(0))
         except NoSignal:

@@ -9,7 +9,7 @@ import soxr
 from numpy.random import Generator
 from scipy.signal import fftconvolve
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.errors import UsageError
 from edge_daemon.lab.corpus import Corpus, read_mono

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edge_daemon.arrays import Doubles, Floats, Integers
+from edge_daemon.array_types import Doubles, Floats, Integers
 from edge_daemon.lab.audit.fitting import fast_arithmetic, fit, seed_torch
 from edge_daemon.lab.audit.plan import Size
 from edge_daemon.lab.audit.verifier import LdaPlda, TrainingSet

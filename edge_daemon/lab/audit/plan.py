@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from edge_daemon.arrays import Doubles
+from edge_daemon.array_types import Doubles
 
 FUSION = "fusion"
 # A condition that only the lab has: a sensor without its protections.

@@ -7,7 +7,7 @@ import jiwer
 import torch
 import transformers
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.errors import HushcountError
 from edge_daemon.lab.training.optimiser import FAST_FLOAT

@@ -17,7 +17,7 @@ from scipy.special import log_softmax
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edge_daemon.arrays import Doubles, Floats
+from edge_daemon.array_types import Doubles, Floats
 from edge_daemon.lab.audit.fitting import fit, seed_torch
 from edge_daemon.lab.audit.material import LEVEL_DB
 from edge_daemon.lab.scenes.signals import at_level

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.ear.shredder import GAP
 from edge_daemon.lab.audit.fitting import fast_arithmetic, fit, seed_torch
 from edge_daemon.lab.audit.material import LEVEL_DB, WINDOW, any_crop

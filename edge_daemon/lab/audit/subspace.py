@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from edge_daemon.arrays import Doubles
+from edge_daemon.array_types import Doubles
 from edge_daemon.lab.audit.background import split
 
 _ITERATIONS = 4

@@ -7,7 +7,7 @@ from random import Random
 import numpy as np
 from numpy.random import Generator
 
-from edge_daemon.arrays import Flags, Floats
+from edge_daemon.array_types import Flags, Floats
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.audit.material import Material, any_crop, stolen
 from edge_daemon.lab.audit.verifier import TrainingSet

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import LinAlgError, cho_solve_banded, cholesky_banded, toeplitz
 from torch.nn import functional
 
-from edge_daemon.arrays import Doubles, Floats
+from edge_daemon.array_types import Doubles, Floats
 from edge_daemon.ear.shredder import ENVELOPE_FLOOR, FRAME, LEVEL_BINS, SMOOTHING_SHIFTS
 from edge_daemon.lab.training.optimiser import FAST_FLOAT
 

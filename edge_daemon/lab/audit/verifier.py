@@ -9,7 +9,7 @@ import scipy.linalg
 from numpy.random import Generator
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from edge_daemon.arrays import Doubles, Floats, Integers
+from edge_daemon.array_types import Doubles, Floats, Integers
 from edge_daemon.lab.audit.plan import Size
 
 Result = TypeVar("Result")

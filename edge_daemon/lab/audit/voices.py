@@ -9,7 +9,7 @@ from random import Random
 
 import numpy as np
 
-from edge_daemon.arrays import Doubles, Flags, Floats
+from edge_daemon.array_types import Doubles, Flags, Floats
 from edge_daemon.lab.audit import detection
 from edge_daemon.lab.audit.costs import Bill
 from edge_daemon.lab.audit.material import Material, narrow_band, stolen

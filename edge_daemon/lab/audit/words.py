@@ -9,7 +9,7 @@ from random import Random
 import numpy as np
 from numpy.random import Generator
 
-from edge_daemon.arrays import Doubles, Floats
+from edge_daemon.array_types import Doubles, Floats
 from edge_daemon.lab.audit import rejoining
 from edge_daemon.lab.audit.material import LEVEL_DB, WINDOW, Material, Utterance, any_crop, stolen
 from edge_daemon.lab.audit.plan import Finding, Size, seeded

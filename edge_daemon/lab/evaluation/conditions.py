@@ -8,7 +8,7 @@ import soxr
 from numpy.random import Generator
 from tqdm import trange
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.bundled import MODEL
 from edge_daemon.ear.counter import float_path
 from edge_daemon.ear.shredder import RATE, frames_in

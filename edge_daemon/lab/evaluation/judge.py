@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.ear.source import NoSignal
 from edge_daemon.lab.evaluation.metrics import Trial

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from edge_daemon.arrays import Doubles, Flags
+from edge_daemon.array_types import Doubles, Flags
 
 _RESAMPLES = 500
 _CONFIDENCE_BINS = 10

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.corpus import Corpus
 from edge_daemon.lab.scenes.signals import at_level

@@ -6,7 +6,7 @@ import numpy as np
 import soxr
 from huggingface_hub import hf_hub_download
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.ear.counter import one_thread_session
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.errors import UsageError

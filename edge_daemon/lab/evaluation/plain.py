@@ -8,7 +8,7 @@ from numpy.random import Generator
 from scipy.signal import oaconvolve
 from tqdm import trange
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.corpus import Corpus
 from edge_daemon.lab.evaluation.judge import Judge, Results

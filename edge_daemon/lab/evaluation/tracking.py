@@ -8,13 +8,12 @@ import numpy as np
 from numpy.random import Generator
 from scipy.signal import lfilter
 
-from edge_daemon.arrays import Integers
+from edge_daemon.array_types import Integers
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.occupancy import OccupancySettings
-from edge_daemon.count import Count, Habits
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.corpus import Corpus, read_mono, read_turns
-from edge_daemon.lab.evaluation.attending import Attended, attend
+from edge_daemon.lab.evaluation.visit_hearing import HeardVisit, attend
 from edge_daemon.lab.hearing import Ear
 from edge_daemon.lab.scenes.meeting_rooms import WINDOW
 from edge_daemon.lab.scenes.signals import at_level
@@ -22,6 +21,7 @@ from edge_daemon.lab.scenes.visits import MEASURED, SAMPLING, Material, Plan, an
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.messages.state import Occupancy
 from edge_daemon.occupancy.tracker import Tracker
+from edge_daemon.protocol.count import ConfusionTables, Count
 
 Row = dict[str, Any]
 
@@ -38,9 +38,9 @@ def evaluate_tracker(
 ) -> tuple[list[Row], dict[str, float]]:
     """A row for each kind of talk, microphone and size of group; then single figures."""
     ear, material, rng = Ear(model), Material(corpus, split), np.random.default_rng(seed)
-    habits = ear.counter.habits
+    confusion = ear.counter.confusion
     attended = attend(material, _plans(visits, material.measured.is_dir()), ear.counter, seed)
-    conditions: dict[tuple[str, str], list[Attended]] = {}
+    conditions: dict[tuple[str, str], list[HeardVisit]] = {}
     for visit in attended:
         plan = visit.plan
         talk = "pacing" if plan.pacing else "split" if plan.conversations > 1 else "orderly"
@@ -48,18 +48,18 @@ def evaluate_tracker(
     rows = [
         {"talk": talk, "microphone": microphone, **row}
         for (talk, microphone), alike in conditions.items()
-        for row in _by_group(alike, habits)
+        for row in _by_group(alike, confusion)
     ]
 
     days = {name: list(_empty(rng, material, ear, lasts)) for name, lasts in _NOISE_LASTS.items()}
     by_one = conditions["orderly", "one microphone, table"]
-    figures = _timings(by_one, next(iter(days.values()))[:_EMPTY], habits)
-    lone = [_ranges(_track(v.counts, habits)) for v in by_one if v.plan.people == 1]
+    figures = _timings(by_one, next(iter(days.values()))[:_EMPTY], confusion)
+    lone = [_ranges(_track(v.counts, confusion)) for v in by_one if v.plan.people == 1]
     figures["lone_talker_range_width"] = np.mean([r[2] - r[0] for r in lone], 0)[
         _SCORED_FROM:
     ].mean()
     for name, day in days.items():
-        false_windows = sum(bool(state.occupied) for state in _track(day, habits))
+        false_windows = sum(bool(state.occupied) for state in _track(day, confusion))
         figures[f"falsely_occupied_minutes_a_day ({name})"] = false_windows / _PER_MINUTE
     figures |= _real_meeting(corpus, ear)
     return rows, {name: round(float(value), 2) for name, value in figures.items()}
@@ -79,9 +79,11 @@ def _plans(visits: int, measured: bool) -> list[Plan]:
 
 
 def _track(
-    counts: list[Count], habits: Habits, microphone: MicrophoneSettings = MicrophoneSettings()
+    counts: list[Count],
+    confusion: ConfusionTables,
+    microphone: MicrophoneSettings = MicrophoneSettings(),
 ) -> list[Occupancy]:
-    tracker = Tracker(OccupancySettings(), SAMPLING, habits, microphone)
+    tracker = Tracker(OccupancySettings(), SAMPLING, confusion, microphone)
     return [tracker.update(count, i * SAMPLING.interval_s) for i, count in enumerate(counts)]
 
 
@@ -95,9 +97,9 @@ def _ranges(states: list[Occupancy]) -> Integers:
     ).T
 
 
-def _by_group(visits: list[Attended], habits: Habits) -> Iterator[Row]:
+def _by_group(visits: list[HeardVisit], confusion: ConfusionTables) -> Iterator[Row]:
     truth = np.concatenate([visit.took_part[_SCORED_FROM:].sum(axis=1) for visit in visits])
-    tracked = [_track(visit.counts, habits, visit.microphone)[_SCORED_FROM:] for visit in visits]
+    tracked = [_track(visit.counts, confusion, visit.microphone)[_SCORED_FROM:] for visit in visits]
     low, estimate, high = np.concatenate([_ranges(states) for states in tracked], axis=1)
     counted = [np.maximum.accumulate([c.talkers for c in visit.counts]) for visit in visits]
     figures = {
@@ -124,11 +126,13 @@ def _empty(rng: Generator, material: Material, ear: Ear, noise_lasts: int) -> It
         yield ear(at_level(noise, -26))
 
 
-def _timings(visits: list[Attended], empty: list[Count], habits: Habits) -> dict[str, float]:
+def _timings(
+    visits: list[HeardVisit], empty: list[Count], confusion: ConfusionTables
+) -> dict[str, float]:
     """Of meetings between two spells of an empty room's noises."""
     to_occupied_s, to_vacant_min, during = [], [], []
     for visit in visits:
-        states = _track([*empty, *visit.counts, *empty], habits)[len(empty) :]
+        states = _track([*empty, *visit.counts, *empty], confusion)[len(empty) :]
         occupied = [state.occupied for state in states]
         meeting, after = occupied[: len(visit.counts)], occupied[len(visit.counts) :]
         begun = int(visit.took_part.any(axis=1).argmax())
@@ -155,7 +159,7 @@ def _real_meeting(corpus: Corpus, ear: Ear) -> dict[str, float]:
     for offset in range(0, int(interval * RATE), WINDOW):
         starts = range(offset, len(sound) - WINDOW + 1, int(interval * RATE))
         states = _track(
-            [ear(sound[start : start + WINDOW]) for start in starts], ear.counter.habits
+            [ear(sound[start : start + WINDOW]) for start in starts], ear.counter.confusion
         )
         low, estimate, high = _ranges(states[5 * _PER_MINUTE :])
         where = f"(real meeting of {people}, from second {offset // RATE})"

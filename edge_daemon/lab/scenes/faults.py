@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.signal import lfilter
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.scenes import signals
 from edge_daemon.lab.scenes.signals import SCENE, SECONDS, at_level, gain, log_uniform, rms, white

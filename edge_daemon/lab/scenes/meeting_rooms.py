@@ -7,10 +7,10 @@ import pyroomacoustics
 import scipy.fft
 from numpy.random import Generator
 
-from edge_daemon.arrays import Doubles, Floats, Spectra
+from edge_daemon.array_types import Doubles, Floats, Spectra
 from edge_daemon.config.arrays import ARRAYS
+from edge_daemon.config.geometry import apart_deg
 from edge_daemon.ear.shredder import RATE
-from edge_daemon.geometry import apart_deg
 from edge_daemon.limits import MAX_WINDOW_S
 
 WINDOW = round(MAX_WINDOW_S * RATE)

@@ -4,7 +4,7 @@ import numpy as np
 import soxr
 from numpy.random import Generator
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.scenes import faults, signals
 from edge_daemon.lab.scenes.signals import at_level, filtered, gain, rms, white

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.lab.corpus import Corpus, Turn
 from edge_daemon.lab.scenes import signals
 from edge_daemon.lab.scenes.delivery import deliver, enliven, recite

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 from numpy.random import Generator
 
-from edge_daemon.arrays import Floats, Spectra
+from edge_daemon.array_types import Floats, Spectra
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.scenes.signals import (
     SCENE,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.ear.shredder import FRAME, MAX_FRAMES, RATE, STRIDE_S
 from edge_daemon.lab.corpus import Turn
 from edge_daemon.lab.scenes import signals

@@ -6,7 +6,7 @@ import soxr
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from edge_daemon.arrays import Floats, Scalar, Spectra
+from edge_daemon.array_types import Floats, Scalar, Spectra
 from edge_daemon.ear.shredder import FRAME, GAP, LEVEL_BAND_HZ, MAX_FRAMES, RATE
 
 STRIDE = FRAME + GAP

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.scenes.signals import (
     HZ,

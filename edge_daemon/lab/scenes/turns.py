@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 from numpy.random import Generator
 
-from edge_daemon.arrays import Doubles
+from edge_daemon.array_types import Doubles
 from edge_daemon.ear.shredder import MAX_FRAMES, STRIDE_S
 from edge_daemon.lab.corpus import Turn
 from edge_daemon.limits import MAX_WINDOW_S

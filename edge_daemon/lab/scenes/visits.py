@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from edge_daemon.arrays import Flags, Floats, Spectra
+from edge_daemon.array_types import Flags, Floats, Spectra
 from edge_daemon.config.schedule import Sampling
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.corpus import Corpus, Turn

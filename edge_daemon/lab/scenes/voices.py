@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from edge_daemon.arrays import Doubles, Floats, Pcm
+from edge_daemon.array_types import Doubles, Floats, Pcm
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.errors import UsageError
 from edge_daemon.lab.corpus import Corpus, read_mono

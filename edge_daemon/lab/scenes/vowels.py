@@ -7,7 +7,7 @@ import scipy.fft
 import scipy.signal
 from numpy.random import Generator
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.scenes.signals import SECONDS, at_level, gain, log_uniform, wander, white
 

@@ -11,7 +11,7 @@ import soundfile
 import soxr
 from scipy.ndimage import binary_closing, binary_opening
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.sources.manifest import Entry
 

@@ -1,4 +1,4 @@
-"""What validation scenes say of a trained network: its loss, its temperature and its habits."""
+"""What validation scenes say of a trained network: its loss, its temperature and its errors."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from edge_daemon.arrays import Doubles
-from edge_daemon.count import Habits
+from edge_daemon.array_types import Doubles
 from edge_daemon.lab.training.batches import as_batch
 from edge_daemon.lab.training.examples import KINDS
 from edge_daemon.lab.training.losses import counting_loss
 from edge_daemon.lab.training.network import CountingNetwork
 from edge_daemon.lab.training.optimiser import fast_arithmetic
 from edge_daemon.limits import MAX_TALKERS
+from edge_daemon.protocol.count import ConfusionTables
 
 # Real rooms are empty far more often than training scenes. No validation noise keeps an empty
 # room occupied even at odds of 1; the rest is a margin for noises that validation lacks.
@@ -62,7 +62,7 @@ def _reweigh_echo(network: CountingNetwork, pooled: Tensor, talkers: Tensor) -> 
     return reweighed
 
 
-def calibrate(network: CountingNetwork, validation: list[Path]) -> tuple[float, Habits]:
+def calibrate(network: CountingNetwork, validation: list[Path]) -> tuple[float, ConfusionTables]:
     """Fits the echo's weight and the temperature, and raises the odds of an empty room."""
     _, talkers, kinds, pooled = predict(network, validation)
     logits = _reweigh_echo(network, pooled, talkers)
@@ -83,4 +83,4 @@ def calibrate(network: CountingNetwork, validation: list[Path]) -> tuple[float, 
         return np.array(rows[1:])
 
     meetings = kinds == list(KINDS).index("meeting")
-    return temperature, Habits(mean_posteriors(meetings), mean_posteriors(_AT_ONCE[kinds]))
+    return temperature, ConfusionTables(mean_posteriors(meetings), mean_posteriors(_AT_ONCE[kinds]))

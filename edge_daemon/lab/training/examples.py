@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.ear.features import FeatureExtractor, FrontEnd
 from edge_daemon.ear.memory import Vault, unbuffered_arithmetic
 from edge_daemon.ear.shredder import MAX_FRAMES, Shredder, Steps

@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from edge_daemon.ear.counter import metadata
 from edge_daemon.errors import UsageError
+from edge_daemon.host.libc import libc
 from edge_daemon.lab.corpus import Corpus
 from edge_daemon.lab.training import recordings, shards
 from edge_daemon.lab.training.batches import as_batch, augmented_batch
@@ -25,7 +26,6 @@ from edge_daemon.lab.training.export import export
 from edge_daemon.lab.training.losses import FrameLoss, counting_loss
 from edge_daemon.lab.training.network import CountingNetwork
 from edge_daemon.lab.training.optimiser import fast_arithmetic, muon_and_adam
-from edge_daemon.libc import libc
 
 log = logging.getLogger(__name__)
 
@@ -82,9 +82,9 @@ def train(
             run.save(checkpoint)
 
     run.averaged.load_state_dict(run.best_weights)
-    temperature, habits = calibrate(run.averaged, validation)
+    temperature, confusion = calibrate(run.averaged, validation)
     ranges = as_batch(np.load(training[0], mmap_mode="r")[:_RANGE_WINDOWS])
-    export(run.averaged, temperature, metadata(FRONT_END, habits), ranges, out)
+    export(run.averaged, temperature, metadata(FRONT_END, confusion), ranges, out)
     log.info("Wrote %s (temperature %.2f).", out, temperature)
 
 

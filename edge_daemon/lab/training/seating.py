@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import minimize
 
-from edge_daemon.arrays import Doubles, Flags
-from edge_daemon.count import Habits
+from edge_daemon.array_types import Doubles, Flags
+from edge_daemon.config.geometry import Geometry, apart_deg
 from edge_daemon.ear.counter import Counter
-from edge_daemon.geometry import Geometry, apart_deg
 from edge_daemon.lab.corpus import Corpus
-from edge_daemon.lab.evaluation.attending import Attended, attend
+from edge_daemon.lab.evaluation.visit_hearing import HeardVisit, attend
 from edge_daemon.lab.scenes.visits import SAMPLING, Material, Plan
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.occupancy.participants import GroupFilter
 from edge_daemon.occupancy.seating import Seating
 from edge_daemon.occupancy.seats import Places, Seats, credences, sigmoid
+from edge_daemon.protocol.count import ConfusionTables
 
 _UNITS = 12
 _DECAY = 2e-3
@@ -46,14 +46,14 @@ def train_seating(corpus: Corpus, seed: int, path: Path, visits: int = 200) -> N
         for number in range(visits)
     ]
     attended = attend(Material(corpus, "train"), plans, counter, seed)
-    weights = asdict(fit_seating(attended, counter.habits, seed))
+    weights = asdict(fit_seating(attended, counter.confusion, seed))
     path.write_text(
         json.dumps({name: rows.round(3).tolist() for name, rows in weights.items()}) + "\n"
     )
 
 
-def fit_seating(attended: list[Attended], habits: Habits, seed: int) -> Seating:
-    examples = [example for visit in attended for example in _examples(visit, habits)]
+def fit_seating(attended: list[HeardVisit], confusion: ConfusionTables, seed: int) -> Seating:
+    examples = [example for visit in attended for example in _examples(visit, confusion)]
     clues = np.concatenate([example.places.clues for example in examples])
     seating = _fit_places(clues, np.concatenate([example.taken for example in examples]), seed)
 
@@ -94,9 +94,9 @@ def _fit_places(clues: Doubles, taken: Flags, seed: int) -> Seating:
     return Seating(np.vstack([unscaled, hidden[-1] - mean @ unscaled]), output, np.zeros(0))
 
 
-def _examples(visit: Attended, habits: Habits) -> Iterator[_Example]:
+def _examples(visit: HeardVisit, confusion: ConfusionTables) -> Iterator[_Example]:
     geometry = Geometry(visit.microphone.geometry_mm)
-    seats, group = Seats(geometry), GroupFilter(SAMPLING.window_s, habits)
+    seats, group = Seats(geometry), GroupFilter(SAMPLING.window_s, confusion)
     seconds = SAMPLING.interval_s
     for window, count in enumerate(visit.counts):
         if count.talkers:

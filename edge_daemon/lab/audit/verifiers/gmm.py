@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from edge_daemon.arrays import Doubles, Floats
+from edge_daemon.array_types import Doubles, Floats
 from edge_daemon.lab.audit.background import fit_background, split
 from edge_daemon.lab.audit.plan import Size
 from edge_daemon.lab.audit.verifier import TrainingSet

@@ -7,7 +7,7 @@ from pathlib import Path
 import kaldi_native_fbank
 import numpy as np
 
-from edge_daemon.arrays import Doubles, Floats
+from edge_daemon.array_types import Doubles, Floats
 from edge_daemon.ear.counter import one_thread_session
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.errors import UsageError

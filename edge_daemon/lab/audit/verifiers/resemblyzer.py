@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from transformers.audio_utils import mel_filter_bank
 
-from edge_daemon.arrays import Doubles, Floats
+from edge_daemon.array_types import Doubles, Floats
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.audit.fitting import fast_arithmetic
 from edge_daemon.lab.audit.verifier import ByCosine, unit_length

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.lab.audit.neural import Lessons, NeuralVerifier, embedding_layer, mean_and_spread
 from edge_daemon.lab.spectra import log_bands, power_spectra
 

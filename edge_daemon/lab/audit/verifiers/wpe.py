@@ -6,7 +6,7 @@ import torch
 from nara_wpe.wpe import wpe_v6
 from torch import Tensor
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.audit.verifiers.xvector import XVectors, log_spectra
 

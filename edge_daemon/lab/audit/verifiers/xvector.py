@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.audit.neural import NeuralVerifier, embedding_layer, mean_and_spread
 from edge_daemon.lab.spectra import log_bands, power_spectra

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from edge_daemon.arrays import Doubles, Flags, Floats
+from edge_daemon.array_types import Doubles, Flags, Floats
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.room import Config
 from edge_daemon.errors import HushcountError

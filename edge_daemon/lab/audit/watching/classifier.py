@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import QuantileTransformer, StandardScaler
 
-from edge_daemon.arrays import Doubles, Flags
+from edge_daemon.array_types import Doubles, Flags
 
 _NEIGHBOURS = 9
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.signal import lfilter
 
-from edge_daemon.arrays import Floats, Integers
+from edge_daemon.array_types import Floats, Integers
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.ear.source import Format
 from edge_daemon.lab.audit.material import WINDOW, any_crop

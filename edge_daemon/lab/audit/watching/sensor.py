@@ -18,21 +18,21 @@ from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
-from edge_daemon.arrays import Floats
-from edge_daemon.clock import Clock, Stopped
+from edge_daemon.array_types import Floats
 from edge_daemon.config.room import Config
-from edge_daemon.count import Count
 from edge_daemon.ear.source import Format
 from edge_daemon.errors import HushcountError
-from edge_daemon.footprint import Accounts
+from edge_daemon.host.clock import Clock, Stopped
+from edge_daemon.host.footprint import ProcessUsage
 from edge_daemon.messages.state import Occupancy
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.monitor.recorder import Recorder, Shared, Subject
 from edge_daemon.mqtt.link import Link
 from edge_daemon.occupancy.tracker import Tracker
 from edge_daemon.outputs.output import Report
+from edge_daemon.protocol.count import Count
+from edge_daemon.sensor.fork_server import ForkServer
 from edge_daemon.sensor.loop import Loop
-from edge_daemon.sensor.nursery import Nursery
 from edge_daemon.sensor.room import publisher_for, tracker_for
 from edge_daemon.sensor.supervision import Ear, assignment_for
 
@@ -140,9 +140,9 @@ class _TwoRooms(Tracker):
 
 
 class _Watched:
-    def __init__(self, script: Script, nursery: Nursery) -> None:
+    def __init__(self, script: Script, fork_server: ForkServer) -> None:
         config, log = script.config, logging.getLogger(__name__)
-        model, activity, own = nursery.model(config.model), Activity(), Accounts.own()
+        model, activity, own = fork_server.model(config.model), Activity(), ProcessUsage.own()
         self._busy = iter(script.busy)
         self._clock = clock = _HurriedClock(self._between_windows)
         self._sent = threading.Event()
@@ -152,14 +152,16 @@ class _Watched:
             _remove_protections(activity)
         self._publisher = publisher_for(config, model.name, clock, log)
         self._rooms = _TwoRooms(
-            lambda: tracker_for(config, model.habits), config.sampling.interval_s
+            lambda: tracker_for(config, model.confusion), config.sampling.interval_s
         )
         self._rooms.busy = next(self._busy)
-        ear = Ear(nursery, replace(assignment_for(config), recording=script.tape), clock, activity)
+        ear = Ear(
+            fork_server, replace(assignment_for(config), recording=script.tape), clock, activity
+        )
         self._loop = Loop(config.sampling, ear, self._rooms, self._publish, clock, activity, log)
         self._recorder = Recorder(
             [Subject({"model_kb": model.size_kb}, activity, self._publisher)],
-            Shared(lambda: [own, nursery.accounts], [activity]),
+            Shared(lambda: [own, fork_server.usage], [activity]),
         )
 
     def run(self) -> None:
@@ -214,6 +216,6 @@ def _remove_protections(activity: Activity) -> None:
 
 
 def main() -> None:
-    nursery = Nursery()
-    _Watched(pickle.load(sys.stdin.buffer), nursery).run()
+    fork_server = ForkServer()
+    _Watched(pickle.load(sys.stdin.buffer), fork_server).run()
     os._exit(0)

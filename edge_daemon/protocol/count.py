@@ -8,7 +8,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from edge_daemon.arrays import Doubles
+from edge_daemon.array_types import Doubles
 from edge_daemon.limits import MAX_CHANNELS, MAX_TALKERS
 
 MAX_DIRECTIONS = 6
@@ -126,7 +126,7 @@ class Count:
 
 
 @dataclass(frozen=True)
-class Habits:
+class ConfusionTables:
     """How a counter errs: (true count, counted), its mean posterior on validation scenes."""
 
     taking_turns: Doubles

@@ -19,12 +19,17 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
 
-from edge_daemon.count import Habits
 from edge_daemon.ear.hardening import forbid_dumps
 from edge_daemon.errors import HushcountError
-from edge_daemon.footprint import Accounts, open_accounts, prepare_to_fork, shed_start_up_pages
-from edge_daemon.libc import libc
-from edge_daemon.pipe import Assignment
+from edge_daemon.host.footprint import (
+    ProcessUsage,
+    open_usage_files,
+    prepare_to_fork,
+    shed_start_up_pages,
+)
+from edge_daemon.host.libc import libc
+from edge_daemon.protocol.count import ConfusionTables
+from edge_daemon.protocol.pipe import Assignment
 
 _PR_SET_PDEATHSIG, _PR_SET_NAME = 1, 15
 _MAX_MESSAGE_BYTES = 200_000
@@ -35,10 +40,10 @@ _PATIENCE_S = 30
 class Model:
     name: str
     size_kb: int
-    habits: Habits
+    confusion: ConfusionTables
 
 
-class Nursery:
+class ForkServer:
     """The sensor's side. Make it first, on the main thread."""
 
     def __init__(self) -> None:
@@ -87,7 +92,7 @@ class Nursery:
 
     def _meet(self) -> None:
         self._line.settimeout(_PATIENCE_S)
-        self.accounts = Accounts(self._pid, *socket.recv_fds(self._line, 1, 2)[1])
+        self.usage = ProcessUsage(self._pid, *socket.recv_fds(self._line, 1, 2)[1])
 
     def _replace(self) -> None:
         """As a new program, since this process now holds passwords."""
@@ -103,12 +108,12 @@ class Nursery:
 
 
 def serve(descriptor: int) -> None:
-    """The nursery's side. Returns when the sensor is gone."""
+    """The fork server's side. Returns when the sensor is gone."""
     for stop in (signal.SIGINT, signal.SIGHUP):  # a terminal sends these to the whole family
         signal.signal(stop, signal.SIG_IGN)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     line = socket.socket(fileno=descriptor)
-    socket.send_fds(line, [b"\0"], open_accounts())
+    socket.send_fds(line, [b"\0"], open_usage_files())
     _hold_only([descriptor], standard_input=True)
     from edge_daemon.ear import portaudio
     from edge_daemon.ear.counter import Counter
@@ -140,7 +145,7 @@ def serve(descriptor: int) -> None:
             if isinstance(request, Assignment):
                 answer = fork_ear(request, descriptors)
             else:
-                answer = Model(load(request).name, load(request).size_kb, load(request).habits)
+                answer = Model(load(request).name, load(request).size_kb, load(request).confusion)
         except (HushcountError, OSError) as error:
             answer = error
         for lent in descriptors:
@@ -179,7 +184,7 @@ def _hold_only(descriptors: list[int], standard_input: bool) -> None:
 
 if __name__ == "__main__":
     # Under its own name, so that what it pickles can be read.
-    from edge_daemon.sensor import nursery
+    from edge_daemon.sensor import fork_server
 
     forbid_dumps()
-    _as_child_of(os.getppid(), b"hushcount-model", lambda: nursery.serve(int(sys.argv[1])))
+    _as_child_of(os.getppid(), b"hushcount-model", lambda: fork_server.serve(int(sys.argv[1])))

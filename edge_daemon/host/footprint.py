@@ -10,7 +10,7 @@ import weakref
 from contextlib import suppress
 from pathlib import Path
 
-from edge_daemon.libc import libc
+from edge_daemon.host.libc import libc
 
 MB = 2**20
 
@@ -39,12 +39,12 @@ def prepare_to_fork() -> None:
     gc.freeze()
 
 
-def open_accounts() -> list[int]:
+def open_usage_files() -> list[int]:
     """Nobody else may open a non-dumpable process's figures, so it opens and lends them."""
     return [os.open(f"/proc/self/{file}", os.O_RDONLY) for file in ("status", "smaps_rollup")]
 
 
-class Accounts:
+class ProcessUsage:
     """One process's figures. Once it has ended, its memory reads 0 and its CPU time stands."""
 
     def __init__(self, pid: int, status: int, rollup: int) -> None:
@@ -54,8 +54,8 @@ class Accounts:
             weakref.finalize(self, os.close, descriptor)
 
     @classmethod
-    def own(cls) -> "Accounts":
-        return cls(os.getpid(), *open_accounts())
+    def own(cls) -> "ProcessUsage":
+        return cls(os.getpid(), *open_usage_files())
 
     def cpu_s(self) -> float:
         with suppress(OSError):
@@ -71,7 +71,7 @@ class Accounts:
     def pss_mb(self) -> float:
         return _figure(self._rollup, b"Pss") / 1024
 
-    def naps(self) -> int:
+    def voluntary_switches(self) -> int:
         """How often its main thread has waited for something."""
         return _figure(self._status, b"voluntary_ctxt_switches")
 

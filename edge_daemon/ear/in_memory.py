@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from edge_daemon.arrays import Floats
+from edge_daemon.array_types import Floats
 from edge_daemon.ear.source import Format
 
 
-class HeldAudio:
+class InMemorySource:
     """Every window starts at the beginning of `samples`, which is mono or (sample, channel)."""
 
     def __init__(self, samples: Floats, rate: int) -> None:

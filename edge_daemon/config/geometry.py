@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from edge_daemon.arrays import Doubles
+from edge_daemon.array_types import Doubles
 from edge_daemon.config.arrays import Positions
 
 # An array this thin, against its length, is as good as flat that way.

@@ -6,18 +6,18 @@ from random import Random
 import numpy as np
 from tqdm import tqdm
 
-from edge_daemon.arrays import Doubles, Flags
+from edge_daemon.array_types import Doubles, Flags
 from edge_daemon.config.microphone import MicrophoneSettings
-from edge_daemon.count import Count
-from edge_daemon.demo.held import HeldAudio
 from edge_daemon.ear.counter import Counter
+from edge_daemon.ear.in_memory import InMemorySource
 from edge_daemon.ear.listener import Listener
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.scenes.visits import SAMPLING, Material, Plan, Visit
+from edge_daemon.protocol.count import Count
 
 
 @dataclass(frozen=True)
-class Attended:
+class HeardVisit:
     plan: Plan
     kind: str  # one of the plan's microphones
     microphone: MicrophoneSettings
@@ -27,7 +27,7 @@ class Attended:
     reaches_deg: Doubles  # how far from there they may be
 
 
-def attend(material: Material, plans: list[Plan], counter: Counter, seed: int) -> list[Attended]:
+def attend(material: Material, plans: list[Plan], counter: Counter, seed: int) -> list[HeardVisit]:
     attended = []
     for number, plan in enumerate(tqdm(plans, "visits")):
         visit = Visit(np.random.default_rng([seed, number]), material, plan)
@@ -38,9 +38,9 @@ def attend(material: Material, plans: list[Plan], counter: Counter, seed: int) -
             microphone = microphone_of(visit.room.positions_mm, kind)
             listener, random = Listener(counter, microphone), Random(0)
             counts = [
-                listener.count(HeldAudio(w, RATE), SAMPLING.window_s, random) for w in windows
+                listener.count(InMemorySource(w, RATE), SAMPLING.window_s, random) for w in windows
             ]
-            attended.append(Attended(plan, kind, microphone, counts, *truth))
+            attended.append(HeardVisit(plan, kind, microphone, counts, *truth))
     return attended
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.schedule import Sampling
-from edge_daemon.count import PACKED_BYTES, Count
 from edge_daemon.ear.source import Source
-from edge_daemon.stopwatch import EAR_STAGES
+from edge_daemon.host.stopwatch import EAR_STAGES
+from edge_daemon.protocol.count import PACKED_BYTES, Count
 
 # The sensor's only request: hear one window. Closing the pipe ends the ear.
 LISTEN = b"\0"
@@ -19,7 +19,7 @@ STALL_S = 3.0
 # A sound server keeps what a process that stood still this long missed, and passes it off as new.
 PAUSE_S = 1.5
 MAX_GREETING_BYTES = 65_536
-SOURCE_FILES = sorted(Path(__file__).parent.glob("ear/*.py"))
+SOURCE_FILES = sorted(Path(__file__).parents[1].glob("ear/*.py"))
 _RECORD = struct.Struct(f"<BHI{len(EAR_STAGES)}H{PACKED_BYTES}s")
 _TICKS_PER_S = 100_000
 RECORD_BYTES = _RECORD.size

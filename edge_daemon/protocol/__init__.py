@@ -1,0 +1,1 @@
+"""All that passes between an ear and the sensor."""
