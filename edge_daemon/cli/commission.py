@@ -10,9 +10,9 @@ from edge_daemon.cli.arguments import number_between
 from edge_daemon.cli.terminal import print_finding
 from edge_daemon.config.room import load_config
 from edge_daemon.protocol.count import Count
-from edge_daemon.rollout.borrowing import borrowed_ear, windows
 from edge_daemon.rollout.commissioning import STEPS, Heard, judge
 from edge_daemon.rollout.editing import change_config
+from edge_daemon.rollout.listening import temporary_ear, windows
 from edge_daemon.sensor.fork_server import ForkServer
 
 _METER_DB, _METER_WIDTH = 90, 30
@@ -33,7 +33,7 @@ def main(arguments: Namespace) -> int:
     config = load_config(arguments.config)
     unbroken = replace(config.sampling, interval_s=config.sampling.window_s)
     heard: Heard = {}
-    with borrowed_ear(replace(config, sampling=unbroken), fork_server) as ear:
+    with temporary_ear(replace(config, sampling=unbroken), fork_server) as ear:
         ear.start()
         print(f"Testing {config.room!r}. Nothing is recorded or published.")
         for number, step in enumerate(STEPS, 1):

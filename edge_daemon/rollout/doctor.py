@@ -18,7 +18,7 @@ from edge_daemon.mqtt.broker import Broker
 from edge_daemon.mqtt.check import check_broker
 from edge_daemon.protocol.count import Count
 from edge_daemon.protocol.pipe import Greeting
-from edge_daemon.rollout.borrowing import Unavailable, borrowed_ear, windows
+from edge_daemon.rollout.listening import Unavailable, temporary_ear, windows
 from edge_daemon.sensor.fork_server import ForkServer
 
 _TYPICAL_LOCKED_BYTES = 3 * 2**20
@@ -69,7 +69,7 @@ class Doctor:
     def microphone(self) -> str:
         config = self._config if self._model_works else replace(self._config, model=None)
         try:
-            with borrowed_ear(config, self._fork_server) as ear:
+            with temporary_ear(config, self._fork_server) as ear:
                 for attempt, count in enumerate(windows(ear, _WINDOWS_TO_HEAR_A_SOUND)):
                     if count and not count.background.bare_hiss:
                         return _describe(ear.greeting, count) + _array(config.microphone, count)

@@ -1,4 +1,4 @@
-"""A room's microphone for a check, through the daemon's own sealed ear, if nobody needs it."""
+"""Listening to a room for a short while, as `doctor` and `commission` do."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,7 +21,7 @@ class Unavailable(HushcountError):
 
 
 @contextmanager
-def borrowed_ear(config: Config, fork_server: ForkServer) -> Iterator[Ear]:
+def temporary_ear(config: Config, fork_server: ForkServer) -> Iterator[Ear]:
     clock, hours = Clock(), config.quiet_hours
     if is_claimed("room", room_at_broker(config.mqtt, config.topics)):
         raise Unavailable("Left to the running sensor. Stop it to test the microphone.")
