@@ -1,16 +1,28 @@
-"""What an audio file's wrapping promises of its length. The decoder would stop short unseen."""
+"""Open an audio file, and read the length that it states. The decoder could stop short unseen."""
 
 import io
 import os
 import re
 import struct
 from math import inf
+from typing import Any, BinaryIO
 
 import av
 
 HEAD_BYTES = _OGG_PAGE_BYTES = 65_536
 # Recorders that can't go back to fill in a WAV's length write 2 GB or more.
 _UNKNOWN_BYTES = 0x7FFF_0000
+# Before version 19, PyAV refuses a file whose tags are not UTF-8. Later ones lack this argument.
+_ANY_TAGS: dict[str, Any] = (
+    {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
+)
+
+
+def open_container(file: BinaryIO, **options: str) -> av.container.InputContainer:
+    container: av.container.InputContainer = av.open(
+        file, "r", container_options=options, **_ANY_TAGS
+    )
+    return container
 
 
 def stated_length_s(container: av.container.InputContainer, stream: av.AudioStream) -> float:

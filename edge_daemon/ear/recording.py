@@ -8,7 +8,13 @@ import av
 import numpy as np
 
 from edge_daemon.array_types import Floats
-from edge_daemon.ear.containers import HEAD_BYTES, ogg_is_unfinished, stated_length_s, wav_length
+from edge_daemon.ear.containers import (
+    HEAD_BYTES,
+    ogg_is_unfinished,
+    open_container,
+    stated_length_s,
+    wav_length,
+)
 from edge_daemon.ear.source import MAX_RATE, MIN_RATE, Format
 from edge_daemon.errors import HushcountError
 from edge_daemon.limits import MAX_CHANNELS, MIN_WINDOW_S
@@ -47,9 +53,7 @@ class Recording:
             promised_s, unsure_length = wav_length(self._file)
             options = _OPTIONS | {"ignore_length": str(int(unsure_length))}
             ends_abruptly = ogg_is_unfinished(self._file)
-            container = av.open(
-                self._file, "r", container_options=options, metadata_errors="ignore"
-            )
+            container = open_container(self._file, **options)
             stream = container.streams.audio[0]
             self.format = Format(stream.rate, stream.channels)
         except (av.FFmpegError, AttributeError, IndexError, OSError):

@@ -82,6 +82,16 @@ def test_a_file_is_read_to_its_real_end(tmp_path, content, seconds):
     assert len(samples) / rate == pytest.approx(seconds, abs=0.25)
 
 
+@pytest.mark.parametrize("kind", ["WAV", "FLAC"])
+def test_tags_that_are_not_utf_8_do_not_stop_a_file_from_being_read(tmp_path, kind):
+    with soundfile.SoundFile(file := io.BytesIO(), "w", RATE, 1, format=kind) as tagged:
+        tagged.title = "Reunion"
+        tagged.write(TALK)
+    latin_1 = file.getvalue().replace(b"Reunion", "Réunion".encode("latin-1"))
+    assert latin_1 != file.getvalue()
+    assert read_all(tmp_path, latin_1)[0] == pytest.approx(TALK, abs=1e-4)
+
+
 def test_a_tag_after_the_samples_is_not_sound(tmp_path):
     tag = b"LIST" + (40_000).to_bytes(4, "little") + b"x" * 40_000
     assert read_all(tmp_path, WAV + tag)[0] == pytest.approx(TALK, abs=1e-4)

@@ -12,6 +12,7 @@ import soxr
 from scipy.ndimage import binary_closing, binary_opening
 
 from edge_daemon.array_types import Floats
+from edge_daemon.ear.containers import open_container
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.sources.manifest import Entry
 
@@ -47,7 +48,7 @@ def converted(entry: Entry, content: bytes) -> bytes:
 def _audio(content: bytes) -> Floats:
     """(sample, channel) at 16 kHz."""
     try:
-        with av.open(io.BytesIO(content), "r", metadata_errors="ignore") as container:
+        with open_container(io.BytesIO(content)) as container:
             stream = container.streams.audio[0]
             to_float = av.AudioResampler("flt")
             frames = [f for raw in container.decode(stream) for f in to_float.resample(raw)]
