@@ -25,7 +25,7 @@ class Figures(NamedTuple):
     high_s: int  # the same for the high end of their range
     peak: int
     peak_high: int
-    includes_hold: int  # 1 if `in_use_s` does
+    includes_hold: int  # 1 only in stored rows that came from a 0.2.0 sensor's summaries
     counted_until: int
 
 
@@ -79,19 +79,14 @@ def parts_of_state(room: str, state: State, begin: int, end: int) -> Iterator[Pa
 
 
 def parts_of_summary(room: str, summary: Summary, clock_error_s: float) -> Iterator[Part]:
-    """Nothing if the room was never known.
-
-    Release 0.2.0 can't tell use from the hold. Its figures are kept and marked, since keeping
-    only its vacant quarters would make a busy room look unused.
-    """
-    includes_hold = summary.minutes_in_use is None
-    if (in_use := summary.minutes_occupied if includes_hold else summary.minutes_in_use) is None:
+    """Nothing if the room was never known."""
+    if summary.minutes_in_use is None:
         return
     shift = PERIOD_S * round(clock_error_s / PERIOD_S)
     begin, end = int(summary.start) - shift, int(summary.end) - shift
-    known = summary.minutes_heard if summary.minutes_known is None else summary.minutes_known
+    known = summary.minutes_known
     heard_s = min(round(60 * known), end - begin)
-    in_use_s = min(round(60 * in_use), heard_s)
+    in_use_s = min(round(60 * summary.minutes_in_use), heard_s)
     peak = high = person_s = 0
     if in_use_s:
         peak = summary.peak or 1
@@ -101,9 +96,7 @@ def parts_of_summary(room: str, summary: Summary, clock_error_s: float) -> Itera
         person_s = round(in_use_s * min(max(group, 1), peak))
     if heard_s:
         sums = heard_s, in_use_s, person_s, in_use_s * high
-        yield Part(
-            room, begin, Figures(*sums, peak, high, int(includes_hold and in_use_s > 0), end)
-        )
+        yield Part(room, begin, Figures(*sums, peak, high, 0, end))
 
 
 class Ledger:

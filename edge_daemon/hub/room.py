@@ -11,10 +11,8 @@ from edge_daemon.messages.diagnostics import Diagnostics
 from edge_daemon.messages.freshness import DEFAULT_INTERVAL_S, Freshness, lifetime_s
 from edge_daemon.messages.state import FIELDS, State
 from edge_daemon.messages.status import Heartbeat, Status
-from edge_daemon.messages.summary import PERIOD_S, Summary
+from edge_daemon.messages.summary import Summary
 
-# Longer than a long weekend. A 0.2.0 sensor that dies while it rests can't say so.
-_LONGEST_REST_S = 5 * 86_400
 _NO_STATE = dict.fromkeys(("time", *FIELDS, "motion"))
 
 
@@ -52,8 +50,6 @@ class Room:
     state: State | None = None  # None unless current
     states: Freshness = field(default_factory=Freshness)
     heartbeats: Freshness = field(default_factory=Freshness)
-    summary_at: float = 0
-    summarises_hold: bool = False
     memory_mb: float | None = None
     power_w: float | None = None
     _counted_until: int | None = None
@@ -98,11 +94,8 @@ class Room:
     def take_summary(self, summary: Summary, now: float, retained: bool) -> bool:
         """False if it tells of time that has not come."""
         age_s = now - summary.end + self.clock_error_s
-        if not retained and abs(age_s) <= lifetime_s(self.interval_s):
-            self.summary_at = now
-            self.last_heard = now if self.online else self.last_heard
-        if summary.minutes_occupied is not None:
-            self.summarises_hold = summary.minutes_in_use is None
+        if self.online and not retained and abs(age_s) <= lifetime_s(self.interval_s):
+            self.last_heard = now
         return age_s > -lifetime_s(self.interval_s)
 
     def take_status(self, status: Status) -> None:
@@ -121,7 +114,7 @@ class Room:
 
     def lose_broker(self) -> None:
         self.state = self.online = self._counted_until = None
-        self.heartbeats, self.summary_at = Freshness(), 0
+        self.heartbeats = Freshness()
 
     def assess(self, now: float, connected_at: float | None) -> bool:
         """Let time pass. True if that changed anything."""
@@ -165,26 +158,15 @@ class Room:
         said = self.status.reason if self.status else reasons.LISTENING
         if said == reasons.STOPPED or (said == reasons.LISTENING and self.online is False):
             return Health.SILENT
-        patience_s = lifetime_s(self.interval_s)
-        just_connected = now - connected_at < patience_s
+        just_connected = now - connected_at < lifetime_s(self.interval_s)
         beating = self.heartbeats.current(now, self.interval_s)
         if said == reasons.LISTENING:
-            # Release 0.2.0 has no heartbeat, so only its summaries show it to be alive.
-            summarising = now - self.summary_at < PERIOD_S + patience_s and not self._has_heartbeat
-            if self.online and (beating or (summarising and self.states.heard_at is None)):
+            if self.online and beating:
                 return Health.OK
             return Health.WAITING if just_connected else Health.SILENT
-        alive = beating or just_connected or self.states.current(now, self.interval_s)
-        if not alive and self._has_heartbeat:
+        if not (beating or just_connected or self.states.current(now, self.interval_s)):
             return Health.SILENT
-        if said not in (reasons.QUIET_HOURS, reasons.PAUSED):
-            return Health.DEAF
-        plausible = alive or now - self.last_heard < _LONGEST_REST_S
-        return Health.RESTING if plausible else Health.SILENT
-
-    @property
-    def _has_heartbeat(self) -> bool:
-        return not (self.status and (self.status.version or "").startswith("0.2."))
+        return Health.RESTING if said in (reasons.QUIET_HOURS, reasons.PAUSED) else Health.DEAF
 
     def _fix(self) -> str | None:
         if self.health in _FIXES:
@@ -192,6 +174,4 @@ class Room:
         if self.clock_error_s:
             way = "fast" if self.clock_error_s > 0 else "slow"
             return f"Its clock is {abs(self.clock_error_s):,.0f} s {way}. Give it a time server."
-        if self.summarises_hold and self.states.heard_at is None:
-            return "Upgrade it: its summaries count the hold as use, so its hours read too high."
         return None

@@ -129,8 +129,7 @@ class Site:
             case Summary():
                 if not room.take_summary(message, now, retained):
                     return False
-                outdone = room.summarises_hold and room.states.heard_at is not None
-                if self._ledger and not outdone:
+                if self._ledger:
                     self._ledger.add_summary(room.listing.room, message, room.clock_error_s)
             case Heartbeat():
                 return room.take_heartbeat(message, now, retained)

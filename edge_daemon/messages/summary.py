@@ -22,7 +22,7 @@ PADDED_BYTES = 240
 
 @dataclass(frozen=True, slots=True)
 class Summary:
-    """A figure is None if the room was never known. 0.2.0 sends none of the last three."""
+    """A figure is None if the room was never known."""
 
     start: float
     end: float
@@ -31,7 +31,7 @@ class Summary:
     minutes_occupied: float | None
     minutes_heard: float
     minutes_in_use: float | None = None
-    minutes_known: float | None = None
+    minutes_known: float = 0
     # The highest `participants_high` while in use. An open-ended range counts as MAX_TALKERS.
     peak_high: int | None = None
 
@@ -54,7 +54,7 @@ class Summary:
             read_number(found, "minutes_occupied", minutes),
             required(read_number(found, "minutes_heard", minutes), "minutes_heard"),
             read_number(found, "minutes_in_use", minutes),
-            read_number(found, "minutes_known", minutes),
+            required(read_number(found, "minutes_known", minutes), "minutes_known"),
             read_count(found, "peak_high"),
         )
 

@@ -1,3 +1,4 @@
+import json
 import re
 import sqlite3
 from contextlib import closing
@@ -13,7 +14,7 @@ from edge_daemon.errors import HushcountError, UsageError
 from edge_daemon.host.clock import SimulatedClock, iso_time
 from edge_daemon.hub import usage
 from edge_daemon.hub.history import History
-from edge_daemon.hub.quarters import Ledger, extended
+from edge_daemon.hub.quarters import Figures, Ledger, Part, extended
 from edge_daemon.hub.recorder import Recorder
 from edge_daemon.hub.room import Room
 from edge_daemon.hub.site import Site
@@ -77,7 +78,7 @@ def test_no_order_of_states_and_summaries_counts_a_second_twice(spans):
         covered.update(range(begin, end))
         if is_summary:
             minutes = (end - begin) / 60
-            ledger.add_summary("lab", Summary(begin, end, 2, 2, minutes, minutes, minutes), 0)
+            ledger.add_summary("lab", Summary(begin, end, 2, 2, *[minutes] * 4), 0)
         else:
             ledger.add_state("lab", state(2), begin, end)
     for part in 2 * ledger.drain():
@@ -110,19 +111,23 @@ def test_time_in_which_a_summarising_room_was_unsure_is_unknown(recording):
     assert recording.stored() == (240, 0, 0, 0, 0)
 
 
-def test_a_summary_that_counts_the_hold_as_use_is_marked_and_health_says_so(recording):
+def test_a_summary_that_cannot_tell_use_from_the_hold_is_not_kept(recording):
     recording.clock.sleep(900)
-    recording.send(*greeting(version="0.2.0"), Summary(NOON, NOON + 900, 2, 2, 15, 15))
-    (room,) = recording.site.rooms(Room.describe)
-    assert recording.stored() == (900, 900, 1800, 2, 10) and recording.use()[0].includes_hold
-    assert room["health"] == "ok" and room["fix"].startswith("Upgrade")
+    fields = json.loads(summary(0, 15, 5).encode())
+    for name in ("minutes_in_use", "minutes_known", "peak_high"):
+        del fields[name]
+    news = recording.site.take(topic("lab", Summary), json.dumps(fields).encode())
+    assert news.said == "unreadable summary"
+    assert recording.stored() is None
 
 
-def test_such_a_summary_is_not_used_for_a_room_that_sends_states(recording):
-    recording.clock.sleep(900)
+def test_stored_use_that_includes_the_hold_stays_marked(recording):
     recording.talk(60)
-    recording.send(Summary(NOON, NOON + 900, 2, 2, 15, 15))
-    assert recording.stored() is None and not recording.use()[0].includes_hold
+    (number,) = recording.history.rooms()
+    marked = Figures(900, 900, 1800, 9000, 2, 10, includes_hold=1, counted_until=NOON + 1800)
+    assert not recording.use()[0].includes_hold
+    recording.history.write([Part("lab", NOON + 900, marked)], {"lab": number})
+    assert recording.use()[0].includes_hold
 
 
 def test_a_summary_from_the_future_is_not_kept(recording):

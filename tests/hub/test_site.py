@@ -95,13 +95,12 @@ def test_a_heartbeat_shows_a_room_alive_but_not_its_state(lab):
     assert lab.sees("health") == ("silent",)
 
 
-@pytest.mark.parametrize(("version", "believed_s"), [("0.3.0", 60), ("0.2.0", 4 * 86_400)])
-def test_a_sensor_that_died_in_its_quiet_hours_is_found_out(lab, version, believed_s):
+def test_a_sensor_that_died_in_its_quiet_hours_is_found_out(lab):
     lab.clock.sleep(100)
-    lab.send(*greeting(reason="quiet_hours", version=version), Heartbeat(NOON + 100))
-    lab.clock.sleep(believed_s)
+    lab.send(*greeting(reason="quiet_hours"), Heartbeat(NOON + 100))
+    lab.clock.sleep(60)
     assert lab.sees("health") == ("resting",)
-    lab.clock.sleep(believed_s)
+    lab.clock.sleep(60)
     assert lab.sees("health", "reason") == ("silent", None)
 
 

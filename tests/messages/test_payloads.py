@@ -16,7 +16,7 @@ from edge_daemon.messages.topics import PAYLOADS, Topics, room_and_kind
 NOON = 1_798_718_400
 STATE = State(NOON, 3, Occupancy(4, 3, 6, True, 0))
 STATUS = Status("listening", "会議室", "0.3.0", "counter.onnx", 20)
-SUMMARY = Summary(NOON, NOON + 900, 2.25, 4, 15, 15, 2.3)
+SUMMARY = Summary(NOON, NOON + 900, 2.25, 4, 15, 15, 2.3, 15, 6)
 RECORD = Diagnostics({"record": "resources", "time": "2026-12-31T12:00:00Z", "rss_mb": 48.5})
 EXAMPLES = (STATE, STATUS, SUMMARY, RECORD, Availability(False), Heartbeat(NOON))
 seeded = settings(derandomize=True, max_examples=100, database=None, deadline=None)
@@ -32,17 +32,12 @@ def test_a_payload_comes_back_as_it_was_sent(example):
     assert (room, kind.decode(example.encode())) == ("lab", example)
 
 
-def test_the_payloads_of_0_2_0_are_read():
+def test_a_state_without_its_optional_fields_is_read():
     state = (
         b'{"time": "2026-12-31T12:00:00Z", "talkers": 3, "participants": 4, "participants_low": 3,'
         b' "participants_high": 6, "occupied": true, "silent_minutes": 0}'
     )
-    summary = (
-        b'{"start": "2026-12-31T12:00:00Z", "end": "2026-12-31T12:15:00Z", "mean": 2.25,'
-        b' "peak": 4, "minutes_occupied": 15.0, "minutes_heard": 15.0}'
-    )
     assert State.decode(state) == STATE
-    assert Summary.decode(summary) == replace(SUMMARY, minutes_in_use=None)
 
 
 def test_unknown_fields_and_reasons_are_accepted():
