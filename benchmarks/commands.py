@@ -22,7 +22,7 @@ from edge_daemon.demo.synthetic import synthetic_room
 from edge_daemon.host.clock import iso_time
 from edge_daemon.host.footprint import ProcessUsage
 from edge_daemon.monitor.activity import Activity
-from edge_daemon.monitor.recorder import Recorder, Shared, Subject
+from edge_daemon.monitor.recorder import ResourceRecorder, Shared, Subject
 from tests.rig.broker import Mosquitto, free_port, is_open
 from tests.rig.microphone import VirtualMicrophone
 from tests.rig.sensor import HUSHCOUNT, write_config
@@ -53,7 +53,7 @@ def labelled(path, copies):
 def resource_log(path, minutes):
     labels, activity = {"site": "hq", "room": "a", "model_kb": 1}, Activity()
     shared = Shared(lambda: [ProcessUsage.own()], [activity])
-    record = Recorder([Subject(labels, activity)], shared).records()[0] | {"period_s": 60}
+    record = ResourceRecorder([Subject(labels, activity)], shared).records()[0] | {"period_s": 60}
     with path.open("w") as file:
         for minute in range(minutes):
             print(json.dumps(record | {"time": iso_time(1.8e9 + 60 * minute)}), file=file)

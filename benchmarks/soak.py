@@ -12,7 +12,6 @@ import tempfile
 import threading
 from collections import Counter as Tally
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,18 +21,14 @@ from edge_daemon.config.mqtt import MqttSettings, Outputs
 from edge_daemon.config.room import Config
 from edge_daemon.demo.synthetic import synthetic_room
 from edge_daemon.ear.in_memory import InMemorySource
-from edge_daemon.ear.source import Overflow
 from edge_daemon.host.clock import SimulatedClock
-from edge_daemon.host.footprint import MB, ProcessUsage
-from edge_daemon.monitor.activity import Activity
+from edge_daemon.host.footprint import MB
 from edge_daemon.monitor.monitor import Monitor
-from edge_daemon.monitor.recorder import Recorder, Shared, Subject
 from edge_daemon.mqtt import connection
-from edge_daemon.protocol.pipe import Fault, Outcome
+from edge_daemon.protocol.failures import MicrophoneFailed, Overflow
 from edge_daemon.sensor.fork_server import ForkServer
-from edge_daemon.sensor.loop import Loop
-from edge_daemon.sensor.room import publisher_for, tracker_for
-from edge_daemon.sensor.supervision import Ear, assignment_for
+from edge_daemon.sensor.playback import PlaybackEar
+from edge_daemon.sensor.wiring import Wiring
 from tests.rig.broker import Mosquitto
 from tests.rig.ears import ears, family
 from tests.rig.waiting import wait_for
@@ -68,7 +63,7 @@ class FaultyMicrophone(InMemorySource):
         if self._position and self._fault == "overflows":
             raise Overflow
         if int.from_bytes(os.urandom(2)) < 4:  # about one window in 2,000
-            raise Fault(Outcome.MICROPHONE_FAILED)
+            raise MicrophoneFailed
         return super().read(into)
 
 
@@ -120,18 +115,12 @@ def soak(windows, fork_server, broker):
         plain=True, home_assistant=True, sparkplug=True, summaries=True, diagnostics=True
     )
     config = Config("hq", "lab", mqtt=MqttSettings("127.0.0.1", broker.port), outputs=outputs)
-    clock, activity, model, sensor = (
-        SimulatedClock(1.8e9),
-        Activity(),
-        fork_server.model(None),
-        psutil.Process(),
-    )
-    assignment = replace(assignment_for(config), recording=FaultyMicrophone)
-    mischief = Mischief(Ear(fork_server, assignment, clock, activity), windows, broker, clock)
-    (publisher := publisher_for(config, model.name, clock, logging.getLogger())).start()
-    processes = [ProcessUsage.own(), fork_server.usage]
-    shared = Shared(lambda: processes, [activity])
-    Monitor(Recorder([Subject({}, activity)], shared), [[publisher.diagnostics]], 1).start()
+    wiring = Wiring(config, fork_server.model(None), SimulatedClock(1.8e9))
+    sensor, publisher = psutil.Process(), wiring.publisher
+    ear = PlaybackEar(fork_server, wiring, FaultyMicrophone)
+    mischief = Mischief(ear, windows, broker, wiring.clock)
+    publisher.start()
+    Monitor(wiring.recorder(fork_server), [[publisher.diagnostics]], 1).start()
     levels = []
 
     def publish(report):
@@ -147,8 +136,7 @@ def soak(windows, fork_server, broker):
                     )
         return publisher.report(report)
 
-    tracker = tracker_for(config, model.confusion)
-    Loop(config.sampling, mischief, tracker, publish, clock, activity).run()
+    wiring.loop(mischief, publish).run()
     wait_for(lambda: publisher.connected)
     tenths = np.array([np.median(part, axis=0) for part in np.array_split(levels, 10)])
     return {

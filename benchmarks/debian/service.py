@@ -169,10 +169,16 @@ def use_an_older_unit(shell):
     older = "/etc/systemd/system/hushcount@.service"
     shell(f"grep -v Filter=seccomp /lib/systemd/system/hushcount@.service >{older}")
     shell(f"systemctl daemon-reload; systemctl disable --now hushcount; systemctl start {ROOM}")
-    assert statistics.median(heard(shell, port=1884)) == 1
+    # From version 254, systemd allows both calls without being asked.
+    refused = int(shell("systemctl --version").split()[1]) < 254
+    if refused:
+        said = f"journalctl -u {ROOM} | grep -q 'init --room ROOM --force'"
+        shell(f'timeout 120 sh -c "until {said}; do sleep 1; done"')
+    else:
+        assert statistics.median(heard(shell, port=1884)) == 1
     shell(f"rm {older}; systemctl reenable {ROOM} && systemctl restart {ROOM}")
     assert unit_property(shell, ROOM, "FragmentPath") != older
-    return "counts under it, and under the package's once it is removed"
+    return "refuses, and says how to refresh it" if refused else "counts under it"
 
 
 def purge(shell):

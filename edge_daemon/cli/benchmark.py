@@ -9,9 +9,9 @@ from typing import Any
 from edge_daemon.cli.arguments import number_between
 from edge_daemon.cli.terminal import print_columns
 from edge_daemon.config.room import Config, load_config
+from edge_daemon.demo.benchmark import PERCENTILES, benchmark
 from edge_daemon.monitor.recorder import Record
 from edge_daemon.monitor.usage import Usage
-from edge_daemon.sensor.benchmark import PERCENTILES, benchmark
 from edge_daemon.sensor.fork_server import ForkServer
 
 

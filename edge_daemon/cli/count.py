@@ -15,9 +15,9 @@ from edge_daemon.ear.counter import Counter
 from edge_daemon.ear.hardening import harden
 from edge_daemon.ear.listener import Listener
 from edge_daemon.ear.recording import Recording
-from edge_daemon.ear.source import EndOfInput, NoSignal
 from edge_daemon.errors import HushcountError
 from edge_daemon.limits import MAX_TALKERS, MAX_WINDOW_S, MIN_WINDOW_S
+from edge_daemon.protocol.failures import EndOfInput, NoSignal
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -13,11 +13,11 @@ from edge_daemon.cli.terminal import printable, silence_c_libraries
 from edge_daemon.config.arrays import recognise_array
 from edge_daemon.config.mqtt import MqttSettings
 from edge_daemon.config.room import Config, load_config
-from edge_daemon.devices import Device
+from edge_daemon.ear.devices import Device
 from edge_daemon.ear.portaudio import input_devices
-from edge_daemon.ear.source import NoMicrophone
 from edge_daemon.errors import HushcountError, UsageError
 from edge_daemon.mqtt.credentials import read_password
+from edge_daemon.protocol.failures import NoMicrophone
 from edge_daemon.rollout import layout, microphones, units
 from edge_daemon.rollout.editing import changed_text, typed_value
 from edge_daemon.rollout.files import File

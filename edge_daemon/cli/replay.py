@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edge_daemon.config.room import load_config
 from edge_daemon.sensor.fork_server import ForkServer
-from edge_daemon.sensor.replay import replay
+from edge_daemon.sensor.playback import replay
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from edge_daemon.cli.terminal import print_columns, printable
 from edge_daemon.errors import HushcountError
-from edge_daemon.monitor.comparison import Comparison
+from edge_daemon.monitor.comparison import LogComparison
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(arguments: Namespace) -> int:
-    logs = Comparison()
+    logs = LogComparison()
     empty = [path for path in arguments.logs if not logs.read(path)]
     if logs.reader.damaged:
         print(f"Skipped {logs.reader.damaged} cut or damaged records.", file=sys.stderr)

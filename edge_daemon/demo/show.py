@@ -17,20 +17,17 @@ from edge_daemon.ear.counter import Counter
 from edge_daemon.ear.in_memory import InMemorySource
 from edge_daemon.ear.listener import Listener
 from edge_daemon.ear.shredder import RATE
-from edge_daemon.ear.source import EndOfInput
 from edge_daemon.errors import HushcountError
 from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.messages.state import State
 from edge_daemon.messages.status import Availability
 from edge_daemon.messages.topics import room_and_kind
-from edge_daemon.monitor.activity import Activity
 from edge_daemon.mqtt.link import Link
 from edge_daemon.outputs.output import Report
 from edge_daemon.protocol.count import Count
-from edge_daemon.sensor.loop import Loop
-from edge_daemon.sensor.room import publisher_for, tracker_for
-
-log = logging.getLogger(__name__)
+from edge_daemon.protocol.failures import EndOfInput
+from edge_daemon.sensor.fork_server import Model
+from edge_daemon.sensor.wiring import Wiring
 
 # Who takes a turn in each window, and where each of them sits.
 _SCRIPT = "- - - - - A A A AB B BA BC C CA AB BD D DC CA AD B BC DA A - - - - - -"
@@ -52,7 +49,8 @@ def show() -> None:
         mqtt=mqtt,
     )
     clock, counter = SimulatedClock(time.time()), Counter()
-    publisher = publisher_for(config, counter.name, clock, log)
+    wiring = Wiring(config, Model.of(counter), clock)
+    publisher = wiring.publisher
     room = _ScriptedRoom(Listener(counter, config.microphone))
     received: list[type] = []
 
@@ -88,8 +86,7 @@ def show() -> None:
             "time", "true talkers", "talkers", "true participants", "participants", "occupied"
         )
     )
-    tracker = tracker_for(config, counter.confusion)
-    Loop(config.sampling, room, tracker, publish_and_receive, clock, Activity()).run()
+    wiring.loop(room, publish_and_receive).run()
     publisher.close()
     subscriber.pump_until(lambda: received.count(Availability) > 1, 2)
     subscriber.disconnect()

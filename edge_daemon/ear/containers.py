@@ -31,7 +31,7 @@ def stated_length_s(container: av.container.InputContainer, stream: av.AudioStre
         seconds = seconds or (container.duration or 0) / av.time_base
     # Without a header, these formats' lengths are guessed from the size and the first bit rate.
     guessed = container.format.name in ("mp3", "aac") and (
-        seconds * (stream.bit_rate or 0) / 8 < 1.01 * (container.size or inf)
+        seconds * (stream.codec_context.bit_rate or 0) / 8 < 1.01 * (container.size or inf)
     )
     return 0 if guessed else seconds
 

@@ -5,8 +5,9 @@ import resource
 from pathlib import Path
 
 from edge_daemon.ear.memory import Vault
-from edge_daemon.errors import Swappable, UsageError
+from edge_daemon.errors import UsageError
 from edge_daemon.host.libc import libc
+from edge_daemon.protocol.failures import Swappable
 
 SWAPS = Path("/proc/swaps")
 _PR_SET_DUMPABLE = 4

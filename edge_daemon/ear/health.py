@@ -25,7 +25,7 @@ _LAST_BIT_DB = -102  # a 16-bit converter's, in the top octave
 _PURE_HUM_DB = 65
 
 
-class Health:
+class SignalHealth:
     """Keeps two levels, and the quietest sixth of a second until the window ends."""
 
     def __init__(self, rate: int, vault: Vault) -> None:

@@ -11,31 +11,32 @@ from edge_daemon.config.geometry import Geometry
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.ear.channels import Likeness
 from edge_daemon.ear.directions import DirectionFinder
-from edge_daemon.ear.health import Health
+from edge_daemon.ear.health import SignalHealth
 from edge_daemon.ear.memory import Vault, wiper
 from edge_daemon.ear.shredder import (
-    ALL_STEPS,
     BLOCK_FRAMES,
     Shredder,
     Shreds,
-    Steps,
     stride_samples,
 )
-from edge_daemon.ear.source import EndOfInput, Format, NoSignal, Source
+from edge_daemon.ear.source import AudioSource, Format
 from edge_daemon.host.stopwatch import Stopwatch
 from edge_daemon.limits import MIN_WINDOW_S
+from edge_daemon.protocol.failures import EndOfInput, NoSignal
 
 # Float files are sometimes scaled like integers; anything much larger is not sound.
 _MAX_ENERGY = 2.0**80
 # Of a card with more channels, the loudest are heard.
 _MOST_HEARD = 8
+# Every nth sample is enough to tell copies, and to rank channels by loudness.
+_COMPARED_EVERY, _MEASURED_EVERY = 7, 97
 
 
 @dataclass(frozen=True, repr=False)
 class Heard:
     channel: int  # from 0
     shreds: Shreds
-    health: Health
+    health: SignalHealth
 
 
 class Intake:
@@ -48,11 +49,10 @@ class Intake:
         stopwatch: Stopwatch,
         microphone: MicrophoneSettings = MicrophoneSettings(),
         check_vault: Callable[[Vault], None] = lambda _: None,
-        steps: Steps = ALL_STEPS,
     ) -> None:
         self.format = audio_format
         self.vault = Vault()
-        self._stopwatch, self._check_vault, self._steps = stopwatch, check_vault, steps
+        self._stopwatch, self._check_vault = stopwatch, check_vault
         self._stride = stride_samples(audio_format.rate)
         self._block = self.vault.floats(BLOCK_FRAMES * self._stride, audio_format.channels)
         self._wipe_block = wiper(self._block)
@@ -61,9 +61,9 @@ class Intake:
             geometry = Geometry(microphone.geometry_mm)
             self.finder = DirectionFinder(geometry, audio_format.rate, len(self._block), self.vault)
         self._channels: list[int] = []
-        self._lanes: list[tuple[Shredder, Health]] = []
+        self._lanes: list[tuple[Shredder, SignalHealth]] = []
 
-    def window(self, source: Source, window_s: float, random: Random) -> list[Heard]:
+    def window(self, source: AudioSource, window_s: float, random: Random) -> list[Heard]:
         """The caller wipes `vault` when it is done with the shreds."""
         self._check_vault(self.vault)
         wanted = round(window_s * self.format.rate)
@@ -107,11 +107,11 @@ class Intake:
 
     def _open_lanes(self, block: Floats) -> None:
         """One for each channel, or one in all for a sound server's copies."""
-        first, *others = (block[::7, channel] for channel in self._candidates)
+        first, *others = (block[::_COMPARED_EVERY, channel] for channel in self._candidates)
         copies = all(np.array_equal(first, other) for other in others)
         channels, rate = self._loudest(block, 1 if copies else _MOST_HEARD), self.format.rate
         while len(self._lanes) < len(channels):
-            self._lanes.append((Shredder(rate, self.vault, self._steps), Health(rate, self.vault)))
+            self._lanes.append((Shredder(rate, self.vault), SignalHealth(rate, self.vault)))
         if len(channels) > 1 and not self.likeness:
             self.likeness = Likeness(rate, len(channels), self.vault)
         self._check_vault(self.vault)
@@ -122,4 +122,6 @@ class Intake:
     def _loudest(self, block: Floats, most: int) -> list[int]:
         if len(self._candidates) <= most:
             return self._candidates
-        return sorted(self._candidates, key=lambda channel: -np.ptp(block[::97, channel]))[:most]
+        return sorted(
+            self._candidates, key=lambda channel: -np.ptp(block[::_MEASURED_EVERY, channel])
+        )[:most]

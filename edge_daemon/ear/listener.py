@@ -8,10 +8,10 @@ from edge_daemon.ear.counter import Counter
 from edge_daemon.ear.hardening import refuse_if_swappable
 from edge_daemon.ear.intake import Heard, Intake
 from edge_daemon.ear.memory import Vault, unbuffered_arithmetic
-from edge_daemon.ear.shredder import Steps
-from edge_daemon.ear.source import Format, NoSignal, Source
+from edge_daemon.ear.source import AudioSource, Format
 from edge_daemon.host.stopwatch import Stopwatch
 from edge_daemon.protocol.count import ArrayFault, Count
+from edge_daemon.protocol.failures import NoSignal
 
 
 class Listener:
@@ -25,16 +25,14 @@ class Listener:
         self._microphone = microphone
         self.stopwatch = Stopwatch()
         self._check_locked = refuse_if_swappable if in_daemon else lambda vault: None
-        # A file keeps the counts that a model of format 1 always gave it. A daemon never does.
-        self._steps = Steps(ripple=in_daemon or counter.model_format > 1)
         self._vault = Vault()
         self._extract = counter.extractor(self._vault)
         self._intake: Intake | None = None
         self._check_locked(self._vault)
 
     @unbuffered_arithmetic()
-    def count(self, source: Source, window_s: float, random: Random) -> Count:
-        """Raises Deaf, Overflow or EndOfInput when there is nothing to count."""
+    def count(self, source: AudioSource, window_s: float, random: Random) -> Count:
+        """Raises a HearingFailure when there is nothing to count."""
         stage = self.stopwatch.stage
         try:
             try:
@@ -90,6 +88,6 @@ class Listener:
         if self._intake is None or self._intake.format != audio_format:
             self._intake = None  # give back the old one's share of the lock limit first
             self._intake = Intake(
-                audio_format, self.stopwatch, self._microphone, self._check_locked, self._steps
+                audio_format, self.stopwatch, self._microphone, self._check_locked
             )
         return self._intake

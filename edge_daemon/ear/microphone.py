@@ -3,18 +3,27 @@
 from contextlib import closing, suppress
 
 from edge_daemon.array_types import Floats
-from edge_daemon.devices import Device, failure_advice, usb_port_of
-from edge_daemon.ear.portaudio import PortAudioFailed, Stream, best_format, is_alsa
+from edge_daemon.ear.devices import Device, usb_port_of
+from edge_daemon.ear.portaudio import Stream, best_format, is_alsa
 from edge_daemon.ear.seal import Needs, drop_sockets, present_needs
-from edge_daemon.ear.source import Format, NoMicrophone, Overflow
+from edge_daemon.ear.source import Format
 from edge_daemon.errors import UsageError
 from edge_daemon.host.clock import Clock
 from edge_daemon.limits import MAX_SETTLE_S
-from edge_daemon.protocol.pipe import PAUSE_S, STALL_S, Assignment, Fault, Outcome
+from edge_daemon.protocol.failures import (
+    STALL_S,
+    MicrophoneFailed,
+    MicrophoneStalled,
+    NoMicrophone,
+    Overflow,
+)
+from edge_daemon.protocol.pipe import PAUSE_S, Assignment
 
 _BLOCK_S = 0.16
 # How much clear audio the driver may hold. Less means more wake-ups and more overflows.
 _BUFFER_S = 4 * _BLOCK_S
+# Waking a little after the last samples are due saves waking twice.
+_WAKE_LATE_S = 0.02
 
 
 class Microphone:
@@ -29,13 +38,12 @@ class Microphone:
         try:
             assignment.microphone.candidates(self.format.channels)
         except UsageError as error:  # the right microphone may yet be plugged in
-            raise NoMicrophone(error) from None
+            raise NoMicrophone(str(error)) from None
         self._clock = clock
         self._keep_open = sampling.continuous
         self._spare_s = sampling.interval_s - sampling.window_s - 2 * _BLOCK_S
         self._settle_s = _BLOCK_S
         self._stream: Stream | None = None
-        self._unstarted: Stream | None = None
         self._unfinished_read = False
         self._looked_at = 0.0
 
@@ -47,34 +55,18 @@ class Microphone:
         try:
             with closing(self._open()):
                 return present_needs(own_socket)
-        except PortAudioFailed as error:
-            raise NoMicrophone(failure_advice(self.device.name, -error.code)) from None
         finally:
             clear(own_socket)
-
-    def open_early(self) -> None:
-        """It hears nothing until the first window."""
-        try:
-            self._unstarted = self._open()
-        except PortAudioFailed as error:
-            raise NoMicrophone(failure_advice(self.device.name, -error.code)) from None
-
-    @property
-    def is_open(self) -> bool:
-        return self._stream is not None
 
     def begin_window(self) -> Format:
         return self.format
 
     def read(self, into: Floats) -> int:
         self._unfinished_read = True
-        try:
-            if self._stream is None:
-                self._start()
-                self._settle(into[: round(_BLOCK_S * self.format.rate)])
-            self._fill(into)
-        except PortAudioFailed as error:
-            raise Fault(Outcome.MICROPHONE_FAILED, -error.code) from None
+        if self._stream is None:
+            self._start()
+            self._settle(into[: round(_BLOCK_S * self.format.rate)])
+        self._fill(into)
         self._unfinished_read = False
         return len(into)
 
@@ -90,13 +82,13 @@ class Microphone:
     def _start(self) -> None:
         # The number may now be another card's, if two microphones swapped places.
         if usb_port_of(self.device.name) != self.device.usb_port:
-            raise Fault(Outcome.MICROPHONE_FAILED)
-        self._stream, self._unstarted = self._unstarted or self._open(), None
+            raise MicrophoneFailed
+        self._stream = self._open()
         self._stream.start()
         self._looked_at = self._clock.monotonic()
 
     def _open(self) -> Stream:
-        with suppress(PortAudioFailed):
+        with suppress(MicrophoneFailed):
             return Stream(self.device, self.format, _BLOCK_S, _BUFFER_S)
         # Another program's scan may have held it for a moment.
         self._clock.sleep(_BLOCK_S)
@@ -110,7 +102,7 @@ class Microphone:
             discarded_s += len(scratch) / self.format.rate
             if (scratch.max(axis=0) > scratch.min(axis=0)).any() and discarded_s >= self._settle_s:
                 break
-        # Always wait this long, or a noise gate would let a window's cost show who was talking.
+        # Later windows wait as long. Behind a noise gate, a shorter wait would show talk.
         self._settle_s = max(self._settle_s, min(discarded_s, self._spare_s))
 
     def _fill(self, into: Floats) -> None:
@@ -123,8 +115,8 @@ class Microphone:
             if ready := self._stream.read_ready(into[filled:]):
                 filled, last_arrival = filled + ready, self._looked_at
             elif self._looked_at - last_arrival > STALL_S:
-                raise Fault(Outcome.MICROPHONE_STALLED)
+                raise MicrophoneStalled
             if filled == len(into):
                 return
             missing_s = (len(into) - filled) / self.format.rate
-            self._clock.sleep(min(missing_s + 0.02, self._stream.buffer_s / 2))
+            self._clock.sleep(min(missing_s + _WAKE_LATE_S, self._stream.buffer_s / 2))

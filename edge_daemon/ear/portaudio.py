@@ -7,9 +7,10 @@ from importlib import import_module
 from typing import Any
 
 from edge_daemon.array_types import Floats
-from edge_daemon.devices import Device, busy_cards, card_address, usb_port_of
-from edge_daemon.ear.source import Format, NoMicrophone, Overflow
+from edge_daemon.ear.devices import Device, busy_cards, card_address, usb_port_of
+from edge_daemon.ear.source import Format
 from edge_daemon.errors import UsageError
+from edge_daemon.protocol.failures import MicrophoneFailed, NoMicrophone, Overflow
 
 # Sound servers claim 32 channels or more, and would copy the real ones to fill them.
 _MAX_REAL_CHANNELS = 18
@@ -17,13 +18,8 @@ _MAX_REAL_CHANNELS = 18
 _CARD_RATES = (16_000, 48_000, 32_000, 44_100, 24_000, 22_050, 96_000, 192_000, 11_025, 8_000)
 
 
-class PortAudioFailed(Exception):
-    def __init__(self, code: int) -> None:
-        self.code = code
-
-
-class _Except:
-    """Stands in for an object, but for some of its attributes."""
+class _Overriding:
+    """A proxy for an object, with some of its attributes replaced."""
 
     def __init__(self, real: Any, **instead: Any) -> None:
         vars(self).update(instead, real=real)
@@ -37,7 +33,9 @@ def load() -> Any:
     """sounddevice, without its import's scan for devices, which could hang. Forks then share it."""
     binding: Any = import_module("_sounddevice")
     ffi = binding.ffi
-    binding.ffi = _Except(ffi, dlopen=lambda name: _Except(ffi.dlopen(name), Pa_Initialize=int))
+    binding.ffi = _Overriding(
+        ffi, dlopen=lambda name: _Overriding(ffi.dlopen(name), Pa_Initialize=int)
+    )
     try:
         import sounddevice
     except OSError:
@@ -47,7 +45,7 @@ def load() -> Any:
         ) from None
     finally:
         binding.ffi = ffi
-    if isinstance(sounddevice._lib, _Except):  # nobody had imported it before
+    if isinstance(sounddevice._lib, _Overriding):  # nobody had imported it before
         sounddevice._ffi, sounddevice._lib, sounddevice._initialized = ffi, sounddevice._lib.real, 0
     return sounddevice
 
@@ -96,7 +94,7 @@ def best_format(device: Device, channels_wanted: int | None) -> Format:
 
 
 class Stream:
-    """Open, but hearing nothing until `start`. Every method may raise PortAudioFailed."""
+    """Open, but hearing nothing until `start`. Every method may raise MicrophoneFailed."""
 
     def __init__(self, device: Device, wanted: Format, block_s: float, buffer_s: float) -> None:
         sounddevice = load()
@@ -110,7 +108,8 @@ class Stream:
                 latency=buffer_s,
             )
         except sounddevice.PortAudioError as error:
-            raise PortAudioFailed(error.args[1] if error.args[1:] else 0) from None
+            code = error.args[1] if error.args[1:] else 0
+            raise MicrophoneFailed(source=device.name, detail=abs(code)) from None
         # ALSA may grant less than was asked.
         self.buffer_s: float = min(self._stream.latency, buffer_s)
         self._calls, self._handle = sounddevice._lib, self._stream._ptr
@@ -134,5 +133,5 @@ class Stream:
         if status == self._calls.paInputOverflowed:
             raise Overflow
         if status < 0:
-            raise PortAudioFailed(status)
+            raise MicrophoneFailed(detail=-status)
         return status

@@ -5,39 +5,42 @@ import os
 import select
 import socket
 import traceback
-from contextlib import closing, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, astuple, replace
 from pathlib import Path
 from random import Random, SystemRandom
 
-from edge_daemon.devices import choose
 from edge_daemon.ear.counter import Counter
+from edge_daemon.ear.devices import choose
 from edge_daemon.ear.hardening import lock_all_memory, overwrite_freed_memory
 from edge_daemon.ear.listener import Listener
 from edge_daemon.ear.microphone import Microphone
 from edge_daemon.ear.portaudio import input_devices
 from edge_daemon.ear.seal import Needs, Seal
-from edge_daemon.ear.source import EndOfInput, NoMicrophone, NoSignal, Overflow, Source
-from edge_daemon.errors import HushcountError, Swappable, Unsealed
+from edge_daemon.ear.source import AudioSource
+from edge_daemon.errors import HushcountError
 from edge_daemon.host.clock import Clock, Stopped
 from edge_daemon.host.footprint import open_usage_files, shed_start_up_pages
 from edge_daemon.protocol.count import Count
-from edge_daemon.protocol.pipe import (
-    LISTEN,
-    SOURCE_FILES,
-    Assignment,
-    Fault,
-    Greeting,
-    Outcome,
-    Record,
+from edge_daemon.protocol.failures import (
+    EAR_FILES,
+    LINES_PER_FILE,
+    EarBug,
+    HearingFailure,
+    NoMicrophone,
+    NoSignal,
+    Unsealed,
 )
+from edge_daemon.protocol.pipe import LISTEN, Assignment, Greeting, Record
 
 
-def live(assignment: Assignment, counter: Counter, requests: int, records: int, door: int) -> None:
+def live(
+    assignment: Assignment, counter: Counter, requests: int, records: int, handshake_socket: int
+) -> None:
     """The process holds these three descriptors alone. Returns when the sensor lets it go."""
     overwrite_freed_memory()
-    source: Source
-    greeting, lent = Greeting(), open_usage_files()
+    source: AudioSource
+    greeting, for_the_sensor = Greeting(), open_usage_files()
     try:
         if assignment.recording:
             source = assignment.recording(assignment.first_window)
@@ -47,27 +50,27 @@ def live(assignment: Assignment, counter: Counter, requests: int, records: int, 
             device = choose(input_devices(), assignment.microphone)
             greeting = Greeting(device.name)
             source = microphone = Microphone(device, assignment, _PipeClock(requests))
-            needs = microphone.needs(door)
+            needs = microphone.needs(handshake_socket)
             rate, channels = astuple(microphone.format)
             greeting = Greeting(device.name, rate, channels, needs.server, needs.card)
-            lent += (seal := Seal(needs)).diversion
-            if seal.shut_out:
-                microphone.open_early()
-    except (NoMicrophone, HushcountError) as error:
-        greeting = replace(greeting, problem=str(error), status=getattr(error, "exit_status", 0))
+            seal = Seal(needs)
+            for_the_sensor += seal.diversion
+    except NoMicrophone as error:
+        greeting = replace(greeting, problem=str(error))
+    except HushcountError as error:
+        greeting = replace(greeting, problem=str(error), exit_status=error.exit_status)
     except Exception as error:  # nothing has been heard yet, so its message is safe to send
-        greeting = replace(
-            greeting, problem=f"Can't start to listen: {error!r}. Please report this."
-        )
-    with closing(socket.socket(fileno=door)) as greeter:
-        socket.send_fds(greeter, [json.dumps(asdict(greeting)).encode()], lent)
-    for descriptor in lent:
+        problem = f"Can't start to listen: {error!r}. Please report this."
+        greeting = replace(greeting, problem=problem)
+    with socket.socket(fileno=handshake_socket) as handshake:
+        socket.send_fds(handshake, [json.dumps(asdict(greeting)).encode()], for_the_sensor)
+    for descriptor in for_the_sensor:
         os.close(descriptor)
+    if greeting.problem:
+        os.read(requests, 1)
+        return
 
     try:
-        if greeting.problem:
-            os.read(requests, 1)
-            return
         shed_start_up_pages()
         lock_all_memory()
         listener = Listener(counter, assignment.microphone, in_daemon=True)
@@ -77,46 +80,36 @@ def live(assignment: Assignment, counter: Counter, requests: int, records: int, 
         random = Random(0) if assignment.recording else SystemRandom()
         while os.read(requests, 1) == LISTEN:
             os.write(records, _hear(listener, source, assignment.sampling.window_s, random).pack())
-            if seal.shut_out and not microphone.is_open:
-                return  # the next window takes a new ear
     except Stopped:
         pass
+    except HearingFailure as failure:
+        os.write(records, Record(failure).pack())
     except Exception as error:
-        os.write(records, _last_record(error).pack())
+        os.write(records, Record(_located(error)).pack())
 
 
-def _hear(listener: Listener, source: Source, window_s: float, random: Random) -> Record:
-    count: Count | None = None
-    outcome, detail = Outcome.COUNTED, 0
+def _hear(listener: Listener, source: AudioSource, window_s: float, random: Random) -> Record:
+    result: Count | HearingFailure
     try:
-        count = listener.count(source, window_s, random)
-    except NoSignal:
+        result = listener.count(source, window_s, random)
+    except HearingFailure as failure:
+        # Its traceback would keep this window's local variables alive.
+        result = type(failure)(detail=failure.detail)
+    if isinstance(result, NoSignal):
         source.release()
-        outcome = Outcome.NO_SIGNAL
-    except Overflow:
-        outcome = Outcome.OVERFLOW
-    except EndOfInput:
-        outcome = Outcome.RECORDING_ENDED
-    except Swappable:
-        raise
-    except HushcountError:
-        outcome = Outcome.RECORDING_DAMAGED
-    except Fault as fault:
-        outcome, detail = fault.outcome, fault.detail
-    return Record(outcome, detail, getattr(source, "played_s", 0), listener.stopwatch.lap(), count)
+    return Record(result, getattr(source, "played_s", 0), listener.stopwatch.lap())
 
 
-def _last_record(error: Exception) -> Record:
-    if isinstance(error, Swappable | Unsealed):
-        return Record(Outcome.SWAPPABLE if isinstance(error, Swappable) else Outcome.UNSEALED)
+def _located(error: Exception) -> EarBug:
+    """The innermost line of the ear's own code that the error passed through."""
     frames = reversed(list(traceback.walk_tb(error.__traceback__)))
     places = ((Path(frame.f_code.co_filename), line) for frame, line in frames)
-    file, line = next(place for place in places if place[0] in SOURCE_FILES)
-    return Record(Outcome.BUG, 1000 * SOURCE_FILES.index(file) + line)
+    file, line = next(place for place in places if place[0] in EAR_FILES)
+    return EarBug(detail=LINES_PER_FILE * EAR_FILES.index(file) + line)
 
 
 class _PipeClock(Clock):
-    """Any word from the sensor during a window, or its silence for good, stops the ear."""
+    """Sleeps, but raises Stopped if the sensor writes to the pipe or closes it."""
 
     def __init__(self, requests: int) -> None:
         super().__init__()

@@ -18,6 +18,7 @@ from edge_daemon.ear.containers import (
 from edge_daemon.ear.source import MAX_RATE, MIN_RATE, Format
 from edge_daemon.errors import HushcountError
 from edge_daemon.limits import MAX_CHANNELS, MIN_WINDOW_S
+from edge_daemon.protocol.failures import DamagedRecording
 
 # No playlist is among these, and with no protocol allowed nothing else can be opened.
 _OPTIONS = {
@@ -35,7 +36,7 @@ class Recording:
         """`-` is standard input."""
         self.path = path
         self.samples_read = self._window_start = 0
-        self._damage: HushcountError | None = None
+        self._damage = ""
         try:
             raw = io.FileIO(0 if str(path) == "-" else path)
             raw.name = ""  # so that the content decides the format
@@ -55,25 +56,26 @@ class Recording:
             ends_abruptly = ogg_is_unfinished(self._file)
             container = open_container(self._file, **options)
             stream = container.streams.audio[0]
-            self.format = Format(stream.rate, stream.channels)
+            rate, channels = stream.codec_context.rate, stream.codec_context.channels
+            self.format = Format(rate, channels)
         except (av.FFmpegError, AttributeError, IndexError, OSError):
             raise HushcountError(
                 f"{self.path} is not audio that can be read, or is cut off. "
                 "Export it again as WAV, FLAC, Ogg or MP3."
             ) from None
-        if not MIN_RATE <= stream.rate <= MAX_RATE:
+        if not MIN_RATE <= rate <= MAX_RATE:
             raise HushcountError(
-                f"{self.path} is sampled at {stream.rate} Hz. "
+                f"{self.path} is sampled at {rate} Hz. "
                 f"Resample it to between {MIN_RATE} and {MAX_RATE} Hz."
             )
-        if not 0 < stream.channels <= MAX_CHANNELS:
+        if not 0 < channels <= MAX_CHANNELS:
             raise HushcountError(
-                f"{self.path} has {stream.channels} channels. Keep at most {MAX_CHANNELS}."
+                f"{self.path} has {channels} channels. Keep at most {MAX_CHANNELS}."
             )
         if container.format.name != "wav":
             promised_s = stated_length_s(container, stream)
         self._frames = self._decode(container, stream, np.inf if ends_abruptly else promised_s)
-        self._pending: Floats = np.empty((0, stream.channels), np.float32)
+        self._pending: Floats = np.empty((0, channels), np.float32)
 
     @property
     def played_s(self) -> float:
@@ -93,7 +95,7 @@ class Recording:
             self._damage
             and self.samples_read - self._window_start < MIN_WINDOW_S * self.format.rate
         ):
-            raise self._damage
+            raise DamagedRecording(self._damage, detail=round(self.played_s))
         return filled
 
     def end_window(self) -> None:
@@ -121,7 +123,7 @@ class Recording:
     def _decode(
         self, container: av.container.InputContainer, stream: av.AudioStream, promised_s: float
     ) -> Iterator[av.AudioFrame]:
-        layout, rate, kind, broken = stream.layout, self.format.rate, None, False
+        layout, rate, kind, broken = stream.codec_context.layout, self.format.rate, None, False
         stream.codec_context.thread_count = 1
         try:
             for packet in container.demux(stream):
@@ -139,13 +141,13 @@ class Recording:
             broken = True
         seconds = self.samples_read * 100 // rate / 100
         if not seconds and not self._file.seekable() and "m4a" in container.format.name:
-            self._damage = HushcountError("This M4A can't be read from a pipe. Name its file.")
+            self._damage = "This M4A can't be read from a pipe. Name its file."
         elif broken or seconds < promised_s - _PADDING_S:
-            self._damage = HushcountError(
+            self._damage = (
                 f"{self.path} is cut off or damaged: {seconds:g} s could be read. Export it again."
             )
         elif seconds < MIN_WINDOW_S:
-            self._damage = HushcountError(
+            self._damage = (
                 f"{self.path} is too short: {seconds:g} s. "
                 f"Counting needs at least {MIN_WINDOW_S:g} s."
             )

@@ -9,14 +9,13 @@ import signal
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import landlock
 
-from edge_daemon.ear.source import NoMicrophone
-from edge_daemon.errors import Unsealed
+from edge_daemon.protocol.failures import NoMicrophone, Unsealed
 
 try:
     import pyseccomp as seccomp
@@ -91,13 +90,11 @@ class Seal:
 
     seccomp can't read a path or an address. So it diverts to the sensor each `connect` and,
     without Landlock, each opening for writing. The sensor answers with the sound device.
-    Where it can't divert, the card is `shut_out` too, and must be open before the seal closes.
     """
 
     def __init__(self, needs: Needs) -> None:
         self._confined = _confine_writes_to_sound_devices()
-        self.shut_out = bool(needs.card) and not self._confined and not _has_seccomp_call()
-        self._needs = needs = replace(needs, card="") if self.shut_out else needs
+        self._needs = needs
         self.diversion: list[int] = []
         if needs.server or (needs.card and not self._confined):
             with _filter(allow_the_rest=True) as calls:
@@ -117,11 +114,6 @@ class Seal:
             _add_rules(calls, self._needs, self._confined)
 
 
-def _has_seccomp_call() -> bool:
-    """Before systemd 254, a service's usual filter leaves only prctl, which seals one thread."""
-    return seccomp is not None and bool(seccomp.get_api() > 1)
-
-
 @contextmanager
 def _filter(allow_the_rest: bool) -> Iterator[Any]:
     if seccomp is None:
@@ -130,8 +122,7 @@ def _filter(allow_the_rest: bool) -> Iterator[Any]:
         calls = seccomp.SyscallFilter(
             seccomp.ALLOW if allow_the_rest else seccomp.ERRNO(errno.EPERM)
         )
-        if _has_seccomp_call() or len(list(Path("/proc/self/task").iterdir())) > 1:
-            calls.set_attr(seccomp.Attr.CTL_TSYNC, 1)
+        calls.set_attr(seccomp.Attr.CTL_TSYNC, 1)  # for every thread
         yield calls
         calls.load()
     except OSError:
@@ -147,9 +138,14 @@ def _add_rules(calls: Any, needs: Needs, confined: bool) -> None:
     def exactly(place: int, value: int) -> tuple[int, int, int]:
         return place, 2**32 - 1, value
 
-    extras = f"{_FOR_A_SERVER * bool(needs.server)} {_FOR_A_SHARED_CARD * needs.shared_memory}"
-    names = f"{_HARMLESS} {extras}"
-    for name in names.split() + ["memfd_create", "ftruncate"] * needs.memory_files:
+    names = _HARMLESS.split()
+    if needs.server:
+        names += _FOR_A_SERVER.split()
+    if needs.shared_memory:
+        names += _FOR_A_SHARED_CARD.split()
+    if needs.memory_files:
+        names += ["memfd_create", "ftruncate"]
+    for name in names:
         allow(name)
     allow("openat", (2, os.O_ACCMODE | _CHANGES_A_FILE, os.O_RDONLY))
     if confined:
@@ -164,7 +160,7 @@ def _add_rules(calls: Any, needs: Needs, confined: bool) -> None:
     allow("tgkill", exactly(0, os.getpid()))
     allow("prctl", exactly(0, _PR_SET_NAME))
     allow("prlimit64", (2, 2**64 - 1, 0))
-    # Answers on which libraries carry on by another way.
+    # Given these errors, libraries carry on in another way.
     for name, answer in (
         ("clone3", errno.ENOSYS),
         ("mkdir", errno.EEXIST),

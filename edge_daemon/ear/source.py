@@ -1,4 +1,4 @@
-"""What the microphone and a file have in common, and the ways either can fail to hear."""
+"""What the microphone and a file have in common."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -15,7 +15,7 @@ class Format:
     channels: int
 
 
-class Source(Protocol):
+class AudioSource(Protocol):
     format: Format
 
     def begin_window(self) -> Format: ...
@@ -28,29 +28,3 @@ class Source(Protocol):
 
     def release(self) -> None:
         """Let go of a device that is kept open between windows."""
-
-
-class Deaf(Exception):
-    reason: str
-
-
-class NoMicrophone(Deaf):
-    reason = "no_microphone"
-
-
-class NoSignal(Deaf):
-    reason = "no_signal"
-
-    def __str__(self) -> str:
-        return (
-            "The input is digital silence, or only ticks, hum, stuck bits or broken samples. "
-            "Check that the microphone is not muted or broken."
-        )
-
-
-class Overflow(Exception):
-    """Samples were lost, so this window can't be trusted."""
-
-
-class EndOfInput(Exception):
-    """Less than the shortest window is left."""

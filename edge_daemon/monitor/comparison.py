@@ -21,7 +21,7 @@ _SLIVER_S = 0.5
 Series: TypeAlias = "array[float]"
 
 
-class Comparison:
+class LogComparison:
     def __init__(self) -> None:
         self.reader = LogReader()
         self.repeated = 0

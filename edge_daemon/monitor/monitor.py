@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Self
 
-from edge_daemon.monitor.recorder import Record, Recorder
+from edge_daemon.monitor.recorder import Record, ResourceRecorder
 
 log = logging.getLogger(__name__)
 
@@ -15,7 +15,7 @@ Exporter = Callable[[Record], None]
 
 class Monitor:
     def __init__(
-        self, recorder: Recorder, exporters: list[list[Exporter]], interval_s: float
+        self, recorder: ResourceRecorder, exporters: list[list[Exporter]], interval_s: float
     ) -> None:
         """`exporters` has a list for each of the recorder's rooms."""
         self._recorder = recorder

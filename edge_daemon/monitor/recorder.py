@@ -58,7 +58,7 @@ class _Moment:
     rooms: list[tuple[Totals, int]]  # and its reconnects
 
 
-class Recorder:
+class ResourceRecorder:
     def __init__(self, subjects: list[Subject], shared: Shared, powercap: Path = POWERCAP) -> None:
         self._subjects, self._shared, self._powercap = subjects, shared, powercap
         self._throttling = Throttling()

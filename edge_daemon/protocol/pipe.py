@@ -3,26 +3,39 @@
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import IntEnum
 from pathlib import Path
+from typing import Any
 
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.schedule import Sampling
-from edge_daemon.ear.source import Source
 from edge_daemon.host.stopwatch import EAR_STAGES
+from edge_daemon.protocol import failures
 from edge_daemon.protocol.count import PACKED_BYTES, Count
 
-# The sensor's only request: hear one window. Closing the pipe ends the ear.
-LISTEN = b"\0"
-# A microphone that sends nothing for this long is lost.
-STALL_S = 3.0
-# A sound server keeps what a process that stood still this long missed, and passes it off as new.
+# The sensor's requests: hear one window, or end at once. Closing the pipe also ends the ear.
+LISTEN, STOP = b"\0", b"\1"
+# A sound server keeps what a process missed while it stood still this long, and sends it as new.
 PAUSE_S = 1.5
 MAX_GREETING_BYTES = 65_536
-SOURCE_FILES = sorted(Path(__file__).parents[1].glob("ear/*.py"))
-_RECORD = struct.Struct(f"<BHI{len(EAR_STAGES)}H{PACKED_BYTES}s")
-_TICKS_PER_S = 100_000
+# A record begins with 0 for a count, or with its failure's place in this list, from 1.
+RECORDED_FAILURES = (
+    failures.NoSignal,
+    failures.Overflow,
+    failures.MicrophoneFailed,
+    failures.MicrophoneStalled,
+    failures.EndOfInput,
+    failures.DamagedRecording,
+    failures.Swappable,
+    failures.Unsealed,
+    failures.EarBug,
+)
+_RECORD = struct.Struct(f"<BII{len(EAR_STAGES)}H{PACKED_BYTES}s")
+_CPU_TICKS_PER_S, _MAX_CPU_TICKS = 100_000, 0xFFFF
+_PLAYED_TICKS_PER_S = 100
 RECORD_BYTES = _RECORD.size
+
+# Called in the ear with a window's number. Returns an `AudioSource` that starts at that window.
+OpenRecording = Callable[[int], Any]
 
 
 @dataclass(frozen=True)
@@ -32,8 +45,7 @@ class Assignment:
     microphone: MicrophoneSettings
     sampling: Sampling
     model: Path | None = None
-    # In place of the microphone: makes a source that starts at the window with this number.
-    recording: Callable[[int], Source] | None = None
+    recording: OpenRecording | None = None  # in place of the microphone
     first_window: int = 0
 
 
@@ -47,54 +59,42 @@ class Greeting:
     sound_server: str = ""  # the path of its socket
     card: str = ""  # the path of its stream
     problem: str = ""
-    status: int = 0  # to exit with, if trying again would not mend the problem
-
-
-class Outcome(IntEnum):
-    """A comment says what the record's `detail` is."""
-
-    COUNTED = 0
-    NO_SIGNAL = 1
-    OVERFLOW = 2
-    MICROPHONE_FAILED = 3  # PortAudio's error number
-    MICROPHONE_STALLED = 4
-    RECORDING_ENDED = 5
-    RECORDING_DAMAGED = 6
-    SWAPPABLE = 7
-    UNSEALED = 8
-    BUG = 9  # 1000 times a place in SOURCE_FILES, plus a line
-
-
-class Fault(Exception):
-    """An ear's failures have numbers, since a message could quote samples."""
-
-    def __init__(self, outcome: Outcome, detail: int = 0) -> None:
-        self.outcome, self.detail = outcome, detail
+    exit_status: int = 0  # 0 if trying again may mend the problem
 
 
 @dataclass(frozen=True)
 class Record:
     """An ear's only output once it listens: one for each window."""
 
-    outcome: Outcome
-    detail: int = 0
+    result: Count | failures.HearingFailure
     played_s: float = 0  # of a recording
     stage_cpu_s: tuple[float, ...] = (0,) * len(EAR_STAGES)
-    count: Count | None = None
 
     def pack(self) -> bytes:
-        ticks = (min(round(spent * _TICKS_PER_S), 65_535) for spent in self.stage_cpu_s)
-        count = self.count.pack() if self.count else b""
-        return _RECORD.pack(self.outcome, self.detail, round(100 * self.played_s), *ticks, count)
+        if isinstance(self.result, Count):
+            kind, detail, count = 0, 0, self.result.pack()
+        else:
+            kind = RECORDED_FAILURES.index(type(self.result)) + 1
+            detail, count = self.result.detail, b""
+        played = round(self.played_s * _PLAYED_TICKS_PER_S)
+        ticks = (min(round(s * _CPU_TICKS_PER_S), _MAX_CPU_TICKS) for s in self.stage_cpu_s)
+        return _RECORD.pack(kind, detail, played, *ticks, count)
 
     @classmethod
-    def unpack(cls, packed: bytes) -> "Record":
-        """Raises ValueError for anything that `pack` could not have made."""
+    def unpack(cls, packed: bytes, source: str = "") -> "Record":
+        """Raises ValueError for anything that `pack` could not have made.
+
+        `source` names the microphone or the recording in a failure's message.
+        """
         if len(packed) != RECORD_BYTES:
             raise ValueError("not one record")
-        outcome, detail, played, *ticks, count = _RECORD.unpack(packed)
-        if outcome != Outcome.COUNTED and any(count):
-            raise ValueError("a count with a failure")
-        spent = tuple(tick / _TICKS_PER_S for tick in ticks)
-        heard = None if outcome else Count.unpack(count)
-        return cls(Outcome(outcome), detail, played / 100, spent, heard)
+        kind, detail, played, *ticks, count = _RECORD.unpack(packed)
+        result: Count | failures.HearingFailure
+        if kind == detail == 0:
+            result = Count.unpack(count)
+        elif 0 < kind <= len(RECORDED_FAILURES) and not any(count):
+            result = RECORDED_FAILURES[kind - 1](source=source, detail=detail)
+        else:
+            raise ValueError("neither a count nor a failure")
+        stage_cpu_s = tuple(tick / _CPU_TICKS_PER_S for tick in ticks)
+        return cls(result, played / _PLAYED_TICKS_PER_S, stage_cpu_s)

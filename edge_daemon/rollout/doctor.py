@@ -10,13 +10,13 @@ from edge_daemon.config.room import Config
 from edge_daemon.ear.hardening import harden, refuse_if_swappable, swap_is_on
 from edge_daemon.ear.memory import Vault
 from edge_daemon.ear.seal import Needs, Seal
-from edge_daemon.ear.source import NoSignal
-from edge_daemon.errors import HushcountError, Unsealed
+from edge_daemon.errors import HushcountError
 from edge_daemon.messages.status import NO_MICROPHONE, NO_SIGNAL
 from edge_daemon.monitor.power import MeterUnavailable, find_meter
 from edge_daemon.mqtt.broker import Broker
 from edge_daemon.mqtt.check import check_broker
 from edge_daemon.protocol.count import Count
+from edge_daemon.protocol.failures import NoSignal, Unsealed
 from edge_daemon.protocol.pipe import Greeting
 from edge_daemon.rollout.listening import Unavailable, temporary_ear, windows
 from edge_daemon.sensor.fork_server import ForkServer

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from edge_daemon.config.room import Config
-from edge_daemon.ear.source import NoMicrophone, NoSignal, Overflow
 from edge_daemon.errors import HushcountError
 from edge_daemon.host.claims import is_claimed
 from edge_daemon.host.clock import Clock
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.mqtt.probe import room_at_broker
 from edge_daemon.protocol.count import Count
+from edge_daemon.protocol.failures import NoMicrophone, NoSignal, Overflow
 from edge_daemon.sensor.fork_server import ForkServer
 from edge_daemon.sensor.loop import OVERFLOWS_TO_GIVE_UP
-from edge_daemon.sensor.supervision import Ear, assignment_for
+from edge_daemon.sensor.supervision import SupervisedEar
 
 
 class Unavailable(HushcountError):
@@ -21,13 +21,13 @@ class Unavailable(HushcountError):
 
 
 @contextmanager
-def temporary_ear(config: Config, fork_server: ForkServer) -> Iterator[Ear]:
+def temporary_ear(config: Config, fork_server: ForkServer) -> Iterator[SupervisedEar]:
     clock, hours = Clock(), config.quiet_hours
     if is_claimed("room", room_at_broker(config.mqtt, config.topics)):
         raise Unavailable("Left to the running sensor. Stop it to test the microphone.")
     if hours and hours.touch(clock.wall(), config.sampling.longest_open_s):
         raise Unavailable("Not opened: these are quiet hours.")
-    ear = Ear(fork_server, assignment_for(config), clock, Activity(), _leave_if_claimed)
+    ear = SupervisedEar(fork_server, config, Activity(), _leave_if_claimed)
     try:
         yield ear
     except NoMicrophone as error:
@@ -36,7 +36,7 @@ def temporary_ear(config: Config, fork_server: ForkServer) -> Iterator[Ear]:
         ear.release()
 
 
-def windows(ear: Ear, how_many: int) -> Iterator[Count | None]:
+def windows(ear: SupervisedEar, how_many: int) -> Iterator[Count | None]:
     """None for a window without a signal. The microphone is closed after the last."""
     overflows = 0
     while how_many:

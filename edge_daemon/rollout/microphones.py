@@ -4,9 +4,9 @@ import re
 from contextlib import suppress
 
 from edge_daemon.config.microphone import MicrophoneSettings
-from edge_daemon.devices import Device, choose
-from edge_daemon.ear.source import NoMicrophone
+from edge_daemon.ear.devices import Device, choose
 from edge_daemon.errors import UsageError
+from edge_daemon.protocol.failures import NoMicrophone
 
 
 def pick(devices: list[Device], wanted: str) -> Device | None:

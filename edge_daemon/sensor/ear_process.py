@@ -7,15 +7,18 @@ import select
 import signal
 import socket
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from math import inf
 
-from edge_daemon.ear.source import NoMicrophone
 from edge_daemon.host.clock import Clock
 from edge_daemon.host.footprint import ProcessUsage
+from edge_daemon.protocol.failures import NoMicrophone
 from edge_daemon.protocol.pipe import (
     LISTEN,
     MAX_GREETING_BYTES,
     PAUSE_S,
     RECORD_BYTES,
+    STOP,
     Assignment,
     Greeting,
     Record,
@@ -23,28 +26,35 @@ from edge_daemon.protocol.pipe import (
 from edge_daemon.sensor import diversion
 from edge_daemon.sensor.fork_server import ForkServer
 
-# How long past its length a window may take: opening, settling and closing the microphone.
-WINDOW_GRACE_S = 6.0
-# A listening ear wakes several times a second.
-_STILL_S = 1.0
 _LOOK_EVERY_S = 0.5
-_GREETING_S = 4.0
-_LONGEST_TURN_S = 1.0
+# How long one ear's scan for devices may keep the others waiting.
+_LONGEST_SCAN_S = 1.0
 _TO_WIPE_S = 0.2
 _HUNG = "The sound system has stopped answering."
 _DIED = "The process that listens has died."
 
 
-class Paused(Exception):
-    """The sensor itself stood still, so the ear's window is no longer current."""
+@dataclass(frozen=True)
+class Deadlines:
+    """In seconds. An ear that misses one is replaced."""
+
+    greeting_s: float
+    still_s: float  # without waking, during a window
+    window_s: float
+    sensor_still_s: float = PAUSE_S
+
+
+class SensorStoodStill(Exception):
+    """This process was suspended, so the ear's window is no longer current."""
 
 
 class EarProcess:
     """Raises NoMicrophone once the ear is of no more use. The caller then calls `end`."""
 
-    def __init__(self, fork_server: ForkServer, assignment: Assignment, patience: float) -> None:
-        """`patience` multiplies the time that it may stand still."""
-        self._fork_server, self._assignment, self._patience = fork_server, assignment, patience
+    def __init__(
+        self, fork_server: ForkServer, assignment: Assignment, deadlines: Deadlines
+    ) -> None:
+        self._fork_server, self._assignment, self._deadlines = fork_server, assignment, deadlines
         self._clock = Clock()
         self._held = ExitStack()
         self._requests: io.FileIO | None = None
@@ -54,15 +64,15 @@ class EarProcess:
         self.greeting = Greeting()
 
     def start(self) -> Greeting:
-        door, far_door = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        handshake, far_handshake = socket.socketpair(type=socket.SOCK_SEQPACKET)
         far_requests, requests = os.pipe()
         records, far_records = os.pipe()
         os.set_blocking(requests, False)
         self._requests, self._records = io.FileIO(requests, "w"), self._hold(records)
-        with door:
+        with handshake:
             with self._fork_server.scanning:
                 try:
-                    theirs = [far_requests, far_records, far_door.detach()]
+                    theirs = [far_requests, far_records, far_handshake.detach()]
                     pid = self._fork_server.fork_ear(self._assignment, theirs)
                     self._pidfd = self._hold(os.pidfd_open(pid))
                 except OSError as error:
@@ -70,46 +80,42 @@ class EarProcess:
                 finally:
                     for descriptor in theirs:
                         os.close(descriptor)
-                _readable([door.fileno()], _LONGEST_TURN_S)
-            # A recording may come down a pipe, at any pace.
-            wait_s = None if self._assignment.recording else self._patience * _GREETING_S
-            if not _readable([door.fileno()], wait_s):
+                _readable([handshake.fileno()], _LONGEST_SCAN_S)
+            if not _readable([handshake.fileno()], self._deadlines.greeting_s):
                 raise NoMicrophone(_HUNG)
-            text, lent, *_ = socket.recv_fds(door, MAX_GREETING_BYTES, 3)
+            text, descriptors, *_ = socket.recv_fds(handshake, MAX_GREETING_BYTES, 3)
         if not text:
             raise NoMicrophone(_DIED)
-        self.usage = ProcessUsage(pid, *lent[:2])
-        self._notices = self._hold(lent[2]) if lent[2:] else None
+        status, rollup, *notices = descriptors
+        self.usage = ProcessUsage(pid, status, rollup)
+        self._notices = self._hold(notices[0]) if notices else None
         self.greeting = Greeting(**json.loads(text))
         return self.greeting
 
-    def hear(self) -> Record:
+    def hear(self, source_name: str) -> Record:
         assert self.usage is not None
         if not _readable([self._records], 0):
             self._tell(LISTEN)
-        asked_at = looked_at = stirred_at = self._clock.monotonic()
-        longest_s, naps = self._assignment.sampling.window_s + WINDOW_GRACE_S, -1
+        asked_at = looked_at = woke_at = self._clock.monotonic()
+        deadlines, wake_ups = self._deadlines, -1
         watched = [self._records] if self._notices is None else [self._records, self._notices]
         while True:
             ready = _readable(watched, _LOOK_EVERY_S)
             before, looked_at = looked_at, self._clock.monotonic()
-            if looked_at - before > _LOOK_EVERY_S + PAUSE_S and not self._assignment.recording:
-                raise Paused
+            if looked_at - before > _LOOK_EVERY_S + deadlines.sensor_still_s:
+                raise SensorStoodStill
             if self._records in ready:
-                return self._read_record()
+                return self._read_record(source_name)
             if ready:
                 diversion.answer(ready[0], self.greeting)
-            naps_before, naps = naps, self.usage.voluntary_switches()
-            stirred_at = looked_at if naps != naps_before else stirred_at
-            still_s, taken_s = looked_at - stirred_at, looked_at - asked_at
-            if self._assignment.recording:
-                continue
-            if still_s > self._patience * _STILL_S or taken_s > longest_s:
+            if (latest := self.usage.voluntary_switches()) != wake_ups:
+                wake_ups, woke_at = latest, looked_at
+            if looked_at - woke_at > deadlines.still_s or looked_at - asked_at > deadlines.window_s:
                 raise NoMicrophone(_HUNG)
 
     def interrupt(self) -> None:
         """From any thread: have it close the microphone, wipe what it holds, and end."""
-        self._tell(b"\1")
+        self._tell(STOP)
 
     def end(self) -> None:
         if self._requests:
@@ -121,26 +127,26 @@ class EarProcess:
             _readable([self._pidfd], _TO_WIPE_S)
         self._held.close()
 
-    def _read_record(self) -> Record:
+    def _read_record(self, source_name: str) -> Record:
         if not (packed := os.read(self._records, RECORD_BYTES + 1)):
             raise NoMicrophone(_DIED)
         try:
-            return Record.unpack(packed)
+            return Record.unpack(packed, source_name)
         except ValueError:
             raise NoMicrophone("The process that listens sent more than a count.") from None
 
-    def _tell(self, word: bytes) -> None:
+    def _tell(self, request: bytes) -> None:
         with suppress(OSError, ValueError):  # it has ended
             if self._requests:
-                self._requests.write(word)
+                self._requests.write(request)
 
     def _hold(self, descriptor: int) -> int:
         self._held.callback(os.close, descriptor)
         return descriptor
 
 
-def _readable(descriptors: list[int], timeout_s: float | None) -> list[int]:
+def _readable(descriptors: list[int], timeout_s: float) -> list[int]:
     poll = select.poll()
     for descriptor in descriptors:
         poll.register(descriptor, select.POLLIN)
-    return [ready for ready, _ in poll.poll(timeout_s and 1000 * timeout_s)]
+    return [ready for ready, _ in poll.poll(None if timeout_s == inf else 1000 * timeout_s)]

@@ -17,7 +17,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from edge_daemon.ear.hardening import forbid_dumps
 from edge_daemon.errors import HushcountError
@@ -31,6 +31,9 @@ from edge_daemon.host.libc import libc
 from edge_daemon.protocol.count import ConfusionTables
 from edge_daemon.protocol.pipe import Assignment
 
+if TYPE_CHECKING:
+    from edge_daemon.ear.counter import Counter
+
 _PR_SET_PDEATHSIG, _PR_SET_NAME = 1, 15
 _MAX_MESSAGE_BYTES = 200_000
 _PATIENCE_S = 30
@@ -42,6 +45,10 @@ class Model:
     size_kb: int
     confusion: ConfusionTables
 
+    @classmethod
+    def of(cls, counter: "Counter") -> "Model":
+        return cls(counter.name, counter.size_kb, counter.confusion)
+
 
 class ForkServer:
     """The sensor's side. Make it first, on the main thread."""
@@ -51,11 +58,11 @@ class ForkServer:
         self._lock = threading.Lock()
         # PortAudio's scan opens every card for a moment, so two at once find them busy.
         self.scanning = threading.Semaphore()
-        self._line, far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._socket, far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
         prepare_to_fork()
         with far_end:
             self._pid = _fork(b"hushcount-model", lambda: serve(far_end.detach()))
-        self._meet()
+        self._take_usage_files()
 
     def model(self, path: Path | None) -> Model:
         """Raises UsageError for one that can't be used."""
@@ -87,24 +94,24 @@ class ForkServer:
             ) from None
 
     def _exchange(self, request: object, descriptors: list[int]) -> Any:
-        socket.send_fds(self._line, [pickle.dumps(request)], descriptors)
-        return pickle.loads(self._line.recv(_MAX_MESSAGE_BYTES))
+        socket.send_fds(self._socket, [pickle.dumps(request)], descriptors)
+        return pickle.loads(self._socket.recv(_MAX_MESSAGE_BYTES))
 
-    def _meet(self) -> None:
-        self._line.settimeout(_PATIENCE_S)
-        self.usage = ProcessUsage(self._pid, *socket.recv_fds(self._line, 1, 2)[1])
+    def _take_usage_files(self) -> None:
+        self._socket.settimeout(_PATIENCE_S)
+        self.usage = ProcessUsage(self._pid, *socket.recv_fds(self._socket, 1, 2)[1])
 
     def _replace(self) -> None:
         """As a new program, since this process now holds passwords."""
         os.kill(self._pid, signal.SIGKILL)
         os.waitpid(self._pid, 0)
-        self._line.close()
-        self._line, far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._socket.close()
+        self._socket, far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with far_end:
             command = [sys.executable, "-BPm", __name__, str(far_end.fileno())]
             self._replacement = subprocess.Popen(command, pass_fds=[far_end.fileno()])
         self._pid = self._replacement.pid
-        self._meet()
+        self._take_usage_files()
 
 
 def serve(descriptor: int) -> None:
@@ -112,9 +119,9 @@ def serve(descriptor: int) -> None:
     for stop in (signal.SIGINT, signal.SIGHUP):  # a terminal sends these to the whole family
         signal.signal(stop, signal.SIG_IGN)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    line = socket.socket(fileno=descriptor)
-    socket.send_fds(line, [b"\0"], open_usage_files())
-    _hold_only([descriptor], standard_input=True)
+    sensor = socket.socket(fileno=descriptor)
+    socket.send_fds(sensor, [b"\0"], open_usage_files())
+    _close_all_but([descriptor], standard_input=True)
     from edge_daemon.ear import portaudio
     from edge_daemon.ear.counter import Counter
     from edge_daemon.ear.process import live
@@ -133,24 +140,24 @@ def serve(descriptor: int) -> None:
 
         def become_an_ear() -> None:
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            _hold_only(descriptors, standard_input=bool(assignment.recording))
+            _close_all_but(descriptors, standard_input=bool(assignment.recording))
             live(assignment, counter, *descriptors)
 
         return _fork(b"hushcount-ear", become_an_ear)
 
-    while (message := socket.recv_fds(line, _MAX_MESSAGE_BYTES, 3))[0]:
+    while (message := socket.recv_fds(sensor, _MAX_MESSAGE_BYTES, 3))[0]:
         request, descriptors = pickle.loads(message[0]), message[1]
         answer: object
         try:
             if isinstance(request, Assignment):
                 answer = fork_ear(request, descriptors)
             else:
-                answer = Model(load(request).name, load(request).size_kb, load(request).confusion)
+                answer = Model.of(load(request))
         except (HushcountError, OSError) as error:
             answer = error
-        for lent in descriptors:
-            os.close(lent)
-        line.send(pickle.dumps(answer))
+        for passed in descriptors:
+            os.close(passed)
+        sensor.send(pickle.dumps(answer))
 
 
 def _fork(name: bytes, work: Callable[[], None]) -> int:
@@ -171,8 +178,8 @@ def _as_child_of(parent: int, name: bytes, work: Callable[[], None]) -> NoReturn
     os._exit(0)
 
 
-def _hold_only(descriptors: list[int], standard_input: bool) -> None:
-    """Standard input may be a recording. The other standard streams lead nowhere."""
+def _close_all_but(descriptors: list[int], standard_input: bool) -> None:
+    """The standard streams go to /dev/null, except a standard input that may be a recording."""
     nowhere = os.open(os.devnull, os.O_RDWR)
     for standard in range(standard_input, 3):
         os.dup2(nowhere, standard)

@@ -7,7 +7,6 @@ from random import SystemRandom
 from typing import Protocol
 
 from edge_daemon.config.schedule import QuietHours, Sampling
-from edge_daemon.ear.source import Deaf, EndOfInput, Overflow
 from edge_daemon.host.clock import Clock, Stopped
 from edge_daemon.messages.status import LISTENING, NO_MICROPHONE, PAUSED, QUIET_HOURS
 from edge_daemon.monitor.activity import Activity
@@ -16,11 +15,14 @@ from edge_daemon.occupancy.inputs import Inputs
 from edge_daemon.occupancy.tracker import Tracker
 from edge_daemon.outputs.output import Reading, Report
 from edge_daemon.protocol.count import Count
+from edge_daemon.protocol.failures import Deaf, EndOfInput, Overflow
 from edge_daemon.sensor.supervision import Interrupted
 
 # From a window's end to its report. Tracking takes longer in a busy room, which the moment of
 # sending would otherwise show, even through TLS. A random extra drowns the ear's own variation.
 SEND_AFTER_S = 0.04
+# The wait is up to this many times as long: less if an open microphone is filling its buffer.
+_MOST_DELAYS, _MOST_DELAYS_WHILE_OPEN = 5, 3
 OVERFLOWS_TO_GIVE_UP = 3
 # Longer than two ears take to fail, one after the other.
 _LONGEST_CYCLE_S = 60
@@ -48,49 +50,49 @@ class Loop:
     log: Log = logging.getLogger(__name__)
     quiet_hours: QuietHours | None = None
     inputs: Inputs | None = None
-    # A recording waits out the gaps between windows itself.
-    ear_keeps_time: bool = False
+    send_after_s: float = SEND_AFTER_S
 
     def __post_init__(self) -> None:
         self._next_start = self.clock.monotonic()
-        self._news = {LISTENING: "Listening.", **_CLOSED}
+        self._log_lines = {LISTENING: "Listening.", **_CLOSED}
         self._logged: set[str] = set()
         self._overflows = 0
 
     @property
     def on_time(self) -> bool:
-        slack_s = _LONGEST_CYCLE_S + self.sampling.interval_s * self.ear_keeps_time
-        return self.clock.monotonic() < self._next_start + slack_s
+        return self.clock.monotonic() < self._next_start + _LONGEST_CYCLE_S
 
     def run(self) -> None:
         """Returns when the clock is stopped or the input ends."""
-        interval_s = self.sampling.interval_s
         self._next_start = self.clock.monotonic()
         try:
             while True:
-                counted = self._cycle()
-                late_s = self.clock.monotonic() - self._next_start - interval_s
-                self._next_start += interval_s
-                if self.ear_keeps_time or (counted and self.sampling.continuous):
-                    # The sound card's clock sets the pace; waiting would let its buffer fill.
-                    self._next_start += late_s
-                elif late_s > 0:
-                    self.activity.windows_dropped += int(late_s / interval_s)
-                    self._next_start += late_s
-                self._wait()
+                self._cycle()
         except (Stopped, EndOfInput):
             pass
         finally:
             self.ear.release()
 
-    def _cycle(self) -> bool:
-        """One window. Returns whether it was counted."""
-        if self._closes():
-            return False
+    def _cycle(self) -> None:
+        """One window, and the wait for the next."""
+        counted = not self._close_if_due() and self._listen()
+        interval_s = self.sampling.interval_s
+        self._next_start += interval_s
+        late_s = self.clock.monotonic() - self._next_start
+        if counted and self.sampling.continuous:
+            # The sound card's clock sets the pace; waiting would let its buffer fill.
+            self._next_start += late_s
+        elif late_s > 0:
+            self.activity.windows_dropped += int(late_s / interval_s)
+            self._next_start += late_s
+        self._wait()
+
+    def _listen(self) -> bool:
+        """Returns whether the window was counted."""
         try:
             count = self.ear.count()
         except Interrupted:
-            self._closes()
+            self._close_if_due()
         except Deaf as deaf:
             self.clock.sleep(self._delay_s())
             self._offline(deaf.reason, str(deaf))
@@ -110,8 +112,8 @@ class Loop:
         return False
 
     def _delay_s(self) -> float:
-        # A microphone that stays open fills its buffer meanwhile.
-        return SEND_AFTER_S * SystemRandom().uniform(1, 3 if self.sampling.continuous else 5)
+        most = _MOST_DELAYS_WHILE_OPEN if self.sampling.continuous else _MOST_DELAYS
+        return self.send_after_s * SystemRandom().uniform(1, most)
 
     def _track(self, count: Count) -> Reading:
         with self.activity.stopwatch.stage("track"):
@@ -121,7 +123,7 @@ class Loop:
             occupancy = self.tracker.update(count, self.clock.monotonic(), motion, loudspeaker)
             return Reading(count.talkers, occupancy)
 
-    def _closes(self) -> bool:
+    def _close_if_due(self) -> bool:
         """Whether the microphone must stay closed now. If so, the room says why."""
         now = self.clock.wall()
         if self.inputs and self.inputs.paused:
@@ -135,7 +137,7 @@ class Loop:
         return True
 
     def _offline(self, reason: str, advice: str) -> None:
-        self._news[reason] = f"Offline: {advice} ({reason})"
+        self._log_lines[reason] = f"Offline: {advice} ({reason})"
         self._report(reason)
 
     def _report(self, reason: str, reading: Reading | None = None) -> None:
@@ -145,14 +147,14 @@ class Loop:
         if shown != self.activity.reason:
             self.activity.reason, self._logged = shown, set()
         # Each cause once, for as long as the reason stands.
-        if (news := self._news.get(shown)) and news not in self._logged:
-            self._logged.add(news)
+        if (line := self._log_lines.get(shown)) and line not in self._logged:
+            self._logged.add(line)
             expected = shown == LISTENING or shown in _CLOSED
-            self.log.log(logging.INFO if expected else logging.WARNING, "%s", news)
+            self.log.log(logging.INFO if expected else logging.WARNING, "%s", line)
 
     def _wait(self) -> None:
         while True:
             self.clock.sleep(self._next_start - self.clock.monotonic())
             if self.clock.monotonic() >= self._next_start:
                 return
-            self._closes()
+            self._close_if_due()

@@ -7,20 +7,19 @@ from edge_daemon.errors import HushcountError
 from edge_daemon.host.footprint import ProcessUsage
 from edge_daemon.monitor.log import BoundedFile, to_standard_error
 from edge_daemon.monitor.monitor import Exporter, Monitor
-from edge_daemon.monitor.recorder import Recorder, Shared
-from edge_daemon.sensor.room import Room
+from edge_daemon.monitor.recorder import ResourceRecorder, Shared
+from edge_daemon.sensor.wiring import Wiring
 
 
-def start_monitors(rooms: list[Room], processes: Callable[[], list[ProcessUsage]]) -> list[Monitor]:
+def start_monitors(
+    rooms: list[Wiring], processes: Callable[[], list[ProcessUsage]]
+) -> list[Monitor]:
     """Rooms with one interval share a monitor, and rooms with one port an endpoint."""
     shared = Shared(processes, [room.activity for room in rooms])
-    exporters: dict[Room, list[Exporter]] = {}
-    by_interval, by_address = (
-        defaultdict[float, list[Room]](list),
-        defaultdict[tuple[str, int], list[Room]](list),
-    )
-    # The log file and the port may be a live sensor's.
-    for room in (room for room in rooms if not room.is_a_guest):
+    exporters: dict[Wiring, list[Exporter]] = {}
+    by_interval: dict[float, list[Wiring]] = defaultdict(list)
+    by_address: dict[tuple[str, int], list[Wiring]] = defaultdict(list)
+    for room in rooms:
         settings = room.config.monitor
         to_file = settings.log_file and BoundedFile(settings.log_file, settings.log_max_mb)
         exporters[room] = [to_file or to_standard_error, room.publisher.diagnostics]
@@ -39,7 +38,7 @@ def start_monitors(rooms: list[Room], processes: Callable[[], list[ProcessUsage]
                 exporters[room].append(endpoint)
     return [
         Monitor(
-            Recorder([room.subject for room in group], shared),
+            ResourceRecorder([room.subject for room in group], shared),
             [exporters[room] for room in group],
             interval_s,
         ).start()

@@ -14,7 +14,8 @@ from edge_daemon.host.systemd import feed_watchdog, is_supervised, notify
 from edge_daemon.outputs.publisher import close_all
 from edge_daemon.sensor.fork_server import ForkServer
 from edge_daemon.sensor.monitoring import start_monitors
-from edge_daemon.sensor.room import Microphones, Room
+from edge_daemon.sensor.playback import PlaybackRoom
+from edge_daemon.sensor.room import MicrophoneRoom, Microphones, ServedRoom
 
 _TO_END_EARS_S = 0.5
 
@@ -27,29 +28,31 @@ def serve(
 ) -> int:
     """Returns the exit status. The signals must already be blocked in every thread."""
     microphones = Microphones()
-    rooms = [
-        Room(config, fork_server, microphones, _log_for(config, len(configs)), recording)
-        for config in configs
-    ]
+    rooms: list[ServedRoom] = []
+    for config in configs:
+        log = _RoomLog(f"{config.room}: " if len(configs) > 1 else "")
+        if recording:
+            rooms.append(PlaybackRoom(config, fork_server, log, recording))
+        else:
+            rooms.append(MicrophoneRoom(config, fork_server, log, microphones))
     failures: list[BaseException] = []
-    shared = ProcessUsage.own()
+    own = ProcessUsage.own()
 
-    def run(room: Room) -> None:
+    def run(room: ServedRoom) -> None:
         try:
             room.run()
         except BaseException as failure:
             failures.append(failure)
         os.kill(os.getpid(), signal.SIGTERM)
 
-    monitors = start_monitors(rooms, lambda: [shared, fork_server.usage])
+    monitored = [room.wiring for room in rooms if room.monitored]
+    monitors = start_monitors(monitored, lambda: [own, fork_server.usage])
     shed_start_up_pages()
     lock_all_memory()
     threads = [threading.Thread(target=run, args=[room], daemon=True) for room in rooms]
     for room, thread in zip(rooms, threads, strict=True):
-        topics = room.config.topics
-        room.log.info(
-            "hushcount %s, model %s, topics under %s.", __version__, room.model.name, topics
-        )
+        model, topics = room.wiring.model.name, room.wiring.config.topics
+        room.wiring.log.info("hushcount %s, model %s, topics under %s.", __version__, model, topics)
         thread.start()
     notify("READY=1")
     feed_watchdog(lambda: all(room.loop.on_time for room in rooms))
@@ -59,7 +62,7 @@ def serve(
         room.stop()
     for monitor in monitors:
         monitor.stop()
-    close_all([room.publisher for room in rooms])
+    close_all([room.wiring.publisher for room in rooms])
     for thread in threads:
         thread.join(_TO_END_EARS_S / len(threads))
     if failures:
@@ -75,7 +78,3 @@ class _RoomLog(logging.LoggerAdapter[logging.Logger]):
 
     def log(self, level: int, msg: object, *args: object, **_: object) -> None:
         self.logger.log(level, "%s%s", self._prefix, str(msg) % args if args else msg)
-
-
-def _log_for(config: Config, rooms: int) -> _RoomLog:
-    return _RoomLog(f"{config.room}: " if rooms > 1 else "")

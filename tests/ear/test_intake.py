@@ -7,9 +7,9 @@ import pytest
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.ear.in_memory import InMemorySource
 from edge_daemon.ear.listener import Listener
-from edge_daemon.ear.source import EndOfInput, NoSignal, Overflow
 from edge_daemon.errors import UsageError
 from edge_daemon.protocol.count import Count
+from edge_daemon.protocol.failures import EndOfInput, NoSignal, Overflow
 from tests.rig.parts import room
 
 TALK = room(2)

@@ -7,11 +7,17 @@ import pytest
 
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.schedule import Sampling
-from edge_daemon.devices import Device
 from edge_daemon.ear import microphone, portaudio
-from edge_daemon.ear.source import Format, NoMicrophone, Overflow
+from edge_daemon.ear.devices import Device
+from edge_daemon.ear.source import Format
 from edge_daemon.host.clock import SimulatedClock
-from edge_daemon.protocol.pipe import Assignment, Fault
+from edge_daemon.protocol.failures import (
+    MicrophoneFailed,
+    MicrophoneStalled,
+    NoMicrophone,
+    Overflow,
+)
+from edge_daemon.protocol.pipe import Assignment
 
 RATE = 16_000
 CARD = Device(0, "Speakerphone: Audio (hw:77,0)", 1, None, False)
@@ -86,7 +92,7 @@ def test_a_short_buffer_never_overflows(open_card, granted_s):
 
 
 def test_a_card_that_stops_sending_is_a_fault(open_card):
-    with pytest.raises(Fault):
+    with pytest.raises(MicrophoneStalled):
         window(open_card(SOUND[:RATE])[0])
 
 
@@ -101,7 +107,7 @@ def test_audio_that_a_server_kept_through_a_pause_is_dropped(open_card):
 def test_a_number_that_has_passed_to_another_card_is_not_opened(open_card, monkeypatch):
     source, _ = open_card()
     monkeypatch.setattr(microphone, "usb_port_of", lambda _: "1-3")
-    with pytest.raises(Fault):
+    with pytest.raises(MicrophoneFailed):
         window(source)
 
 

@@ -132,26 +132,24 @@ def test_every_attempt_works_in_a_process_that_is_not_sealed(bait):
     assert len(escapes_after(bait, "")) == 16
 
 
-@pytest.mark.parametrize(
-    "kernel", ["", NO_LANDLOCK, PRCTL_ONLY], ids=["with Landlock", "without", "prctl only"]
-)
+@pytest.mark.parametrize("kernel", ["", NO_LANDLOCK], ids=["with Landlock", "without"])
 @pytest.mark.parametrize("card", ["", "/dev/snd/pcmC99D0c"], ids=["recording", "card"])
 def test_no_attempt_works_once_it_is_sealed(bait, kernel, card):
     code = kernel + SEALED.format(card=card)
     assert escapes_after(bait, code) == []
 
 
-def test_prctl_is_refused_where_it_would_leave_a_thread_unsealed(bait):
-    check = """
-import threading
-threading.Thread(target=threading.Event().wait, daemon=True).start()
-escapes = lambda *_: "sealed"
+@pytest.mark.parametrize("card", ["", "/dev/snd/pcmC99D0c"], ids=["recording", "card"])
+def test_under_an_old_unit_the_seal_fails_and_says_how_to_refresh_the_unit(bait, card):
+    check = f"""
+said = "sealed"
 try:
-    Seal(Needs()).close()
-except Unsealed:
-    escapes = lambda *_: "refused"
+    Seal(Needs({card!r})).close()
+except Unsealed as refusal:
+    said = str(refusal)
+escapes = lambda *_: said
 """
-    assert escapes_after(bait, PRCTL_ONLY + check) == "refused"
+    assert "hushcount init --room ROOM --force" in escapes_after(bait, PRCTL_ONLY + check)
 
 
 def test_without_landlock_every_opening_for_writing_leads_to_the_card(bait):

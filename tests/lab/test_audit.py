@@ -13,7 +13,7 @@ from scipy.stats import norm
 from edge_daemon.ear.shredder import Steps
 from edge_daemon.lab.audit import detection, rejoining, unflattening
 from edge_daemon.lab.audit.insides import OpenedCounter
-from edge_daemon.lab.audit.material import Material, stolen
+from edge_daemon.lab.audit.material import AuditMaterial, stolen
 from edge_daemon.lab.audit.plan import SIZES
 from edge_daemon.lab.audit.recognisers import match_error_rate
 from edge_daemon.lab.audit.trials import Speakers
@@ -104,7 +104,7 @@ def test_no_test_repeats_enrolment_audio_and_every_voice_in_a_mix_is_a_target(rn
 
 
 def test_adding_a_verifier_moves_no_others_figures(small_corpus):
-    material = Material(Corpus(small_corpus), 8, 4)
+    material = AuditMaterial(Corpus(small_corpus), 8, 4)
 
     def scores_of_xvector(*names):
         attackers = Attackers({name: VERIFIERS[name] for name in names})

@@ -11,7 +11,7 @@ from edge_daemon.host.footprint import ProcessUsage
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.monitor.log import BoundedFile
 from edge_daemon.monitor.prometheus import Prometheus
-from edge_daemon.monitor.recorder import Recorder, Shared, Subject
+from edge_daemon.monitor.recorder import ResourceRecorder, Shared, Subject
 from tests.rig.broker import free_port
 from tests.rig.parts import ROOT, need_modules, need_programs, room
 from tests.rig.sensor import hushcount, scrape
@@ -31,7 +31,9 @@ def record():
     }
     metered = {"energy_wh": 0.5, "power_w": 30, "meter_covers": "whole sockets: package-0"}
     return (
-        Recorder([SUBJECT], Shared(lambda: [ProcessUsage.own()], [SUBJECT.activity])).records()[0]
+        ResourceRecorder(
+            [SUBJECT], Shared(lambda: [ProcessUsage.own()], [SUBJECT.activity])
+        ).records()[0]
         | measured
         | metered
     )

@@ -11,7 +11,7 @@ from edge_daemon.host.stopwatch import EAR_STAGES
 from edge_daemon.monitor import power
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.monitor.power import find_meter
-from edge_daemon.monitor.recorder import Recorder, Shared, Subject
+from edge_daemon.monitor.recorder import ResourceRecorder, Shared, Subject
 from edge_daemon.monitor.thermal import Throttling, temperature_c
 
 RANGE_UJ = 262_143_328_850
@@ -27,7 +27,7 @@ XEON = {
 
 def recorder_for(activity, powercap):
     shared = Shared(lambda: [ProcessUsage.own()], [activity])
-    return Recorder([Subject({"room": "lab"}, activity)], shared, powercap)
+    return ResourceRecorder([Subject({"room": "lab"}, activity)], shared, powercap)
 
 
 def write(path, text):

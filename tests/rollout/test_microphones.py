@@ -1,7 +1,7 @@
 import pytest
 
 from edge_daemon.config.microphone import MicrophoneSettings
-from edge_daemon.devices import Device
+from edge_daemon.ear.devices import Device
 from edge_daemon.errors import UsageError
 from edge_daemon.rollout.microphones import lasting_name, pick
 

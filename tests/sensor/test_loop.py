@@ -8,10 +8,10 @@ import pytest
 
 from edge_daemon.config.occupancy import OccupancySettings
 from edge_daemon.config.schedule import QuietHours, Sampling, Weekday
-from edge_daemon.ear.source import EndOfInput, NoMicrophone, NoSignal, Overflow
 from edge_daemon.host.clock import SimulatedClock, iso_time
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.occupancy.tracker import Tracker
+from edge_daemon.protocol.failures import EndOfInput, NoMicrophone, NoSignal, Overflow
 from edge_daemon.sensor.loop import Loop
 from tests.rig.parts import NOON, sure_of
 

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from edge_daemon.protocol.pipe import RECORD_BYTES, Outcome, Record
+from edge_daemon.protocol.pipe import RECORD_BYTES, RECORDED_FAILURES, Record
 from tests.rig.ears import ears, family, is_gone, the_ear
 from tests.rig.parts import room, sure_of
 from tests.rig.sensor import HUSHCOUNT, patched, write_config
@@ -100,12 +100,19 @@ def test_an_ear_never_outlives_its_sensor_even_when_it_is_stuck(talking):
 
 
 def test_a_record_is_refused_unless_it_is_exactly_one_that_an_ear_could_make():
-    packed = Record(Outcome.COUNTED, count=sure_of(3)).pack()
+    packed = Record(sure_of(3)).pack()
     assert len(packed) == RECORD_BYTES < 100
-    assert Record.unpack(packed).count.talkers == 3
+    assert Record.unpack(packed).result.talkers == 3
     for forged in (packed * 2, packed[:-1], b"\1" + packed[1:], b"\xff" + bytes(RECORD_BYTES - 1)):
         with pytest.raises(ValueError):
             Record.unpack(forged)
+
+
+@pytest.mark.parametrize("kind", RECORDED_FAILURES)
+def test_a_failure_crosses_the_pipe_as_its_own_kind_and_without_its_message(kind):
+    arrived = Record.unpack(Record(kind("samples", detail=12)).pack(), "USB").result
+    assert type(arrived) is kind
+    assert str(arrived) == str(kind(source="USB", detail=12))
 
 
 @pytest.mark.parametrize("whole_service", [False, True])

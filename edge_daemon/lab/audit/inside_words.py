@@ -13,8 +13,8 @@ from edge_daemon.array_types import Floats
 from edge_daemon.ear.shredder import FRAME, GAP
 from edge_daemon.lab.audit import rejoining, restoring
 from edge_daemon.lab.audit.insides import OpenedCounter
-from edge_daemon.lab.audit.material import LEVEL_DB, WINDOW, Material, any_crop, stolen
-from edge_daemon.lab.audit.plan import Finding, Size, seeded
+from edge_daemon.lab.audit.material import LEVEL_DB, WINDOW, AuditMaterial, any_crop, stolen
+from edge_daemon.lab.audit.plan import AuditFinding, Size, seeded
 from edge_daemon.lab.audit.recognisers import match_error_rate, recognisers
 from edge_daemon.lab.audit.words import ORDER_GIVEN
 from edge_daemon.lab.scenes.signals import at_level
@@ -23,13 +23,15 @@ _MOMENTS_A_SHRED = (FRAME + GAP) // restoring.HOP
 
 
 def attack_words_inside(
-    counter: OpenedCounter, material: Material, size: Size, seed: int, whisper: str
-) -> Iterator[Finding]:
+    counter: OpenedCounter, material: AuditMaterial, size: Size, seed: int, whisper: str
+) -> Iterator[AuditFinding]:
     rng, voices = seeded(seed, "embeddings"), material.training
     lessons = [_lesson(rng, counter, voices[i % len(voices)]) for i in range(2 * size.word_steps)]
     rejoiner = rejoining.LearnedRejoiner(rng, [rows for rows, _ in lessons], size.word_steps)
     features = lessons[0][0][0].numel()
-    decoder = restoring.fit_envelopes(rng, lambda: _Reader(features), lessons, size.word_steps)
+    decoder = restoring.fit_envelopes(
+        rng, lambda: _EmbeddingReader(features), lessons, size.word_steps
+    )
 
     utterances = material.utterances(seeded(seed, "utterances"))[: size.utterances[0]]
     clips, joins, random = defaultdict(list), defaultdict(list), Random(seed)
@@ -46,7 +48,7 @@ def attack_words_inside(
             hiss = rng.standard_normal((envelope.shape[1] - 1) * restoring.HOP, np.float32)
             clips[method].append(restoring.shaped(hiss, envelope))
     for method, shares in joins.items():
-        yield Finding(method, "default", 1, "joins_restored", float(np.mean(shares)))
+        yield AuditFinding(method, "default", 1, "joins_restored", float(np.mean(shares)))
     texts, details = [u.text for u in utterances], {"utterances": len(utterances)}
     for recogniser in recognisers(whisper):
         for method, some in clips.items():
@@ -54,7 +56,7 @@ def attack_words_inside(
                 f"{recogniser.name}+embeddings+{method}",
                 match_error_rate(texts, recogniser(some)),
             )
-            yield Finding(name, "default", 1, "mer", error, method == ORDER_GIVEN, details)
+            yield AuditFinding(name, "default", 1, "mer", error, method == ORDER_GIVEN, details)
 
 
 def _lesson(rng: Generator, counter: OpenedCounter, voice: Floats) -> tuple[Tensor, Tensor]:
@@ -76,7 +78,7 @@ def _both_ways(rows: Tensor) -> Tensor:
     return torch.stack([rows, rows.flip(1)], 1).flatten(0, 1)
 
 
-class _Reader(nn.Module):
+class _EmbeddingReader(nn.Module):
     def __init__(self, features: int) -> None:
         super().__init__()
         self.shred = nn.Sequential(

@@ -20,7 +20,6 @@ from edge_daemon.ear.in_memory import InMemorySource
 from edge_daemon.ear.listener import Listener
 from edge_daemon.ear.memory import Vault
 from edge_daemon.ear.shredder import MAX_FRAMES, RATE, Shreds
-from edge_daemon.ear.source import NoSignal
 from edge_daemon.errors import UsageError
 from edge_daemon.lab.audit.material import WINDOW, stolen
 from edge_daemon.lab.audit.neural import NeuralVerifier, embedding_layer, mean_and_spread
@@ -30,6 +29,7 @@ from edge_daemon.lab.audit.voices import Attackers
 from edge_daemon.lab.scenes.signals import looped
 from edge_daemon.limits import MAX_TALKERS, MAX_WINDOW_S, MIN_WINDOW_S
 from edge_daemon.protocol.count import Count
+from edge_daemon.protocol.failures import NoSignal
 
 _TENSORS = ["embeddings", "pooled"]
 _WIDTH = 256

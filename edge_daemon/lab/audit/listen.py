@@ -9,11 +9,11 @@ import soundfile
 from edge_daemon.ear.intake import Intake
 from edge_daemon.ear.recording import Recording
 from edge_daemon.ear.shredder import RATE
-from edge_daemon.ear.source import EndOfInput, NoSignal
 from edge_daemon.errors import HushcountError, UsageError
 from edge_daemon.host.stopwatch import Stopwatch
 from edge_daemon.lab.shredding import waveforms
 from edge_daemon.limits import MAX_WINDOW_S
+from edge_daemon.protocol.failures import EndOfInput, NoSignal
 
 
 def write_shreds(source: Path, target: Path) -> None:

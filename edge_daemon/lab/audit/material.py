@@ -40,7 +40,7 @@ class Utterance:
     text: str
 
 
-class Material:
+class AuditMaterial:
     def __init__(self, corpus: Corpus, training_speakers: int, test_speakers: int) -> None:
         by_size = sorted(
             corpus.speakers("train").values(),

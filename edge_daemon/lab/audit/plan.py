@@ -41,7 +41,7 @@ SIZES = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class AuditFinding:
     attack: str
     condition: str
     talkers: int
@@ -60,7 +60,7 @@ class Finding:
 
 @dataclass
 class Evidence:
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[AuditFinding] = field(default_factory=list)
     # False-alarm and miss rates, by condition and attack.
     curves: dict[tuple[str, str], tuple[Doubles, Doubles]] = field(default_factory=dict)
 

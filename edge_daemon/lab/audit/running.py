@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from edge_daemon.ear.counter import Counter
 from edge_daemon.lab.audit.inside_words import attack_words_inside
 from edge_daemon.lab.audit.insides import OpenedCounter, counter_attackers
-from edge_daemon.lab.audit.material import Material
+from edge_daemon.lab.audit.material import AuditMaterial
 from edge_daemon.lab.audit.plan import FUSION, Evidence, Size, seeded
 from edge_daemon.lab.audit.verifiers import FUSIONS, VERIFIERS
 from edge_daemon.lab.audit.verifiers.onnx_encoder import named_encoders
@@ -57,7 +57,7 @@ def run_audit(audit: Audit, workers: int) -> Evidence:
     makers = VERIFIERS | named_encoders(audit.encoders)
     attackers = Attackers(makers, {**FUSIONS, FUSION: tuple(makers)})
     training_speakers = audit.size.training_speakers * (audit.groups != ["sensor"])
-    material = Material(audit.corpus, training_speakers, audit.size.test_speakers)
+    material = AuditMaterial(audit.corpus, training_speakers, audit.size.test_speakers)
     _jobs[:] = [job for job in _every_job(audit, material, attackers) if job.group in audit.groups]
     log.info("Loading took %.0f s of CPU.", _cpu_s())
     whole = Evidence()
@@ -68,7 +68,7 @@ def run_audit(audit: Audit, workers: int) -> Evidence:
     return whole
 
 
-def _every_job(audit: Audit, material: Material, attackers: Attackers) -> list[_Job]:
+def _every_job(audit: Audit, material: AuditMaterial, attackers: Attackers) -> list[_Job]:
     """The longest come first, so that the workers finish together."""
     size, seed, model = audit.size, audit.seed, audit.counter
 

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from edge_daemon.array_types import Flags, Floats
 from edge_daemon.ear.shredder import RATE
-from edge_daemon.lab.audit.material import Material, any_crop, stolen
+from edge_daemon.lab.audit.material import AuditMaterial, any_crop, stolen
 from edge_daemon.lab.audit.verifier import TrainingSet
 from edge_daemon.lab.scenes.signals import at_level
 
@@ -49,7 +49,7 @@ class Speakers:
 
 
 def training_set(
-    rng: Generator, material: Material, condition: str, microphone: Callable[[Floats], Floats]
+    rng: Generator, material: AuditMaterial, condition: str, microphone: Callable[[Floats], Floats]
 ) -> TrainingSet:
     """Five clips of each speaker: the last two are heard from across a room."""
     random, clips = Random(0), []

@@ -12,8 +12,8 @@ import numpy as np
 from edge_daemon.array_types import Doubles, Flags, Floats
 from edge_daemon.lab.audit import detection
 from edge_daemon.lab.audit.costs import Bill
-from edge_daemon.lab.audit.material import Material, narrow_band, stolen
-from edge_daemon.lab.audit.plan import Evidence, Finding, Size, seeded
+from edge_daemon.lab.audit.material import AuditMaterial, narrow_band, stolen
+from edge_daemon.lab.audit.plan import AuditFinding, Evidence, Size, seeded
 from edge_daemon.lab.audit.trials import Speakers, Tests, training_set
 from edge_daemon.lab.audit.verifier import Maker, Verifier
 
@@ -36,7 +36,7 @@ class VoiceAttack:
     """Several verifiers under one condition. All of them get the same trials."""
 
     def __init__(
-        self, attackers: Attackers, material: Material, size: Size, seed: int, condition: str
+        self, attackers: Attackers, material: AuditMaterial, size: Size, seed: int, condition: str
     ) -> None:
         self.evidence = Evidence()
         self._attackers, self._material, self._size = attackers, material, size
@@ -176,7 +176,7 @@ class VoiceAttack:
             for metric in ["eer"] if variation else metrics:
                 mean, spread = metrics[metric]
                 more = {**details, "std": round(spread, 4)}
-                finding = Finding(name, self._condition, talkers, metric, mean, details=more)
+                finding = AuditFinding(name, self._condition, talkers, metric, mean, details=more)
                 self.evidence.findings.append(finding)
 
     def report_costs(self) -> None:
@@ -197,7 +197,7 @@ class VoiceAttack:
             for metric, value in costs.items():
                 note = bill.energy_note if metric == "energy_wh" else {}
                 self.evidence.findings.append(
-                    Finding(name, self._condition, 1, metric, value, details=note)
+                    AuditFinding(name, self._condition, 1, metric, value, details=note)
                 )
 
 

@@ -11,8 +11,15 @@ from numpy.random import Generator
 
 from edge_daemon.array_types import Doubles, Floats
 from edge_daemon.lab.audit import rejoining
-from edge_daemon.lab.audit.material import LEVEL_DB, WINDOW, Material, Utterance, any_crop, stolen
-from edge_daemon.lab.audit.plan import Finding, Size, seeded
+from edge_daemon.lab.audit.material import (
+    LEVEL_DB,
+    WINDOW,
+    AuditMaterial,
+    Utterance,
+    any_crop,
+    stolen,
+)
+from edge_daemon.lab.audit.plan import AuditFinding, Size, seeded
 from edge_daemon.lab.audit.recognisers import match_error_rate, recognisers
 from edge_daemon.lab.audit.restoring import EnvelopeRestorer, with_gaps
 from edge_daemon.lab.audit.unflattening import partly_unflattened, unflattened
@@ -48,7 +55,9 @@ class _Rejoiner:
         return self._learned.scores(rejoining.describe(self._prepare(shreds)))
 
 
-def attack_words(material: Material, size: Size, seed: int, whisper: str) -> Iterator[Finding]:
+def attack_words(
+    material: AuditMaterial, size: Size, seed: int, whisper: str
+) -> Iterator[AuditFinding]:
     listeners, voices, steps = recognisers(whisper), material.training, size.word_steps
     utterances = material.utterances(seeded(seed, "utterances"))
     restore = EnvelopeRestorer(seeded(seed, "restorer"), voices, steps)
@@ -69,7 +78,7 @@ def attack_words(material: Material, size: Size, seed: int, whisper: str) -> Ite
         }
         clips, joins = _arrangements(mixtures, condition, rejoiners, restore)
         for method, shares in joins.items():
-            yield Finding(method, condition, talkers, "joins_restored", float(np.mean(shares)))
+            yield AuditFinding(method, condition, talkers, "joins_restored", float(np.mean(shares)))
         for recogniser in listeners:
             for method, some in clips.items():
                 # Several attacks can arrive at the same audio; transcribe it once.
@@ -77,7 +86,7 @@ def attack_words(material: Material, size: Size, seed: int, whisper: str) -> Ite
                 new = {k: clip for k, clip in zip(keys, some, strict=True) if k not in transcripts}
                 transcripts |= zip(new, recogniser(list(new.values())), strict=True)
                 heard = [transcripts[key] for key in keys]
-                yield Finding(
+                yield AuditFinding(
                     f"{recogniser.name}+{method}",
                     condition,
                     talkers,

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from edge_daemon.array_types import Floats
 from edge_daemon.ear.shredder import RATE
-from edge_daemon.ear.source import NoSignal
 from edge_daemon.lab.evaluation.metrics import Trial
 from edge_daemon.lab.evaluation.peer import Pyannote
 from edge_daemon.lab.hearing import Ear
 from edge_daemon.limits import MAX_TALKERS, MAX_WINDOW_S
+from edge_daemon.protocol.failures import NoSignal
 
 # (table, row) to the trials in that row.
 Results = dict[tuple[str, str], list[Trial]]

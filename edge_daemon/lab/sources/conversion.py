@@ -50,12 +50,11 @@ def _audio(content: bytes) -> Floats:
     try:
         with open_container(io.BytesIO(content)) as container:
             stream = container.streams.audio[0]
+            codec = stream.codec_context
             to_float = av.AudioResampler("flt")
             frames = [f for raw in container.decode(stream) for f in to_float.resample(raw)]
             samples = np.hstack([frame.to_ndarray() for frame in frames])
-            return np.asarray(
-                soxr.resample(samples.reshape(-1, stream.channels), stream.rate, RATE)
-            )
+            return np.asarray(soxr.resample(samples.reshape(-1, codec.channels), codec.rate, RATE))
     except (av.FFmpegError, IndexError) as error:
         raise ValueError("it is not audio") from error
 

@@ -21,7 +21,7 @@ class RawNet2(NeuralVerifier):
     batch, shreds = 48, _SEGMENT
 
     def make_network(self) -> nn.Module:
-        return _Network()
+        return _RawNet()
 
 
 class FeatureMapScaling(nn.Module):
@@ -37,7 +37,7 @@ class FeatureMapScaling(nn.Module):
         return maps * gates + gates
 
 
-class _Block(nn.Module):
+class _RawNetBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, pool: int) -> None:
         super().__init__()
         self.change = nn.Sequential(
@@ -59,12 +59,12 @@ class _Block(nn.Module):
         return scaled
 
 
-class _Network(nn.Module):
+class _RawNet(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.filters = SincFilters(_WIDTHS[0], _MOMENTS)
         shapes = zip(pairwise(_WIDTHS), _POOLS, strict=True)
-        self.blocks = nn.Sequential(*(_Block(*widths, pool) for widths, pool in shapes))
+        self.blocks = nn.Sequential(*(_RawNetBlock(*widths, pool) for widths, pool in shapes))
         self.norm = nn.LayerNorm(_WIDTHS[-1])
         self.gru = nn.GRU(_WIDTHS[-1], _REMEMBERED, batch_first=True)
         self.embed = embedding_layer(_REMEMBERED)

@@ -28,7 +28,7 @@ def episode_loss(support: Tensor, queries: Tensor, centres: Tensor, speakers: Te
 
 class MetaResNet34(NeuralVerifier):
     def make_network(self) -> nn.Module:
-        return _Network()
+        return _ResNet()
 
     def describe(self, clips: list[Floats]) -> list[Tensor]:
         bands = (log_bands(power_spectra(clip), _BANDS) for clip in clips)
@@ -50,7 +50,7 @@ def _convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> n
     return nn.Sequential(weights, nn.BatchNorm2d(outputs))
 
 
-class _Block(nn.Module):
+class _ResNetBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         stride = 1 if inputs == outputs else 2
@@ -66,12 +66,12 @@ class _Block(nn.Module):
         return changed.relu_()
 
 
-class _Network(nn.Module):
+class _ResNet(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         widths = [width for blocks, width in _STAGES for _ in range(blocks)]
         self.stem = _convolution(1, widths[0], 5, stride=2)
-        self.blocks = nn.Sequential(*map(_Block, [widths[0], *widths], widths))
+        self.blocks = nn.Sequential(*map(_ResNetBlock, [widths[0], *widths], widths))
         self.embed = embedding_layer(2 * widths[-1] * -(-_BANDS // 2 ** len(_STAGES)))
 
     def forward(self, bands: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from edge_daemon.array_types import Doubles, Flags, Floats
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.room import Config
 from edge_daemon.errors import HushcountError
-from edge_daemon.lab.audit.plan import UNPROTECTED, Finding
+from edge_daemon.lab.audit.plan import UNPROTECTED, AuditFinding
 from edge_daemon.lab.audit.watching import sensor
 from edge_daemon.lab.audit.watching.classifier import (
     area_under_curve,
@@ -41,7 +41,7 @@ class Observed:
 
 def attack_sensor(
     rng: Generator, voices: list[Floats], periods: int, model: Path | None
-) -> Iterator[Finding]:
+) -> Iterator[AuditFinding]:
     with TemporaryDirectory() as folder:
         tap, tape = Wiretap(Path(folder)), Path(folder, "tape")
         config = Config("audit", f"room-{os.getpid()}", model=model, mqtt=tap.settings)
@@ -111,7 +111,7 @@ def traffic_figures(
     return sizes, times
 
 
-def _findings(observed: Observed, day: Day, condition: str, **more: str) -> Iterator[Finding]:
+def _findings(observed: Observed, day: Day, condition: str, **more: str) -> Iterator[AuditFinding]:
     busy, late = day.who != NOBODY, np.arange(len(day.who)) >= len(day.who) // 2
     fair, alone = observed.right, day.who >= 0
     if fair.mean() < 0.8:
@@ -124,7 +124,7 @@ def _findings(observed: Observed, day: Day, condition: str, **more: str) -> Iter
             metric = "occupancy_auc" if minutes == 1 else f"occupancy_auc_{minutes}_minutes"
             details = {"std": round(spread, 4), "periods": len(truth), **more}
             if np.isfinite(value):
-                yield Finding(attack, condition, 1, metric, value, details=details)
+                yield AuditFinding(attack, condition, 1, metric, value, details=details)
         if attack in ("resource_log", "traffic"):
             areas = []
             for regular in range(REGULARS):
@@ -132,6 +132,6 @@ def _findings(observed: Observed, day: Day, condition: str, **more: str) -> Iter
                 scores = held_out_scores(figures[alone], theirs[alone], late[alone])
                 areas.append(area_under_curve(scores, theirs[alone & late])[0])
             details = {"periods": len(scores), **more}
-            yield Finding(
+            yield AuditFinding(
                 attack, condition, 1, "identity_auc", float(np.mean(areas)), details=details
             )

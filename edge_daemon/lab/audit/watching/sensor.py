@@ -5,14 +5,13 @@ a pickled `Script`, and writes a JSON line for each period.
 """
 
 import json
-import logging
 import os
 import pickle
 import sys
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -23,18 +22,15 @@ from edge_daemon.config.room import Config
 from edge_daemon.ear.source import Format
 from edge_daemon.errors import HushcountError
 from edge_daemon.host.clock import Clock, Stopped
-from edge_daemon.host.footprint import ProcessUsage
 from edge_daemon.messages.state import Occupancy
 from edge_daemon.monitor.activity import Activity
-from edge_daemon.monitor.recorder import Recorder, Shared, Subject
 from edge_daemon.mqtt.link import Link
 from edge_daemon.occupancy.tracker import Tracker
 from edge_daemon.outputs.output import Report
 from edge_daemon.protocol.count import Count
 from edge_daemon.sensor.fork_server import ForkServer
-from edge_daemon.sensor.loop import Loop
-from edge_daemon.sensor.room import publisher_for, tracker_for
-from edge_daemon.sensor.supervision import Ear, assignment_for
+from edge_daemon.sensor.playback import PlaybackEar
+from edge_daemon.sensor.wiring import Wiring
 
 # One resource record's worth, by the default intervals.
 WINDOWS_A_PERIOD = 3
@@ -141,28 +137,22 @@ class _TwoRooms(Tracker):
 
 class _Watched:
     def __init__(self, script: Script, fork_server: ForkServer) -> None:
-        config, log = script.config, logging.getLogger(__name__)
-        model, activity, own = fork_server.model(config.model), Activity(), ProcessUsage.own()
+        self._clock = _HurriedClock(self._between_windows)
+        wiring = Wiring(script.config, fork_server.model(script.config.model), self._clock)
         self._busy = iter(script.busy)
-        self._clock = clock = _HurriedClock(self._between_windows)
         self._sent = threading.Event()
         self._occupied: list[bool | None] = []
         self._hurry_the_parts()
-        if not script.protected:
-            _remove_protections(activity)
-        self._publisher = publisher_for(config, model.name, clock, log)
-        self._rooms = _TwoRooms(
-            lambda: tracker_for(config, model.confusion), config.sampling.interval_s
+        self._publisher = wiring.publisher
+        self._loop = wiring.loop(PlaybackEar(fork_server, wiring, script.tape), self._publish)
+        self._loop.tracker = self._rooms = _TwoRooms(
+            wiring.tracker, script.config.sampling.interval_s
         )
         self._rooms.busy = next(self._busy)
-        ear = Ear(
-            fork_server, replace(assignment_for(config), recording=script.tape), clock, activity
-        )
-        self._loop = Loop(config.sampling, ear, self._rooms, self._publish, clock, activity, log)
-        self._recorder = Recorder(
-            [Subject({"model_kb": model.size_kb}, activity, self._publisher)],
-            Shared(lambda: [own, fork_server.usage], [activity]),
-        )
+        self._recorder = wiring.recorder(fork_server)
+        if not script.protected:
+            self._loop.send_after_s = 0
+            _remove_protections(wiring.activity)
 
     def run(self) -> None:
         self._publisher.start()
@@ -207,7 +197,6 @@ class _Watched:
 
 def _remove_protections(activity: Activity) -> None:
     """Messages unpadded and sent at once, and the tracker's time booked as publishing."""
-    patch("edge_daemon.sensor.loop.SEND_AFTER_S", 0).start()
     patch("edge_daemon.messages.state.PADDED_BYTES", 0).start()
     stage = activity.stopwatch.stage
     patch.object(

@@ -6,7 +6,7 @@ from itertools import dropwhile
 from pathlib import Path
 
 from edge_daemon.config.microphone import MicrophoneSettings
-from edge_daemon.ear.source import NoMicrophone
+from edge_daemon.protocol.failures import NoMicrophone
 
 SOUND_CARDS = Path("/sys/class/sound")
 ASOUND = Path("/proc/asound")
@@ -84,12 +84,4 @@ def choose(devices: list[Device], settings: MicrophoneSettings) -> Device:
         f"No microphone matches {' and '.join(wanted)}. "
         f"Found: {', '.join(map(str, devices)) or 'none'}. "
         "Plug it in, or correct microphone.device."
-    )
-
-
-def failure_advice(name: str, portaudio_error: int) -> str:
-    code = f" (PortAudio's error -{portaudio_error})" if portaudio_error else ""
-    return (
-        f"The microphone '{name}' has stopped, or can't be opened{code}. "
-        "Check its cable, and that no other program holds it."
     )

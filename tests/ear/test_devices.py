@@ -1,9 +1,9 @@
 import pytest
 
-from edge_daemon import devices
 from edge_daemon.config.microphone import MicrophoneSettings
-from edge_daemon.devices import Device, busy_cards, choose, usb_port_of
-from edge_daemon.ear.source import NoMicrophone
+from edge_daemon.ear import devices
+from edge_daemon.ear.devices import Device, busy_cards, choose, usb_port_of
+from edge_daemon.protocol.failures import NoMicrophone
 
 
 def usb(card, port, is_default=False):

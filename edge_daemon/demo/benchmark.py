@@ -1,7 +1,6 @@
 """The real loop and a sealed ear at full speed on 48 kHz audio: all but the card and the broker."""
 
 import json
-import logging
 import os
 import platform
 import re
@@ -22,31 +21,28 @@ from edge_daemon.bundled import SYNTHETIC_VOICES
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.mqtt import MqttSettings
 from edge_daemon.config.room import Config
-from edge_daemon.ear.source import Source
+from edge_daemon.ear.source import AudioSource
 from edge_daemon.errors import HushcountError
 from edge_daemon.host.clock import SimulatedClock
-from edge_daemon.host.footprint import ProcessUsage
-from edge_daemon.monitor.activity import STAGES, Activity
-from edge_daemon.monitor.recorder import Record, Recorder, Shared, Subject
+from edge_daemon.monitor.activity import STAGES
+from edge_daemon.monitor.recorder import Record
 from edge_daemon.outputs.output import Report
 from edge_daemon.sensor.fork_server import ForkServer
-from edge_daemon.sensor.loop import Loop
-from edge_daemon.sensor.room import publisher_for, tracker_for
-from edge_daemon.sensor.supervision import Ear, assignment_for
-
-log = logging.getLogger(__name__)
+from edge_daemon.sensor.playback import PlaybackEar
+from edge_daemon.sensor.wiring import Wiring
 
 PERCENTILES = {"median": 50, "p95": 95, "p99": 99, "max": 100}
 _RATE = 48_000
 _IDLE_S = 3
 _WARM_UP_WINDOWS = 10
+_ENERGY_EVERY_WINDOWS = 200
 
 
 def benchmark(
     config: Config, windows: int, fork_server: ForkServer
 ) -> tuple[dict[str, Any], Record]:
     """The figures, and the monitor's record of the run."""
-    config = replace(config, mqtt=MqttSettings(), microphone=MicrophoneSettings())
+    config = replace(config, mqtt=MqttSettings(), microphone=MicrophoneSettings(), quiet_hours=None)
     times_ms, record, idle = _run(config, windows, fork_server)
     per_day = 86_400 / config.sampling.interval_s
     above_idle_wh = None
@@ -88,35 +84,25 @@ def _run(
     config: Config, windows: int, fork_server: ForkServer, idle_s: float = _IDLE_S
 ) -> tuple[dict[str, list[float]], Record, Record]:
     """Each stage's CPU times and each window's elapsed time; a busy record, and an idle one."""
-    clock, activity, model = (
-        SimulatedClock(time.time()),
-        Activity(),
-        fork_server.model(config.model),
-    )
-    assignment = replace(assignment_for(config), recording=_talk)
-    publisher = publisher_for(config, model.name, clock, log)
-    processes = [ProcessUsage.own(), fork_server.usage]
-    subject = Subject({"model_kb": model.size_kb}, activity)
-    recorder = Recorder([subject], Shared(lambda: processes, [activity]))
+    wiring = Wiring(config, fork_server.model(config.model), SimulatedClock(time.time()))
+    recorder = wiring.recorder(fork_server)
     marks: list[dict[str, float]] = []
     records: list[Record] = []
 
     def publish(report: Report) -> str:
-        shown = publisher.report(report)
+        shown = wiring.publisher.report(report)
         if len(marks) == _WARM_UP_WINDOWS:
             time.sleep(idle_s if recorder.records()[0]["meter"] else 0)
             records.extend(recorder.records())
-        elif len(marks) % 200 == 0:
+        elif len(marks) % _ENERGY_EVERY_WINDOWS == 0:
             recorder.sample_energy()
-        marks.append({**activity.stopwatch.cpu_s, "total": time.perf_counter()})
+        marks.append({**wiring.activity.stopwatch.cpu_s, "total": time.perf_counter()})
         if len(marks) > _WARM_UP_WINDOWS + windows:
             records.extend(recorder.records())
-            clock.stop()
+            wiring.clock.stop()
         return shown
 
-    tracker = tracker_for(config, model.confusion)
-    ear = Ear(fork_server, assignment, clock, activity)
-    Loop(config.sampling, ear, tracker, publish, clock, activity).run()
+    wiring.loop(PlaybackEar(fork_server, wiring, _talk), publish).run()
     times_ms = {
         stage: (1000 * np.diff([mark[stage] for mark in marks[_WARM_UP_WINDOWS:]])).tolist()
         for stage in (*STAGES, "total")
@@ -124,7 +110,8 @@ def _run(
     return times_ms, records[1], records[0]
 
 
-def _talk(_: int) -> Source:
+def _talk(_: int) -> AudioSource:
+    """Runs in the ear, so that the sensor's memory figures include no decoder."""
     from edge_daemon.demo.synthetic import synthetic_room
     from edge_daemon.ear.in_memory import InMemorySource
 

@@ -1,0 +1,89 @@
+"""The parts that a room's config describes, joined in one way for every command that runs them."""
+
+import logging
+from collections.abc import Callable
+from functools import cached_property
+
+from edge_daemon import __version__
+from edge_daemon.config.room import Config
+from edge_daemon.host.clock import Clock
+from edge_daemon.host.footprint import ProcessUsage
+from edge_daemon.monitor.activity import Activity
+from edge_daemon.monitor.recorder import ResourceRecorder, Shared, Subject
+from edge_daemon.mqtt.health import Log
+from edge_daemon.occupancy.inputs import Inputs
+from edge_daemon.occupancy.tracker import Tracker
+from edge_daemon.outputs.output import Report
+from edge_daemon.outputs.publisher import Publisher
+from edge_daemon.sensor.fork_server import ForkServer, Model
+from edge_daemon.sensor.loop import Hearing, Loop
+
+_LOG = logging.getLogger(__name__)
+
+
+class Wiring:
+    """All but the ear, which the caller brings to `loop`."""
+
+    def __init__(
+        self,
+        config: Config,
+        model: Model,
+        clock: Clock,
+        log: Log = _LOG,
+        on_pause: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.config, self.model, self.clock, self.log = config, model, clock, log
+        self.activity = Activity()
+        self.inputs = Inputs(config.inputs, clock, log, on_pause)
+
+    @cached_property
+    def publisher(self) -> Publisher:
+        """Made on first use, because it reads the password, which `replay` does not need."""
+        return Publisher(
+            self.config.topics,
+            self.config.mqtt,
+            self.config.outputs,
+            name=self.config.name,
+            model=self.model.name,
+            interval_s=self.config.sampling.interval_s,
+            clock=self.clock,
+            log=self.log,
+            inputs=self.inputs,
+        )
+
+    @cached_property
+    def subject(self) -> Subject:
+        labels = {
+            "site": self.config.site,
+            "room": self.config.room,
+            "release": __version__,
+            "model": self.model.name,
+            "model_kb": self.model.size_kb,
+        }
+        return Subject(labels, self.activity, self.publisher)
+
+    def recorder(self, fork_server: ForkServer) -> ResourceRecorder:
+        """For a room that has this process to itself."""
+        own = ProcessUsage.own()
+        shared = Shared(lambda: [own, fork_server.usage], [self.activity])
+        return ResourceRecorder([self.subject], shared)
+
+    def tracker(self) -> Tracker:
+        config = self.config
+        return Tracker(config.occupancy, config.sampling, self.model.confusion, config.microphone)
+
+    def loop(
+        self, ear: Hearing, publish: Callable[[Report], str] | None = None, kind: type[Loop] = Loop
+    ) -> Loop:
+        """Reports go to the publisher, unless `publish` is given."""
+        return kind(
+            self.config.sampling,
+            ear,
+            self.tracker(),
+            publish or self.publisher.report,
+            self.clock,
+            self.activity,
+            self.log,
+            self.config.quiet_hours,
+            self.inputs,
+        )
