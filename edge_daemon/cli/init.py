@@ -19,8 +19,9 @@ from edge_daemon.errors import HushcountError, UsageError
 from edge_daemon.mqtt.credentials import read_password
 from edge_daemon.protocol.failures import NoMicrophone
 from edge_daemon.rollout import layout, microphones, units
-from edge_daemon.rollout.editing import changed_text, typed_value
+from edge_daemon.rollout.editing import changed_text
 from edge_daemon.rollout.files import File
+from edge_daemon.rollout.values import typed_value
 
 # The package's copy lies where no change of Python moves it.
 _EXAMPLE = (

@@ -27,7 +27,7 @@ _STRAY_CHARACTERS = {
     "\t": "indent and separate with spaces, not tabs",
     "`": "remove the ``` lines that were pasted with it",
 }
-_NULLS = ("null", "Null", "NULL", "~")
+NULLS = ("null", "Null", "NULL", "~")
 
 Settings = TypeVar("Settings")
 
@@ -146,7 +146,7 @@ class _Reader:
         is_scalar = isinstance(event, yaml.ScalarEvent)
         if is_scalar and not event.value:
             return None
-        if is_scalar and not event.style and event.value in _NULLS and rule is not Verbatim:
+        if is_scalar and not event.style and event.value in NULLS and rule is not Verbatim:
             return None
         if get_origin(kind) is tuple:
             return self._list(get_args(kind)[0], rule, event, name)

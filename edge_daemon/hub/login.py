@@ -2,10 +2,8 @@
 
 import asyncio
 import hmac
-import os
 import re
 import secrets
-import tempfile
 from collections import deque
 from pathlib import Path
 
@@ -13,6 +11,7 @@ from argon2 import PasswordHasher, extract_parameters
 from argon2.exceptions import InvalidHashError, VerificationError
 
 from edge_daemon.errors import UsageError
+from edge_daemon.host.atomic_write import write_atomically
 from edge_daemon.host.clock import Clock
 
 MIN_PASSWORD = 10
@@ -60,10 +59,8 @@ def set_password(path: Path, name: str, password: str) -> None:
         raise UsageError(f"The password must have at least {MIN_PASSWORD} characters.")
     users = (read_users(path) if path.exists() else {}) | {name: _HASHER.hash(_bytes(password))}
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
-    descriptor, draft = tempfile.mkstemp(dir=path.parent)  # readable by its owner alone
-    with os.fdopen(descriptor, "w") as file:
-        file.writelines(f"{user}:{hashed}\n" for user, hashed in users.items())
-    Path(draft).replace(path)
+    text = "".join(f"{user}:{hashed}\n" for user, hashed in users.items())
+    write_atomically(path, text.encode(), secret=True)
 
 
 class Logins:

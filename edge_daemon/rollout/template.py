@@ -10,7 +10,8 @@ from edge_daemon.config.reader import Verbatim, read_settings
 from edge_daemon.config.room import Config
 from edge_daemon.config.spreadsheet import ListedRoom
 from edge_daemon.errors import UsageError
-from edge_daemon.rollout.editing import BadChange, read_text, settings_in, typed_value
+from edge_daemon.rollout.editing import BadChange
+from edge_daemon.rollout.values import read_text, settings_in, typed_value
 
 _PLACEHOLDER = "{room}"
 _SECTIONS = [field.name for field in fields(Config)]

@@ -1,4 +1,7 @@
+import re
+
 import pytest
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -6,7 +9,8 @@ from edge_daemon.bundled import EXAMPLE_CONFIG
 from edge_daemon.config.reader import parse_settings
 from edge_daemon.config.room import Config, load_config
 from edge_daemon.errors import UsageError
-from edge_daemon.rollout.editing import change_config, change_settings, settings_in, typed_value
+from edge_daemon.rollout.editing import change_config, change_settings
+from edge_daemon.rollout.values import settings_in, typed_value
 
 LAYOUTS = [
     EXAMPLE_CONFIG.read_text(),
@@ -15,12 +19,15 @@ LAYOUTS = [
     '{"site": "hq", "room": "012", "mqtt": {"host": "b"}, "microphone": {}}\n',
     "site: hq\nroom: 012\nmqtt: ~  # later\noccupancy:\nmicrophone: {device, usb_port: 1-1}\n",
     "site: hq\nroom: 012\nname: >\n  Two\n  lines\n\nmicrophone:\n  channels:\n  - 2 # b\n# c\n",
+    "# a\n---\nsite: hq\nroom: a\nmicrophone:\n  channels: [1, # b\n   2]\n  # c\n  device: d\n---\n",
 ]
 names = st.text(st.characters(exclude_categories=["Cs"]), min_size=1, max_size=8).map("x{}".format)
 changes = st.fixed_dictionaries(
     {},
     optional={
-        "name": st.none() | names | st.sampled_from(["no", "null", "012", "a: b", "# c", "[d"]),
+        "name": st.none()
+        | names
+        | st.sampled_from(["no", "null", "012", "a: b", "# c", "[d", "e?"]),
         "mqtt.host": st.none() | st.just("broker.example.org"),
         "microphone.device": st.none() | names,
         "microphone.channels": st.none() | st.just([3, 4]),
@@ -37,6 +44,33 @@ def test_a_change_alters_its_setting_and_no_other_in_any_layout(text, changes):
     expected = {k: v for k, v in (settings_in(text) | changes).items() if v is not None}
     assert settings_in(changed) == expected
     assert parse_settings(changed, EXAMPLE_CONFIG, Config).name == expected.get("name")
+    assert set(re.findall(r"(?m)^ *#.*", text)) <= set(re.findall(r"(?m)^ *#.*", changed))
+
+
+def test_the_example_config_keeps_every_line_that_is_not_changed():
+    before = EXAMPLE_CONFIG.read_text()
+    after = change_settings(before, {"mqtt.host": "127.0.0.1", "mqtt.topic_prefix": None})
+    removed = before.replace("  topic_prefix: hushcount\n", "")
+    assert after == removed.replace("host: localhost", "host: 127.0.0.1")
+
+
+def test_indentation_and_the_spelling_of_values_survive():
+    before = (
+        "site: no\nroom: 012\nname: '1.10'\nmodel: ~\nmqtt:\n    port: 01883\n    tls: Off\n"
+        "    # username: a\n\n# Sensors\ninputs:\n    motion:\n        - topic: a\n    # pause:\n"
+    )
+    after = change_settings(before, {"mqtt.qos": 0, "occupancy.hold_minutes": 5})
+    added = before.replace("Off\n", "Off\n    qos: 0\n")
+    assert after == f"{added}occupancy:\n    hold_minutes: 5\n"
+
+
+def test_a_comment_inside_brackets_is_kept():
+    assert "# left" in change_settings("a:\n  b: [1,  # left\n    2]\n", {"a.c": 1})
+
+
+def test_new_text_is_text_for_other_programs_too():
+    changes = {"site": "no", "room": "012", "name": "19:00", "model": "null"}
+    assert yaml.safe_load(change_settings("", changes)) == changes
 
 
 def test_comments_mode_and_links_survive(tmp_path):
