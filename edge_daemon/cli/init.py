@@ -20,7 +20,7 @@ from edge_daemon.mqtt.credentials import read_password
 from edge_daemon.protocol.failures import NoMicrophone
 from edge_daemon.rollout import layout, microphones, units
 from edge_daemon.rollout.editing import changed_text
-from edge_daemon.rollout.files import File
+from edge_daemon.rollout.files import PlannedFile
 from edge_daemon.rollout.values import typed_value
 
 # The package's copy lies where no change of Python moves it.
@@ -73,13 +73,13 @@ def main(arguments: Namespace) -> int:
     changes |= _broker(arguments, old.mqtt if old else None, asking)
     files = []
     if password := _password(arguments.password_file, asking and "mqtt.username" in changes):
-        files.append(File(folder / layout.password_file(room), password, secret=True))
+        files.append(PlannedFile(folder / layout.password_file(room), password, secret=True))
         changes |= layout.password_settings(layout.password_file(room))
     changes |= _microphone(devices, arguments.microphone or "", asking, is_new=not old)
     config, text = changed_text(path, Config, changes | dict(arguments.set), _HEADING)
     if config.room != room:
         raise UsageError("A room's id also names its files. Run init with the new --room instead.")
-    files.append(File(path, text.encode()))
+    files.append(PlannedFile(path, text.encode()))
     try:
         _write(files, units.unit_files(folder, arguments.unit_dir), arguments)
     except PermissionError as error:
@@ -168,7 +168,9 @@ def _microphone(devices: list[Device], wanted: str, asking: bool, is_new: bool) 
     return settings
 
 
-def _write(room_files: list[File], unit_files: list[File], arguments: Namespace) -> None:
+def _write(
+    room_files: list[PlannedFile], unit_files: list[PlannedFile], arguments: Namespace
+) -> None:
     changed = [file for file in room_files if not file.is_current()]
     for file in changed:
         agreed = arguments.force or arguments.set or not file.path.exists()

@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from edge_daemon.hub.room import Health, Room
+from edge_daemon.hub.room import RoomHealth, WatchedRoom
 from edge_daemon.hub.site import RETIRED, News, Site
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.messages.state import State
@@ -53,7 +53,7 @@ class SiteLines:
     def fallen_silent(self) -> list[str]:
         """No message tells of a sensor that has died without its will."""
         rooms = self._site.rooms(lambda room: (room.listing.room, room.online, room.health))
-        silent = {name for name, online, health in rooms if online and health == Health.SILENT}
+        silent = {name for name, online, health in rooms if online and health == RoomHealth.SILENT}
         newly, self._silent = silent - self._silent, silent
         self._unconfirmed |= newly
         return [f"{name} silent" for name in sorted(newly)]
@@ -74,16 +74,16 @@ class SiteTable:
 
     def rows(self, now: float) -> list[list[str]]:
         """The header, then the rooms. Those in trouble come first."""
-        rooms = self._site.rooms(lambda room: (room.health == Health.OK, self._row(room, now)))
+        rooms = self._site.rooms(lambda room: (room.health == RoomHealth.OK, self._row(room, now)))
         return [_HEADER, *(row for _, row in sorted(rooms))]
 
-    def _row(self, room: Room, now: float) -> list[str]:
-        if room.health == Health.OK:
+    def _row(self, room: WatchedRoom, now: float) -> list[str]:
+        if room.health == RoomHealth.OK:
             availability, reason = "online", "listening"
         elif room.online is False:
             availability, reason = "offline", room.reason or "connection lost"
         else:
-            quiet = "" if room.health == Health.WAITING else room.health.replace("_", " ")
+            quiet = "" if room.health == RoomHealth.WAITING else room.health.replace("_", " ")
             availability, reason = "unknown", room.reason or quiet
         heard_at = room.states.heard_at
         return [

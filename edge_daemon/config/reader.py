@@ -64,7 +64,7 @@ def read_settings(path: Path, schema: type[Settings]) -> Settings:
 def parse_settings(content: bytes | str, path: Path, schema: type[Settings]) -> Settings:
     """`path` is for messages, and for the paths in the content to start from."""
     try:
-        return _Reader(path, yaml.parse(content, yaml.SafeLoader)).document(schema)
+        return _SettingsReader(path, yaml.parse(content, yaml.SafeLoader)).document(schema)
     except yaml.reader.ReaderError:
         raise UsageError(f"{path} is not plain UTF-8 text. Save it again as UTF-8.") from None
     except yaml.MarkedYAMLError as error:
@@ -83,7 +83,7 @@ def parse_settings(content: bytes | str, path: Path, schema: type[Settings]) -> 
         raise UsageError(f"{path}, line {line}: this is not valid YAML; {advice}.") from None
 
 
-class _Reader:
+class _SettingsReader:
     def __init__(self, path: Path, events: Iterator[Any]) -> None:
         self._path = path
         self._events = events

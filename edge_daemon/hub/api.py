@@ -17,10 +17,10 @@ from edge_daemon.host.clock import Clock, iso_time
 from edge_daemon.hub import usage
 from edge_daemon.hub.export import as_csv
 from edge_daemon.hub.history import History, HistoryFailed
-from edge_daemon.hub.periods import BadQuery, Period, parse_date
+from edge_daemon.hub.periods import BadQuery, ReportPeriod, parse_date
 from edge_daemon.hub.points import points_list
-from edge_daemon.hub.recorder import Recorder
-from edge_daemon.hub.room import Room
+from edge_daemon.hub.recorder import HistoryRecorder
+from edge_daemon.hub.room import WatchedRoom
 from edge_daemon.hub.site import Site
 
 Query = Mapping[str, str]
@@ -41,7 +41,7 @@ class Api:
         zone: ZoneInfo,
         site: Site,
         history: History,
-        recorder: Recorder,
+        recorder: HistoryRecorder,
         clock: Clock,
         simulated: bool,
     ) -> None:
@@ -115,12 +115,12 @@ class Api:
         }
 
     def _rooms(self, _: Query) -> list[dict[str, Any]]:
-        return self._site.rooms(Room.describe)
+        return self._site.rooms(WatchedRoom.describe)
 
     def _changes(self, query: Query) -> dict[str, Any]:
         run, _, revision = query.get("after", "").partition("-")
         after = int(revision[:20]) if run == self._run and revision.isdecimal() else 0
-        after, whole, rooms = self._site.changes(Room.describe, after)
+        after, whole, rooms = self._site.changes(WatchedRoom.describe, after)
         cursor = f"{self._run}-{after}"
         return {"cursor": cursor, "all": whole, "rooms": rooms, "site": self._status(query)}
 
@@ -137,7 +137,7 @@ class Api:
         }
 
     def _use(self, query: Query) -> dict[str, Any]:
-        period = Period.parse(query, self._today(), self._hours)
+        period = ReportPeriod.parse(query, self._today(), self._hours)
         starts, now = period.starts(self._zone), self._clock.wall()
         hours, rooms = usage.report(self._history, starts, now, self._names())
         rows = [vars(use) for use in rooms if use.room == query.get("room", use.room)]

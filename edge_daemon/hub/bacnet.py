@@ -38,7 +38,7 @@ _BY_PLACE = {(point.kind, point.offset): point for point in POINTS}
 _BY_FIELD = {point.field: point for point in POINTS}
 
 
-class _Device(DeviceObject):  # type: ignore[misc]
+class _BacnetDevice(DeviceObject):  # type: ignore[misc]
     async def read_property(self, attr: Any, index: int | None = None) -> Any:
         """Clients read a long list one index at a time, which must not rebuild it each time."""
         name = self._property_identifier_class(attr).attr
@@ -72,7 +72,7 @@ class Bacnet(Application):  # type: ignore[misc]
         _check_port_is_free(settings)
         # It logs a traceback for each malformed datagram, and anybody can send those.
         logging.getLogger("bacpypes3").setLevel(logging.CRITICAL)
-        device = _Device(
+        device = _BacnetDevice(
             objectIdentifier=("device", settings.device_id),
             objectName=f"hushcount {site_name}",
             modelName="hushcount hub",

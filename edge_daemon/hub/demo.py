@@ -31,7 +31,7 @@ _HOLD_S = 900
 _HOUR_S = 3600
 
 
-class _Script(NamedTuple):
+class _InventedRoom(NamedTuple):
     name: str
     floor: str
     capacity: int
@@ -42,24 +42,24 @@ class _Script(NamedTuple):
 _ROOMS = {
     script.name.lower(): script
     for script in (
-        _Script("Alder", "Ground", 12, 0.6, 8),
-        _Script("Aspen", "Ground", 6, 0.7, 5),
-        _Script("Beech", "Ground", 4, 0.8, 3),
-        _Script("Birch", "Ground", 8, 0.5, 6),
-        _Script("Cedar", "Ground", 20, 0.35, 5),
-        _Script("Chestnut", "Ground", 2, 0.75, 2),
-        _Script("Elm", "1", 8, 0.65, 6),
-        _Script("Hawthorn", "1", 4, 0.55, 4),
-        _Script("Hazel", "1", 6, 0.04, 3),
-        _Script("Holly", "1", 14, 0.45, 3),
-        _Script("Juniper", "1", 10, 0.6, 7),
-        _Script("Larch", "1", 4, 0.7, 3),
-        _Script("Maple", "2", 16, 0.5, 10),
-        _Script("Oak", "2", 6, 0.8, 5),
-        _Script("Pine", "2", 4, 0.04, 2),
-        _Script("Rowan", "2", 8, 0.55, 6),
-        _Script("Willow", "2", 6, 0.5, 4),
-        _Script("Yew", "2", 10, 0.4, 6),
+        _InventedRoom("Alder", "Ground", 12, 0.6, 8),
+        _InventedRoom("Aspen", "Ground", 6, 0.7, 5),
+        _InventedRoom("Beech", "Ground", 4, 0.8, 3),
+        _InventedRoom("Birch", "Ground", 8, 0.5, 6),
+        _InventedRoom("Cedar", "Ground", 20, 0.35, 5),
+        _InventedRoom("Chestnut", "Ground", 2, 0.75, 2),
+        _InventedRoom("Elm", "1", 8, 0.65, 6),
+        _InventedRoom("Hawthorn", "1", 4, 0.55, 4),
+        _InventedRoom("Hazel", "1", 6, 0.04, 3),
+        _InventedRoom("Holly", "1", 14, 0.45, 3),
+        _InventedRoom("Juniper", "1", 10, 0.6, 7),
+        _InventedRoom("Larch", "1", 4, 0.7, 3),
+        _InventedRoom("Maple", "2", 16, 0.5, 10),
+        _InventedRoom("Oak", "2", 6, 0.8, 5),
+        _InventedRoom("Pine", "2", 4, 0.04, 2),
+        _InventedRoom("Rowan", "2", 8, 0.55, 6),
+        _InventedRoom("Willow", "2", 6, 0.5, 4),
+        _InventedRoom("Yew", "2", 10, 0.4, 6),
     )
 }
 _DEAF, _SILENT, _NEVER_SEEN = "birch", "larch", "yew"

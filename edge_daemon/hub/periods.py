@@ -28,7 +28,7 @@ def quarters_of(first: date, last: date, zone: ZoneInfo) -> Iterator[tuple[int, 
 
 
 @dataclass(frozen=True)
-class Period:
+class ReportPeriod:
     first: date
     last: date
     start: time

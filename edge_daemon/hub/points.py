@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from edge_daemon.hub.export import as_csv
-from edge_daemon.hub.room import Room
+from edge_daemon.hub.room import WatchedRoom
 from edge_daemon.hub.site import Site
 from edge_daemon.limits import MAX_TALKERS
 
@@ -50,7 +50,7 @@ class RoomPoints(NamedTuple):
         return 1 if point.kind == BINARY else self.seats
 
 
-def points_of(room: Room) -> RoomPoints | None:
+def points_of(room: WatchedRoom) -> RoomPoints | None:
     """None for the moment until the history has given a new room its number."""
     if room.number is None:
         return None

@@ -5,7 +5,7 @@ import logging
 from edge_daemon.host.clock import Clock
 from edge_daemon.hub.history import History, HistoryFailed, StoredRoom
 from edge_daemon.hub.quarters import Ledger, Part
-from edge_daemon.hub.room import Health, Room
+from edge_daemon.hub.room import RoomHealth, WatchedRoom
 from edge_daemon.hub.site import Site
 
 log = logging.getLogger(__name__)
@@ -18,7 +18,7 @@ _LAST_HEARD_LAG_S = 300
 _CLOCK_STEP_S = 3600
 
 
-class Recorder:
+class HistoryRecorder:
     def __init__(
         self, site: Site, ledger: Ledger, history: History, keep_days: int, clock: Clock
     ) -> None:
@@ -98,8 +98,8 @@ class Recorder:
             self._history.forget_before(int(now) - self._keep_s)
 
 
-def _as_stored(room: Room) -> tuple[StoredRoom, bool]:
+def _as_stored(room: WatchedRoom) -> tuple[StoredRoom, bool]:
     listing = room.listing
     last_heard = None if room.last_heard is None else int(room.last_heard)
     stored = StoredRoom(listing.room, room.name, listing.floor, listing.capacity, last_heard)
-    return stored, room.health == Health.OK
+    return stored, room.health == RoomHealth.OK

@@ -16,7 +16,7 @@ from edge_daemon.messages.summary import Summary
 _NO_STATE = dict.fromkeys(("time", *FIELDS, "motion"))
 
 
-class Health(StrEnum):
+class RoomHealth(StrEnum):
     OK = "ok"
     WAITING = "waiting"
     RESTING = "resting"
@@ -26,10 +26,10 @@ class Health(StrEnum):
 
 
 _FIXES = {
-    Health.NEVER_SEEN: "Check that its sensor is installed and uses this site and room name, "
+    RoomHealth.NEVER_SEEN: "Check that its sensor is installed and uses this site and room name, "
     "then run `hushcount doctor` on it.",
-    Health.SILENT: "Check its power and network, then run `hushcount doctor` on it.",
-    Health.DEAF: "Run `hushcount doctor` on its machine.",
+    RoomHealth.SILENT: "Check its power and network, then run `hushcount doctor` on it.",
+    RoomHealth.DEAF: "Run `hushcount doctor` on its machine.",
     reasons.NO_MICROPHONE: "Check the microphone's cable, and that no other program holds it.",
     reasons.NO_SIGNAL: "Unmute the microphone, and talk in the room. If that fails, replace it.",
     reasons.STOPPED: "Its service was stopped. Start it again with `systemctl start`.",
@@ -37,13 +37,13 @@ _FIXES = {
 
 
 @dataclass(slots=True)
-class Room:
+class WatchedRoom:
     listing: ListedRoom
     listed: bool = False
     number: int | None = None  # the history's lasting name for it
     # When it was last known to hear; until then, when it was first seen.
     last_heard: float | None = None
-    health: Health = Health.NEVER_SEEN
+    health: RoomHealth = RoomHealth.NEVER_SEEN
     revision: int = 0
     status: Status | None = None
     online: bool | None = None
@@ -70,8 +70,8 @@ class Room:
     def reason(self) -> str | None:
         """Why it isn't counting, if it said so. A crash leaves an old status behind."""
         said = self.status.reason if self.status else None
-        current = self.health in (Health.DEAF, Health.RESTING) or said == reasons.STOPPED
-        return said if current and self.health != Health.OK else None
+        current = self.health in (RoomHealth.DEAF, RoomHealth.RESTING) or said == reasons.STOPPED
+        return said if current and self.health != RoomHealth.OK else None
 
     def take_state(self, state: State, now: float, retained: bool) -> tuple[int, int] | None:
         """The span of time that it stands for, or None if it is not news."""
@@ -126,8 +126,8 @@ class Room:
 
     def describe(self) -> dict[str, Any]:
         """As /api/rooms gives it."""
-        state, status, well = self.state, self.status, self.health == Health.OK
-        running = well or self.health in (Health.DEAF, Health.RESTING)
+        state, status, well = self.state, self.status, self.health == RoomHealth.OK
+        running = well or self.health in (RoomHealth.DEAF, RoomHealth.RESTING)
         reading = _NO_STATE
         if state:
             reading = {"time": iso_time(state.time), **state.values(), "motion": state.motion}
@@ -148,25 +148,27 @@ class Room:
             "power_w": self.power_w if running else None,
         }
 
-    def _health(self, now: float, connected_at: float | None) -> Health:
+    def _health(self, now: float, connected_at: float | None) -> RoomHealth:
         if self.state:
-            return Health.OK
+            return RoomHealth.OK
         if self.last_heard is None:
-            return Health.NEVER_SEEN
+            return RoomHealth.NEVER_SEEN
         if connected_at is None:
-            return Health.WAITING
+            return RoomHealth.WAITING
         said = self.status.reason if self.status else reasons.LISTENING
         if said == reasons.STOPPED or (said == reasons.LISTENING and self.online is False):
-            return Health.SILENT
+            return RoomHealth.SILENT
         just_connected = now - connected_at < lifetime_s(self.interval_s)
         beating = self.heartbeats.current(now, self.interval_s)
         if said == reasons.LISTENING:
             if self.online and beating:
-                return Health.OK
-            return Health.WAITING if just_connected else Health.SILENT
+                return RoomHealth.OK
+            return RoomHealth.WAITING if just_connected else RoomHealth.SILENT
         if not (beating or just_connected or self.states.current(now, self.interval_s)):
-            return Health.SILENT
-        return Health.RESTING if said in (reasons.QUIET_HOURS, reasons.PAUSED) else Health.DEAF
+            return RoomHealth.SILENT
+        return (
+            RoomHealth.RESTING if said in (reasons.QUIET_HOURS, reasons.PAUSED) else RoomHealth.DEAF
+        )
 
     def _fix(self) -> str | None:
         if self.health in _FIXES:

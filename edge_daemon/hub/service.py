@@ -19,7 +19,7 @@ from edge_daemon.hub.api import Api
 from edge_daemon.hub.feed import follow
 from edge_daemon.hub.history import History
 from edge_daemon.hub.quarters import Ledger
-from edge_daemon.hub.recorder import Recorder
+from edge_daemon.hub.recorder import HistoryRecorder
 from edge_daemon.hub.site import Site
 from edge_daemon.hub.web import Web
 from edge_daemon.messages.topics import Topics
@@ -40,7 +40,7 @@ class Hub:
         self.site = Site(clock, listed, self.ledger)
         self._history = History(config.history, config.site)
         keep_days = config.history.keep_days
-        self.recorder = Recorder(self.site, self.ledger, self._history, keep_days, clock)
+        self.recorder = HistoryRecorder(self.site, self.ledger, self._history, keep_days, clock)
         api = Api(config, zone, self.site, self._history, self.recorder, clock, simulated)
         self._web = Web(config.web, api, clock)
         self.stopping = threading.Event()

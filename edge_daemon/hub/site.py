@@ -10,7 +10,7 @@ from edge_daemon.config.reader import InvalidSetting
 from edge_daemon.config.spreadsheet import MAX_ROOMS, ListedRoom
 from edge_daemon.host.clock import Clock
 from edge_daemon.hub.quarters import Ledger
-from edge_daemon.hub.room import Room
+from edge_daemon.hub.room import WatchedRoom
 from edge_daemon.messages.diagnostics import Diagnostics
 from edge_daemon.messages.payload import Unreadable
 from edge_daemon.messages.state import State
@@ -42,7 +42,7 @@ class Site:
         self._clock = clock
         self._ledger = ledger
         self._lock = threading.Lock()
-        self._rooms = {listing.room: Room(listing, listed=True) for listing in listed}
+        self._rooms = {listing.room: WatchedRoom(listing, listed=True) for listing in listed}
         self._revision = self._retired_at = 1
         self._connected_at: float | None = None
         self._swept_at = 0.0
@@ -57,7 +57,7 @@ class Site:
     def remember(self, name: str, last_heard: float) -> None:
         """A room that an earlier run of the hub saw."""
         with self._lock:
-            self._rooms.setdefault(name, Room(ListedRoom(name))).last_heard = last_heard
+            self._rooms.setdefault(name, WatchedRoom(ListedRoom(name))).last_heard = last_heard
 
     def number(self, numbers: dict[str, int]) -> None:
         with self._lock:
@@ -83,7 +83,9 @@ class Site:
             self.messages += 1
         return News(name, said, retained)
 
-    def changes(self, view: Callable[[Room], View], after: int = 0) -> tuple[int, bool, list[View]]:
+    def changes(
+        self, view: Callable[[WatchedRoom], View], after: int = 0
+    ) -> tuple[int, bool, list[View]]:
         """The next `after`, whether these are all the rooms, and the rooms that have changed."""
         with self._lock:
             now = self._clock.wall()
@@ -96,7 +98,7 @@ class Site:
             rooms = [view(room) for room in self._rooms.values() if whole or room.revision > after]
             return self._revision, whole, rooms
 
-    def rooms(self, view: Callable[[Room], View]) -> list[View]:
+    def rooms(self, view: Callable[[WatchedRoom], View]) -> list[View]:
         return self.changes(view)[2]
 
     def _take(
@@ -119,7 +121,7 @@ class Site:
         self._touch(room)
         return message if believed else f"{kind.__name__.lower()} set aside: its time is not now"
 
-    def _apply(self, room: Room, message: Payload, now: float, retained: bool) -> bool:
+    def _apply(self, room: WatchedRoom, message: Payload, now: float, retained: bool) -> bool:
         match message:
             case State():
                 if not (span := room.take_state(message, now, retained)):
@@ -141,7 +143,7 @@ class Site:
                 room.take_diagnostics(message)
         return True
 
-    def _admit(self, name: str) -> Room | None:
+    def _admit(self, name: str) -> WatchedRoom | None:
         try:
             check_topic_level("room", name)
         except InvalidSetting:
@@ -151,19 +153,19 @@ class Site:
                 log.warning("The site has over %d rooms. New ones are ignored.", MAX_ROOMS)
             self._warned_full = True
             return None
-        return self._rooms.setdefault(name, Room(ListedRoom(name)))
+        return self._rooms.setdefault(name, WatchedRoom(ListedRoom(name)))
 
     def _retire(self, name: str) -> None:
         """Somebody cleared its retained messages. A listed room stays, as never seen."""
         if (room := self._rooms.get(name)) is None:
             return
         if room.listed:
-            self._rooms[name] = Room(room.listing, listed=True, number=room.number)
+            self._rooms[name] = WatchedRoom(room.listing, listed=True, number=room.number)
         else:
             del self._rooms[name]
         self._revision += 1
         self._retired_at = self._revision
 
-    def _touch(self, room: Room) -> None:
+    def _touch(self, room: WatchedRoom) -> None:
         self._revision += 1
         room.revision = self._revision

@@ -44,19 +44,21 @@ _ARC_DEG = 20
 
 
 @dataclass(frozen=True)
-class Finding:
+class RoomFinding:
     verdict: str  # ok, note or FAIL
     part: str
     text: str
     offer: dict[str, Any] = field(default_factory=dict)
 
 
-def judge(heard: Heard, microphone: MicrophoneSettings, rules: OccupancySettings) -> list[Finding]:
+def judge(
+    heard: Heard, microphone: MicrophoneSettings, rules: OccupancySettings
+) -> list[RoomFinding]:
     inside = _talk(heard, FAR) + _talk(heard, SEVERAL)
     if fault := _input_fault(heard, inside):
         return [fault]
     findings = [
-        Finding("ok", "microphone", "It hears, with no buzz."),
+        RoomFinding("ok", "microphone", "It hears, with no buzz."),
         _silence(heard),
         _far(heard),
     ]
@@ -69,7 +71,7 @@ def judge(heard: Heard, microphone: MicrophoneSettings, rules: OccupancySettings
     safe_db = max(floor(min(count.level_db for count in inside)) - _SPARE_DB, -120)
     if rules.min_level_db is not None and rules.min_level_db > safe_db:
         text = f"min_level_db is {rules.min_level_db:g}, which would drop soft talk in this room."
-        findings.append(Finding("FAIL", "level", text, {"occupancy.min_level_db": safe_db}))
+        findings.append(RoomFinding("FAIL", "level", text, {"occupancy.min_level_db": safe_db}))
     ignored = [list(arc) for arc in microphone.ignore_directions or ()]
     for step in (DOOR, LOUDSPEAKER):
         if step in heard:
@@ -77,7 +79,7 @@ def judge(heard: Heard, microphone: MicrophoneSettings, rules: OccupancySettings
     return findings
 
 
-def _input_fault(heard: Heard, inside: list[Count]) -> Finding | None:
+def _input_fault(heard: Heard, inside: list[Count]) -> RoomFinding | None:
     """A fault of the microphone or its wiring, which would make every other finding misleading."""
     counts = _counts(heard, FAR) + _counts(heard, SEVERAL)
     quiet = _counts(heard, SILENCE)
@@ -102,21 +104,21 @@ def _input_fault(heard: Heard, inside: list[Count]) -> Finding | None:
         problem = "Talk overloads it. Lower its capture volume (alsamixer)."
     else:
         return None
-    return Finding("FAIL", "microphone", problem)
+    return RoomFinding("FAIL", "microphone", problem)
 
 
-def _silence(heard: Heard) -> Finding:
+def _silence(heard: Heard) -> RoomFinding:
     if len(_talk(heard, SILENCE)) > 1:
         text = (
             "Talk was heard in the silent room, which would never be vacant. Turn off what makes "
             "it, or move the microphone away from it."
         )
-        return Finding("FAIL", SILENCE.name, text)
+        return RoomFinding("FAIL", SILENCE.name, text)
     level_db = _level_db(_counts(heard, SILENCE))
-    return Finding("ok", SILENCE.name, f"Nobody counted, at {level_db:.0f} dBFS.")
+    return RoomFinding("ok", SILENCE.name, f"Nobody counted, at {level_db:.0f} dBFS.")
 
 
-def _far(heard: Heard) -> Finding:
+def _far(heard: Heard) -> RoomFinding:
     talk, windows = _talk(heard, FAR), len(heard[FAR])
     above_db = _level_db(talk) - _level_db(_counts(heard, SILENCE)) if talk else 0
     figures = (
@@ -124,36 +126,36 @@ def _far(heard: Heard) -> Finding:
     )
     if len(talk) < _HEARD_SHARE * windows or above_db < _ABOVE_NOISE_DB:
         advice = "The microphone is too distant: move it closer to the seats, and away from vents."
-        return Finding("FAIL", FAR.name, f"{figures} {advice}")
+        return RoomFinding("FAIL", FAR.name, f"{figures} {advice}")
     if median(count.talkers for count in talk) > 2:
         advice = "One voice reads as several. Turn off any loudspeaker that repeats it."
-        return Finding("FAIL", FAR.name, f"{figures} {advice}")
-    return Finding("ok", FAR.name, figures)
+        return RoomFinding("FAIL", FAR.name, f"{figures} {advice}")
+    return RoomFinding("ok", FAR.name, figures)
 
 
-def _several(heard: Heard) -> Finding:
+def _several(heard: Heard) -> RoomFinding:
     talkers = median(count.talkers if count else 0 for count in heard[SEVERAL])
     if talkers < 2:
         text = f"They read as {talkers:g}. Turn off the microphone's noise suppression."
-        return Finding("FAIL", SEVERAL.name, text)
-    return Finding("ok", SEVERAL.name, f"They read as {talkers:g}.")
+        return RoomFinding("FAIL", SEVERAL.name, text)
+    return RoomFinding("ok", SEVERAL.name, f"They read as {talkers:g}.")
 
 
-def _array(inside: list[Count]) -> Finding:
+def _array(inside: list[Count]) -> RoomFinding:
     if fault := Counter(count.array_fault for count in inside).most_common(1)[0][0]:
-        return Finding("FAIL", "array", fault.advice)
-    return Finding("ok", "array", "Its channels agree with its geometry.")
+        return RoomFinding("FAIL", "array", fault.advice)
+    return RoomFinding("ok", "array", "Its channels agree with its geometry.")
 
 
 def _intruder(
     step: Step, talk: list[Count], inside: list[Count], safe_db: int, ignored: list[list[float]]
-) -> Finding:
+) -> RoomFinding:
     """Adds to `ignored` any arc that it offers."""
     if not talk:
-        return Finding("ok", step.name, "It is not counted.")
+        return RoomFinding("ok", step.name, "It is not counted.")
     if step is DOOR and median(count.level_db for count in talk) < safe_db:
         text = "It is counted, but is fainter than any talk inside, so a level can leave it out."
-        return Finding("note", step.name, text, {"occupancy.min_level_db": safe_db})
+        return RoomFinding("note", step.name, text, {"occupancy.min_level_db": safe_db})
     bearings, seats = _bearings(talk), _bearings(inside)
     if len(bearings):
         middle = int(min(bearings, key=lambda one: apart_deg(bearings, one).sum()))
@@ -161,12 +163,14 @@ def _intruder(
         if steady and np.all(apart_deg(seats, middle) > _ARC_DEG):
             ignored.append([(middle - _ARC_DEG) % 360, (middle + _ARC_DEG) % 360])
             text = f"It is counted, and comes from {middle} degrees, where nobody talked."
-            return Finding("note", step.name, text, {"microphone.ignore_directions": [*ignored]})
+            return RoomFinding(
+                "note", step.name, text, {"microphone.ignore_directions": [*ignored]}
+            )
     if step is DOOR:
         advice = "Keep the door shut, or move the microphone away from it."
     else:
         advice = "Set inputs.loudspeaker, so that calls don't raise `participants`."
-    return Finding(
+    return RoomFinding(
         "note", step.name, f"It is counted, and can't be told from talk inside. {advice}"
     )
 

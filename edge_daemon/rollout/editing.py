@@ -9,7 +9,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, CommentedMap, CommentedSeq, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.resolver import VersionedResolver
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
@@ -18,7 +20,7 @@ from edge_daemon.config.reader import Settings, parse_settings, read_settings
 from edge_daemon.config.room import Config
 from edge_daemon.errors import HushcountError, UsageError
 from edge_daemon.rollout.comments import with_comment_lines, without_comment_lines
-from edge_daemon.rollout.files import File
+from edge_daemon.rollout.files import PlannedFile
 from edge_daemon.rollout.values import read_text
 
 Changes = Mapping[str, Any]
@@ -39,7 +41,7 @@ def change_config(path: Path, changes: Changes) -> None:
     """Writes nothing unless the result is a valid config."""
     _, text = changed_text(path, Config, changes)
     try:
-        File(path, text.encode()).write()
+        PlannedFile(path, text.encode()).write()
     except OSError as error:
         raise HushcountError(f"Can't write {path}: {error.strerror}. Try sudo.") from None
 

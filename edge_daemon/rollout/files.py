@@ -9,7 +9,7 @@ SECRETS = "secrets"
 
 
 @dataclass(frozen=True)
-class File:
+class PlannedFile:
     path: Path
     content: bytes = field(repr=False)
     secret: bool = False

@@ -22,7 +22,7 @@ from edge_daemon.mqtt.acl import acl_lines
 from edge_daemon.mqtt.credentials import read_password
 from edge_daemon.rollout import layout, mosquitto
 from edge_daemon.rollout.editing import BadChange, changed_text
-from edge_daemon.rollout.files import SECRETS, File, make_folder
+from edge_daemon.rollout.files import SECRETS, PlannedFile, make_folder
 from edge_daemon.rollout.template import Template, setting_named_by
 
 # No host's name starts with an underscore, and no room's login holds a dot.
@@ -40,14 +40,14 @@ _ATTACHMENTS = {
 
 
 @dataclass
-class Plan:
+class SitePlan:
     out: Path
     hosts: dict[str, list[Config]] = field(default_factory=dict)
     moves: dict[Path, Path] = field(default_factory=dict)
-    files: dict[Path, File] = field(default_factory=dict)
+    files: dict[Path, PlannedFile] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def add(self, file: File) -> None:
+    def add(self, file: PlannedFile) -> None:
         if self.files.setdefault(file.path, file) != file:
             raise BadChange(f"two different files would become {file.path}; rename one.")
 
@@ -63,7 +63,7 @@ class Plan:
         return sorted({path.relative_to(self.out).parts[0] for path in changed} - {_RECORD})
 
 
-def plan_site(rooms: Path, template: Path, out: Path, rotate: Collection[str] | None) -> Plan:
+def plan_site(rooms: Path, template: Path, out: Path, rotate: Collection[str] | None) -> SitePlan:
     """`rotate` names the rooms that get new passwords. If it is empty, every login does."""
     rows = read_rooms(rooms)
     if unknown := sorted(set(rotate or ()) - {row.room for row in rows}):
@@ -84,7 +84,7 @@ def plan_site(rooms: Path, template: Path, out: Path, rotate: Collection[str] | 
 
 class _Planner:
     def __init__(self, template: Template, out: Path, rotate: Collection[str] | None) -> None:
-        self.plan = Plan(out)
+        self.plan = SitePlan(out)
         self._template, self._out, self._rotate = template, out, rotate
         self._given = _read_record(out / _RECORD)
         # Wherever the rooms of earlier runs now lie. Nobody else's files are moved.
@@ -111,7 +111,7 @@ class _Planner:
     def add_hub(self, rooms: Path) -> None:
         folder, password = self._out / HUB, Path(SECRETS, "password")
         self._add_password(HUB_LOGIN, None, folder / password, folder / password)
-        self.plan.add(File(folder / "rooms.csv", rooms.read_bytes()))
+        self.plan.add(PlannedFile(folder / "rooms.csv", rooms.read_bytes()))
         settings, path = self._template.for_hub() | {"rooms": "rooms.csv"}, folder / "hub.yaml"
         hub = self._add_config(HUB_LOGIN, HubConfig, settings, password, path, path)
         self._rules[HUB_LOGIN] = [f"topic read {hub.mqtt.topic_prefix}/{hub.site}/#"]
@@ -131,7 +131,7 @@ class _Planner:
             # Last, so that a run that is cut short is made good by the next.
             (self._out / _RECORD, json.dumps(self._given, indent=1)),
         ):
-            self.plan.add(File(path, text.encode(errors="surrogateescape"), secret=True))
+            self.plan.add(PlannedFile(path, text.encode(errors="surrogateescape"), secret=True))
 
     def _move(self, login: str, folder: Path) -> bool:
         """Brings a room's config and secrets to this folder, if they lie in another."""
@@ -150,7 +150,7 @@ class _Planner:
         rotating = self._rotate is not None and (not self._rotate or room in self._rotate)
         is_new = rotating or not kept.exists()
         self._passwords[login] = secrets.token_hex(24) if is_new else read_password(kept)
-        self.plan.add(File(path, f"{self._passwords[login]}\n".encode(), secret=True))
+        self.plan.add(PlannedFile(path, f"{self._passwords[login]}\n".encode(), secret=True))
 
     def _add_config(
         self,
@@ -168,7 +168,7 @@ class _Planner:
         changes = {n: settings.get(n) for n in names if settings.get(n) != before.get(n)}
         config, text = changed_text(source, schema, changes, _HEADING)
         self._given[login] = settings
-        self.plan.add(File(path, text.encode()))
+        self.plan.add(PlannedFile(path, text.encode()))
         return config
 
     def _attach(self, settings: dict[str, Any], folder: Path, private: Path) -> dict[str, str]:
@@ -181,7 +181,7 @@ class _Planner:
             if not source.is_file():
                 raise BadChange(f"{name} is to be copied from {source}, but there is no such file.")
             target = (private if secret else Path()) / source.name
-            self.plan.add(File(folder / target, source.read_bytes(), secret))
+            self.plan.add(PlannedFile(folder / target, source.read_bytes(), secret))
             renamed[name] = str(target)
         return renamed
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from edge_daemon.bundled import UNITS
 from edge_daemon.errors import UsageError
-from edge_daemon.rollout.files import File
+from edge_daemon.rollout.files import PlannedFile
 from edge_daemon.rollout.layout import CONFIG_DIR
 
 UNIT_DIR = Path("/etc/systemd/system")
@@ -14,7 +14,7 @@ GATEWAY_RUNNING = Path("/run/hushcount-gateway")
 _PACKAGE_PROGRAM = "/usr/bin/hushcount"
 
 
-def unit_files(config_dir: Path, unit_dir: Path | None) -> list[File]:
+def unit_files(config_dir: Path, unit_dir: Path | None) -> list[PlannedFile]:
     """Nothing where the Debian package's units serve: copies would hide their upgrades."""
     if is_packaged() and not unit_dir and config_dir == CONFIG_DIR:
         return []
@@ -24,7 +24,7 @@ def unit_files(config_dir: Path, unit_dir: Path | None) -> list[File]:
             "Use paths of letters, digits and / . _ + - alone."
         )
     return [
-        File(
+        PlannedFile(
             (unit_dir or UNIT_DIR) / unit.name,
             unit.read_text()
             .replace(str(CONFIG_DIR), str(config_dir))

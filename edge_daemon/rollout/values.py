@@ -35,7 +35,7 @@ def typed_value(text: str) -> Any:
 
 
 def _flattened(section: dict[str, Any], prefix: str) -> dict[str, Any]:
-    settings = {}
+    settings: dict[str, Any] = {}
     for key, value in section.items():
         if isinstance(value, dict):
             settings |= _flattened(value, f"{prefix}{key}.")

@@ -15,8 +15,8 @@ from edge_daemon.host.clock import SimulatedClock, iso_time
 from edge_daemon.hub import usage
 from edge_daemon.hub.history import History
 from edge_daemon.hub.quarters import Figures, Ledger, Part, extended
-from edge_daemon.hub.recorder import Recorder
-from edge_daemon.hub.room import Room
+from edge_daemon.hub.recorder import HistoryRecorder
+from edge_daemon.hub.room import WatchedRoom
 from edge_daemon.hub.site import Site
 from edge_daemon.messages.status import Heartbeat
 from edge_daemon.messages.summary import Summary
@@ -35,7 +35,7 @@ class Recording:
         self.clock, ledger = clock or SimulatedClock(NOON), Ledger()
         self.site = Site(self.clock, listed, ledger)
         self.history = History(HistorySettings(str(database)), site)
-        self.recorder = Recorder(self.site, ledger, self.history, keep_days, self.clock)
+        self.recorder = HistoryRecorder(self.site, ledger, self.history, keep_days, self.clock)
         self.site.set_connection(True, "")
 
     def send(self, *messages, room="lab"):
@@ -195,7 +195,7 @@ def test_a_silent_room_is_remembered_with_its_time_across_a_restart(database):
     first.recorder.write(last=True)
     second = Recording(database, SimulatedClock(NOON + DAY_S))
     second.clock.sleep(100)
-    (room,) = second.site.rooms(Room.describe)
+    (room,) = second.site.rooms(WatchedRoom.describe)
     assert (room["health"], room["since"]) == ("silent", "2026-12-31T12:01:00Z")
 
 

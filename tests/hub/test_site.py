@@ -8,7 +8,7 @@ from edge_daemon.config.spreadsheet import ListedRoom
 from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.hub import site as site_module
 from edge_daemon.hub.quarters import Ledger
-from edge_daemon.hub.room import Room
+from edge_daemon.hub.room import WatchedRoom
 from edge_daemon.hub.site import Site
 from edge_daemon.messages.status import Availability, Heartbeat, Status
 from edge_daemon.messages.summary import Summary
@@ -28,7 +28,7 @@ class Watched:
             self.site.take(topic(room, type(message)), message.encode(), retained)
 
     def sees(self, *fields):
-        return tuple(self.site.rooms(Room.describe)[0][field] for field in fields)
+        return tuple(self.site.rooms(WatchedRoom.describe)[0][field] for field in fields)
 
 
 @pytest.fixture
@@ -107,20 +107,20 @@ def test_a_sensor_that_died_in_its_quiet_hours_is_found_out(lab):
 def test_clearing_its_retained_messages_retires_a_room_unless_it_is_listed(lab):
     for room in ("lab", "old"):
         lab.send(*greeting(), room=room)
-    after, _, _ = lab.site.changes(Room.describe)
+    after, _, _ = lab.site.changes(WatchedRoom.describe)
     for room in ("lab", "old"):
         lab.site.take(topic(room, Status), b"")
-    _, whole, rooms = lab.site.changes(Room.describe, after)
+    _, whole, rooms = lab.site.changes(WatchedRoom.describe, after)
     assert whole and [(room["room"], room["health"]) for room in rooms] == [("lab", "never_seen")]
 
 
 def test_only_rooms_that_changed_are_told_again():
     watched = Watched("a", "b")
-    after, _, _ = watched.site.changes(Room.describe)
+    after, _, _ = watched.site.changes(WatchedRoom.describe)
     watched.send(state(2, NOON), room="b")
-    after, whole, rooms = watched.site.changes(Room.describe, after)
+    after, whole, rooms = watched.site.changes(WatchedRoom.describe, after)
     assert not whole and [room["room"] for room in rooms] == ["b"]
-    assert watched.site.changes(Room.describe, after)[2] == []
+    assert watched.site.changes(WatchedRoom.describe, after)[2] == []
 
 
 def test_a_flood_of_new_rooms_stops_at_the_limit(lab, monkeypatch):
@@ -149,7 +149,7 @@ def test_no_payload_harms_another_room_or_gives_impossible_figures(data):
     kind = data.draw(st.sampled_from(list(PAYLOADS.values())))
     watched.site.take(topic("other", kind), data.draw(st.binary()))
     assert watched.sees("participants") == (3,)
-    json.dumps(watched.site.rooms(Room.describe), allow_nan=False)
+    json.dumps(watched.site.rooms(WatchedRoom.describe), allow_nan=False)
     for part in watched.ledger.drain():
         heard_s, in_use_s, person_s, high_s, peak, high, *_ = part.figures
         assert 0 <= in_use_s <= heard_s <= 900

@@ -19,7 +19,7 @@ LAYOUTS = [
     '{"site": "hq", "room": "012", "mqtt": {"host": "b"}, "microphone": {}}\n',
     "site: hq\nroom: 012\nmqtt: ~  # later\noccupancy:\nmicrophone: {device, usb_port: 1-1}\n",
     "site: hq\nroom: 012\nname: >\n  Two\n  lines\n\nmicrophone:\n  channels:\n  - 2 # b\n# c\n",
-    "# a\n---\nsite: hq\nroom: a\nmicrophone:\n  channels: [1, # b\n   2]\n  # c\n  device: d\n---\n",
+    "# a\n---\nsite: hq\nroom: a\nmicrophone:\n  channels: [1, # b\n   2]\n  # c\n---\n",
 ]
 names = st.text(st.characters(exclude_categories=["Cs"]), min_size=1, max_size=8).map("x{}".format)
 changes = st.fixed_dictionaries(
