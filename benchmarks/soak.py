@@ -24,7 +24,7 @@ from edge_daemon.ear.in_memory import InMemorySource
 from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.host.footprint import MB
 from edge_daemon.monitor.monitor import Monitor
-from edge_daemon.mqtt import connection
+from edge_daemon.mqtt import client as mqtt_client
 from edge_daemon.protocol.failures import MicrophoneFailed, Overflow
 from edge_daemon.sensor.fork_server import ForkServer
 from edge_daemon.sensor.playback import PlaybackEar
@@ -157,7 +157,7 @@ def main():
     fork_server = ForkServer()
     logging.disable(logging.WARNING)
     # Days pass in minutes here, so reconnect sooner.
-    connection.MAX_BACKOFF_S = 1
+    mqtt_client.MAX_BACKOFF_S = 1
     with tempfile.TemporaryDirectory() as folder:
         broker = Mosquitto(Path(folder)).start()
         try:

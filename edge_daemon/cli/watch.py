@@ -7,19 +7,20 @@ from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
 
-from edge_daemon.cli.site_view import SiteLines, SiteTable
 from edge_daemon.cli.terminal import columns, printable
-from edge_daemon.config.hub import HubConfig, load_hub_config
-from edge_daemon.config.room import Config, load_config
+from edge_daemon.config.reader import read_settings
 from edge_daemon.config.spreadsheet import read_rooms
-from edge_daemon.errors import UsageError
+from edge_daemon.config.watch import WatchConfig
 from edge_daemon.host.clock import Clock, iso_time
 from edge_daemon.hub.feed import follow
 from edge_daemon.hub.site import News, Site
+from edge_daemon.hub.site_view import SiteLines, SiteTable
 from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt.broker import Broker
 
 _REDRAW_S = 1.0
+# The title, a gap, the header, "and N more" and the cursor.
+_OTHER_LINES = 5
 _HOME, _CLEAR_LINE, _CLEAR_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"
 
 
@@ -30,8 +31,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(arguments: Namespace) -> int:
-    config = _load(arguments.config)
-    listed = read_rooms(config.rooms) if isinstance(config, HubConfig) and config.rooms else ()
+    config = read_settings(arguments.config, WatchConfig)
+    listed = read_rooms(config.rooms) if config.rooms else ()
     site = Site(Clock(), listed)
     topics = Topics(config.mqtt.topic_prefix, config.site, "+")
     screen = _Table(str(topics).removesuffix("/+"), site) if sys.stdout.isatty() else _Lines(site)
@@ -42,15 +43,6 @@ def main(arguments: Namespace) -> int:
                 shown = moment
                 screen.draw()
     return 0
-
-
-def _load(path: Path) -> Config | HubConfig:
-    try:
-        return load_config(path)
-    except UsageError:
-        with suppress(UsageError):
-            return load_hub_config(path)
-        raise
 
 
 class _Lines:
@@ -83,7 +75,7 @@ class _Table:
     def draw(self) -> None:
         width, height = shutil.get_terminal_size()
         header, *rows = self._table.rows(time.time())
-        shown = rows[: max(height - 5, 1)]
+        shown = rows[: max(height - _OTHER_LINES, 1)]
         lines = [printable(f"{self._title}: {len(rows)} rooms. {self._site.connection}"), ""]
         lines += columns([header, *shown])
         if len(rows) > len(shown):

@@ -22,7 +22,7 @@ from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.messages.state import State
 from edge_daemon.messages.status import Availability
 from edge_daemon.messages.topics import room_and_kind
-from edge_daemon.mqtt.link import Link
+from edge_daemon.mqtt.session import Session
 from edge_daemon.outputs.output import Report
 from edge_daemon.protocol.count import Count
 from edge_daemon.protocol.failures import EndOfInput
@@ -69,8 +69,9 @@ def show() -> None:
         time.sleep(_PAUSE_S)
         return shown
 
-    subscriber = Link(publisher.broker, on_message)
-    subscriber.subscribe(map(config.topics.of, (State, Availability)))
+    publisher.broker.only_mqtt311 = True  # it would leave a login in MQTT 5 to time out
+    subscriber = Session(publisher.broker, on_message)
+    subscriber.subscribe({config.topics.of(kind): 0 for kind in (State, Availability)})
     subscriber.round_trip()
     publisher.start()
     while not publisher.connected:

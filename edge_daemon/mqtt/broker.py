@@ -3,13 +3,14 @@
 import os
 import socket
 import ssl
+from contextlib import suppress
 from enum import StrEnum, auto
 
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 
 from edge_daemon.config.mqtt import MqttSettings
-from edge_daemon.errors import HushcountError
+from edge_daemon.errors import HushcountError, UsageError
 from edge_daemon.mqtt.credentials import credential, read_password, tls_context
 
 
@@ -24,7 +25,7 @@ class BrokerState(StrEnum):
     EVICTED = auto()
 
 
-class LinkFailed(HushcountError):
+class BrokerFailure(HushcountError):
     """The message names the cause and the fix."""
 
     def __init__(self, state: BrokerState, message: str) -> None:
@@ -32,8 +33,12 @@ class LinkFailed(HushcountError):
         self.state = state
 
 
-class Unanswered(LinkFailed):
-    """The broker gave no reason, and might in the other version of MQTT."""
+class Unanswered(BrokerFailure):
+    """The broker did not answer a login, or not in that version of MQTT."""
+
+
+class ConnectionLost(BrokerFailure):
+    """The connection ended after the login."""
 
 
 class Broker:
@@ -41,9 +46,8 @@ class Broker:
         """Reads the password and certificates, or raises UsageError. Touches no network."""
         self.settings = settings
         self.host, self.port = settings.address
-        self._password = settings.password
-        if settings.password_file:
-            self._password = read_password(credential(settings.password_file))
+        self.only_mqtt311 = False
+        self._password = self._read_password()
         self._tls = None
         if settings.uses_tls:
             self._tls = tls_context(settings.ca_file, settings.cert_file, settings.key_file)
@@ -55,11 +59,18 @@ class Broker:
     def login(self) -> str:
         return f"{self.settings.username or self.settings.cert_file or ''}@{self}"
 
-    def client(self, client_id: str | None = None, mqtt5: bool = False) -> Client:
-        """Not yet connected. Without an id, it gets one that can't evict any sensor."""
+    def spare_client_id(self) -> str:
+        """One that can't evict any sensor."""
+        return f"{self.settings.client_id or 'hushcount'}{os.urandom(7).hex()}"
+
+    def client(self, client_id: str, mqtt5: bool) -> Client:
+        """Not yet connected."""
+        # The password may have been mended. While its file can't be read, the last one stays.
+        with suppress(UsageError):
+            self._password = self._read_password()
         client = Client(
             CallbackAPIVersion.VERSION2,
-            client_id or f"{self.settings.client_id or 'hushcount'}{os.urandom(7).hex()}",
+            client_id,
             protocol=MQTTProtocolVersion.MQTTv5 if mqtt5 else MQTTProtocolVersion.MQTTv311,
             reconnect_on_failure=False,
         )
@@ -69,15 +80,15 @@ class Broker:
             client.tls_set_context(self._tls)
         return client
 
-    def unreachable(self, error: Exception) -> LinkFailed:
+    def unreachable(self, error: Exception) -> BrokerFailure:
         if isinstance(error, ssl.SSLCertVerificationError):
-            return LinkFailed(
+            return BrokerFailure(
                 BrokerState.UNTRUSTED,
                 f"The certificate of the broker {self} is not trusted: {error.verify_message}. "
                 "Set mqtt.ca_file to your CA, and check mqtt.host and this machine's clock.",
             )
         if isinstance(error, ssl.SSLError):
-            return LinkFailed(
+            return BrokerFailure(
                 BrokerState.UNTRUSTED,
                 f"TLS with the broker {self} failed ({error.reason}). "
                 "Check mqtt.port, mqtt.tls and the client certificate.",
@@ -87,9 +98,9 @@ class Broker:
         else:
             cause = getattr(error, "strerror", None) or error
             problem = f"Can't reach the broker {self}: {cause}. Check mqtt.host and mqtt.port."
-        return LinkFailed(BrokerState.UNREACHABLE, problem)
+        return BrokerFailure(BrokerState.UNREACHABLE, problem)
 
-    def refusal(self, reason: str) -> LinkFailed:
+    def refusal(self, reason: str) -> BrokerFailure:
         """By the name of MQTT's reason code."""
         match reason:
             case "Unsupported protocol version":
@@ -107,7 +118,7 @@ class Broker:
                 problem = "the client id. Set mqtt.client_id to one that it allows."
             case _:
                 problem = f"the connection: {reason}. Check its log."
-        return LinkFailed(BrokerState.LOGIN_REFUSED, f"The broker {self} refused {problem}")
+        return BrokerFailure(BrokerState.LOGIN_REFUSED, f"The broker {self} refused {problem}")
 
     def hang_up(self) -> Unanswered:
         return Unanswered(
@@ -116,24 +127,33 @@ class Broker:
             "whether it wants a client certificate, mqtt.retain: false or mqtt.qos: 0.",
         )
 
-    def stall(self) -> LinkFailed:
-        return LinkFailed(
+    def loss(self) -> ConnectionLost:
+        return ConnectionLost(
+            BrokerState.UNREACHABLE, f"The broker {self} closed the connection. Check its log."
+        )
+
+    def stall(self) -> BrokerFailure:
+        return BrokerFailure(
             BrokerState.UNREACHABLE, f"The broker {self} stopped answering. Check the network."
         )
 
-    def lacks(self, what: str, fix: str) -> LinkFailed:
-        return LinkFailed(BrokerState.UNSUPPORTED, f"The broker {self} allows {what}. {fix}.")
+    def lacks(self, what: str, fix: str) -> BrokerFailure:
+        return BrokerFailure(BrokerState.UNSUPPORTED, f"The broker {self} allows {what}. {fix}.")
 
-    def one_connection(self) -> LinkFailed:
+    def one_connection(self) -> BrokerFailure:
         return self.lacks(
             "one connection for each login",
             "Give each room its own login, and turn off outputs.plain and outputs.sparkplug, "
             "which open more",
         )
 
-    def denial(self, access: str, topic: str) -> LinkFailed:
-        return LinkFailed(
+    def denial(self, access: str, topic: str) -> BrokerFailure:
+        return BrokerFailure(
             BrokerState.DENIED,
             f"The ACL of the broker {self} does not let this login {access} {topic}. "
-            "Add the room's lines from docs/mqtt.md to it.",
+            "Add this login's lines from docs/mqtt.md to it.",
         )
+
+    def _read_password(self) -> str | None:
+        path = self.settings.password_file
+        return read_password(credential(path)) if path else self.settings.password

@@ -22,6 +22,12 @@ class GatheringSocket(ssl.SSLSocket):
         self.gathered += data
         return len(data)
 
+    def send_gathered(self, timeout_s: float) -> None:
+        gathered, self.gathered = self.gathered, None
+        self.settimeout(timeout_s)
+        self.sendall(gathered or b"")
+        self.setblocking(False)
+
 
 def read_password(path: Path, setting: str = "mqtt.password_file") -> str:
     try:

@@ -1,23 +1,20 @@
 """One verdict on all of a room's connections, for the log, the metrics and `doctor`."""
 
-import logging
 import threading
 from collections.abc import Iterable
-from typing import Any
 
 from edge_daemon.host.claims import claim, is_claimed
+from edge_daemon.host.log import Log
 from edge_daemon.messages.status import REASONS
 from edge_daemon.messages.topics import Topics
-from edge_daemon.mqtt.broker import Broker, BrokerState, LinkFailed
-
-Log = logging.Logger | logging.LoggerAdapter[Any]
+from edge_daemon.mqtt.broker import Broker, BrokerState
 
 
-class Health:
+class BrokerHealth:
     """Each cause of failure is logged once, and so is the recovery."""
 
     def __init__(self, broker: Broker, topics: Topics, client_ids: Iterable[str], log: Log) -> None:
-        self.log = log
+        self._log = log
         self.state = BrokerState.CONNECTING
         self._broker = broker
         self._room = _room(broker, topics)
@@ -36,29 +33,26 @@ class Health:
             for kind, fact in (("broker", self.state), ("reason", self._reason)):
                 claim(kind, f"{self._room} {fact if self._running else ''}", holder=self._room)
 
-    def update(self, client_id: str, state: BrokerState) -> None:
+    def update(self, client_id: str, state: BrokerState, problem: str | None) -> None:
         with self._lock:
+            if problem:
+                self._recovery_is_news = True
+                self.complain(f"{problem} Still trying.")
             self._states[client_id] = state
-            verdict = max(self._states.values(), key=_gravity)
+            verdict = max(self._states.values(), key=_severity)
             if verdict == BrokerState.CONNECTED and self._recovery_is_news:
                 self._recovery_is_news = False
                 self._logged.clear()
-                self.log.info("Connected to the broker %s.", self._broker)
+                self._log.info("Connected to the broker %s.", self._broker)
             if verdict != self.state:
                 self.state = verdict
                 self.share()
-
-    def fail(self, client_id: str, failure: LinkFailed) -> None:
-        with self._lock:
-            self._recovery_is_news = True
-            self.complain(f"{failure} Still trying.")
-            self.update(client_id, failure.state)
 
     def complain(self, problem: str) -> None:
         with self._lock:
             if problem not in self._logged:
                 self._logged.add(problem)
-                self.log.warning("%s", problem)
+                self._log.warning("%s", problem)
 
 
 def running_state(broker: Broker, topics: Topics) -> BrokerState | None:
@@ -76,5 +70,5 @@ def _room(broker: Broker, topics: Topics) -> str:
     return f"{broker.login}/{topics}"
 
 
-def _gravity(state: BrokerState) -> int:
+def _severity(state: BrokerState) -> int:
     return {BrokerState.CONNECTED: 0, BrokerState.CONNECTING: 1}.get(state, 2)

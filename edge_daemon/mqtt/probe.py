@@ -9,11 +9,12 @@ from edge_daemon.messages.payload import Unreadable
 from edge_daemon.messages.state import State
 from edge_daemon.messages.status import LISTENING, STOPPED, Availability, Heartbeat, Status
 from edge_daemon.messages.topics import Topics, room_and_kind
-from edge_daemon.mqtt.broker import Broker
-from edge_daemon.mqtt.link import Link
-from edge_daemon.outputs.output import Message
+from edge_daemon.mqtt.broker import Broker, ConnectionLost
+from edge_daemon.mqtt.handler import Message
+from edge_daemon.mqtt.session import Session
 
-_RETAINED_WAIT_S = 0.4
+# How long a broker may take to pass on a message that it has.
+_REPLY_S = 0.4
 # A sensor that has just started needs its first window.
 _SLACK_S = 6
 
@@ -33,7 +34,7 @@ def room_at_broker(mqtt: MqttSettings, topics: Topics) -> str:
 def live_sensor_reason(
     broker: Broker, topics: Topics, interval_s: float = DEFAULT_INTERVAL_S
 ) -> str | None:
-    """The `reason` of a sensor that holds this room, or may. Raises LinkFailed."""
+    """The `reason` of a sensor that holds this room, or may. Raises BrokerFailure."""
     holder = find_holder(broker, topics, interval_s)
     return holder.reason if holder else None
 
@@ -41,28 +42,31 @@ def live_sensor_reason(
 def find_holder(
     broker: Broker, topics: Topics, interval_s: float, patience_s: float = float("inf")
 ) -> Holder | None:
-    """If the broker says that there is one, this listens for an interval. Raises LinkFailed."""
+    """If the broker says that there is one, this listens for an interval. Raises BrokerFailure."""
     heard = _Heard(topics)
-    link = Link(broker, heard.take)
+    session = Session(broker, heard.take)
     try:
-        link.subscribe([*map(topics.of, (Status, Availability, State, Heartbeat)), topics.check])
-        if not link.round_trip():
-            raise broker.stall()
-        link.pump_until(lambda: heard.online is not None and bool(heard.status), _RETAINED_WAIT_S)
-        if heard.reason is None and broker.settings.retain:
-            return None
-        wait_s = ((heard.status and heard.status.interval_s) or interval_s) + _SLACK_S
-        if link.pump_until(lambda: heard.fresh, min(wait_s, patience_s)):
-            link.round_trip()
-            return Holder(heard.reason or LISTENING, proven=True)
-        if heard.reason == LISTENING and wait_s <= patience_s:
-            # Silence disproves `online` only if the ACL would have let this login hear.
-            link.publish([Message(topics.check, b"")])
-            if link.pump_until(lambda: heard.own_echo, _RETAINED_WAIT_S):
+        session.subscribe({topics.of(kind): 0 for kind in (Status, Availability, State, Heartbeat)})
+        session.subscribe({topics.check: 0})
+        session.round_trip()
+        # A sensor that shares a login of one connection takes it back from us.
+        with suppress(ConnectionLost):
+            session.pump_until(lambda: heard.online is not None and bool(heard.status), _REPLY_S)
+            if heard.reason is None and broker.settings.retain:
                 return None
-        return Holder(heard.reason, proven=False) if heard.reason else None
+            wait_s = ((heard.status and heard.status.interval_s) or interval_s) + _SLACK_S
+            if session.pump_until(lambda: heard.fresh, min(wait_s, patience_s)):
+                session.round_trip()
+            elif heard.reason == LISTENING and wait_s <= patience_s:
+                # Silence disproves `online` only if the ACL would have let this login hear.
+                session.publish([Message(topics.check, b"")])
+                if session.pump_until(lambda: heard.own_echo, _REPLY_S):
+                    return None
     finally:
-        link.disconnect()
+        session.disconnect()
+    if heard.fresh:
+        return Holder(heard.reason or LISTENING, proven=True)
+    return Holder(heard.reason, proven=False) if heard.reason else None
 
 
 class _Heard:

@@ -6,10 +6,10 @@ from math import inf
 
 from edge_daemon.config.inputs import Input, InputSettings
 from edge_daemon.host.clock import Clock
+from edge_daemon.host.log import Log
 from edge_daemon.limits import MAX_INTERVAL_S
 from edge_daemon.messages.freshness import Freshness
 from edge_daemon.messages.inputs import BUTTON, LOUDSPEAKER, MOTION, Convention, Signal, read_signal
-from edge_daemon.mqtt.health import Log
 
 _STALE_S = 60
 # On for this long without a break, a sensor is stuck, however often it repeats itself.

@@ -8,7 +8,8 @@ from edge_daemon.messages.payload import as_json
 from edge_daemon.messages.state import State
 from edge_daemon.messages.status import Availability, Status
 from edge_daemon.messages.topics import HOME_ASSISTANT_STATUS, Topics
-from edge_daemon.outputs.output import Message, Output, retained
+from edge_daemon.mqtt.handler import Message, retained
+from edge_daemon.outputs.output import Output
 
 _NUMBERS = {
     "participants": "Participants",
@@ -20,9 +21,8 @@ _NUMBERS = {
 
 
 class HomeAssistant(Output):
-    subscriptions = (HOME_ASSISTANT_STATUS,)
-
     def __init__(self, topics: Topics, about: Status) -> None:
+        self.subscriptions = {HOME_ASSISTANT_STATUS: 1}
         self._discovery = retained(topics.discovery, as_json(_discovery(topics, about)))
 
     def trial(self) -> Message:

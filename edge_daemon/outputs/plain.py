@@ -7,9 +7,11 @@ these two outputs gets a connection of its own.
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.messages.state import FIELDS, MAX_SILENT_MINUTES
 from edge_daemon.messages.topics import Topics
-from edge_daemon.outputs.output import Message, Output, Report
+from edge_daemon.mqtt.handler import Message
+from edge_daemon.outputs.output import Output, Report
 
 _NUMBERS = tuple(name for name in FIELDS if name != "occupied")
+_HEADER_BYTES = 2
 # A packet's header grows by a byte at this length.
 _LONG_PACKET = 128
 
@@ -40,16 +42,18 @@ class PlainNumbers(_FailSafeFlag):
         """A bare number can't be padded, so another message can make up the window's length."""
         super().__init__(topics.plain("valid"), safe=False)
         self._topics = topics
-        longest = self._numbers(dict.fromkeys(_NUMBERS, MAX_SILENT_MINUTES))
-        self._padded_bytes = _packet_bytes(longest) + _LONG_PACKET if padded else 0
+        self._padded = padded
+        self._longest = self._numbers(dict.fromkeys(_NUMBERS, MAX_SILENT_MINUTES))
 
     def on_report(self, report: Report) -> list[Message]:
         state, numbers = report.state, []
         if state and state.occupancy.occupied is not None:
             numbers = self._numbers(state.values())
         messages = [*numbers, self._flag(bool(numbers))]
-        if self._padded_bytes:
-            spaces = b" " * (self._padded_bytes - _packet_bytes(numbers))
+        if self._padded:
+            short_by = self._packet_bytes(self._longest) - self._packet_bytes(numbers)
+            # Always a long packet, so that its own header has one length.
+            spaces = b" " * (_LONG_PACKET + short_by)
             messages.append(Message(self._topics.padding, spaces))
         return messages
 
@@ -61,6 +65,12 @@ class PlainNumbers(_FailSafeFlag):
             if name in _NUMBERS
         ]
 
+    def _packet_bytes(self, messages: list[Message]) -> int:
+        # The topic's length takes two bytes, and MQTT 5 adds one for its empty properties.
+        overhead = 3 if self.mqtt5 else 2
+        bodies = (overhead + len(each.topic.encode()) + len(each.payload) for each in messages)
+        return sum(_HEADER_BYTES + (body >= _LONG_PACKET) + body for body in bodies)
+
 
 class PlainOccupied(_FailSafeFlag):
     def __init__(self, topics: Topics) -> None:
@@ -69,8 +79,3 @@ class PlainOccupied(_FailSafeFlag):
     def on_report(self, report: Report) -> list[Message]:
         vacant = report.reading is not None and report.reading.occupancy.occupied is False
         return [self._flag(not vacant)]
-
-
-def _packet_bytes(messages: list[Message]) -> int:
-    bodies = (2 + len(message.topic.encode()) + len(message.payload) for message in messages)
-    return sum(2 + (body >= _LONG_PACKET) + body for body in bodies)

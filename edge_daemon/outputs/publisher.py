@@ -4,18 +4,21 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from edge_daemon import __version__
 from edge_daemon.config.mqtt import MqttSettings, Outputs
 from edge_daemon.host.clock import Clock
+from edge_daemon.host.log import Log
 from edge_daemon.messages.status import STOPPED, Status
 from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt.broker import Broker, BrokerState
-from edge_daemon.mqtt.connection import Connection
-from edge_daemon.mqtt.health import Health, Log
+from edge_daemon.mqtt.client import ReconnectingClient
+from edge_daemon.mqtt.handler import Message
+from edge_daemon.mqtt.health import BrokerHealth
 from edge_daemon.occupancy.inputs import Inputs
-from edge_daemon.outputs.output import Message, Output, Report
+from edge_daemon.outputs.output import Output, Report
 from edge_daemon.outputs.routes import routes
 from edge_daemon.outputs.summaries import QuarterlyHearing
 
@@ -48,14 +51,20 @@ class Publisher:
         about = Status(STOPPED, name, __version__, model, interval_s)
         planned = routes(topics, mqtt, outputs, about, clock)
         if inputs:
-            planned[0].outputs.append(_Subscription(inputs))
-        self._health = Health(self.broker, topics, (route.client_id for route in planned), log)
-        self._connections = [Connection(self.broker, route, self._health) for route in planned]
+            planned[0].handlers.append(_Subscription(inputs))
+        health = BrokerHealth(self.broker, topics, (route.client_id for route in planned), log)
+        self._health = health
+        self._clients = [
+            ReconnectingClient(
+                self.broker, route, partial(health.update, route.client_id), health.complain
+            )
+            for route in planned
+        ]
 
     @property
     def connected(self) -> bool:
         """Logged in. `broker_state` also says whether messages get through."""
-        return all(connection.connected for connection in self._connections)
+        return all(client.connected for client in self._clients)
 
     @property
     def broker_state(self) -> BrokerState:
@@ -63,12 +72,12 @@ class Publisher:
 
     @property
     def reconnects(self) -> int:
-        return max(self._connections[0].logins - 1, 0)
+        return max(self._clients[0].logins - 1, 0)
 
     def start(self) -> None:
         self._health.share(running=True)
-        for connection in self._connections:
-            connection.start()
+        for client in self._clients:
+            client.start()
 
     def report(self, report: Report) -> str:
         """Call it every interval, whatever the reason. Returns the reason as it is shown."""
@@ -81,24 +90,24 @@ class Publisher:
                     self._health.share(reason=reason)
                 motion = self._inputs.moved_within(self._recent_s) if self._inputs else None
                 shown = replace(report, reason=reason, motion=motion)
-                for connection in self._connections:
-                    connection.send(lambda output: output.on_report(shown))
+                for client in self._clients:
+                    client.send(lambda output: output.on_report(shown))
             return self.reason
 
     def diagnostics(self, record: dict[str, Any]) -> None:
-        self._connections[0].send(lambda output: output.on_diagnostics(record))
+        self._clients[0].send(lambda output: output.on_diagnostics(record))
 
     def close(self) -> None:
         close_all([self])
 
     def _say_goodbye(self) -> None:
         self.report(Report(self._clock.wall(), STOPPED))
-        for connection in self._connections:
-            connection.close()
+        for client in self._clients:
+            client.close()
 
     def _wait_closed(self, deadline: float) -> None:
-        for connection in self._connections:
-            connection.wait_closed(deadline)
+        for client in self._clients:
+            client.wait_closed(deadline)
         self._health.share(running=False)
 
 
@@ -114,7 +123,7 @@ def close_all(publishers: Sequence[Publisher]) -> None:
 class _Subscription(Output):
     def __init__(self, inputs: Inputs) -> None:
         self._inputs = inputs
-        self.subscriptions = inputs.topics
+        self.subscriptions = dict.fromkeys(inputs.topics, 1)
 
     def on_message(self, topic: str, payload: bytes, retained: bool) -> list[Message]:
         self._inputs.take(topic, payload, retained)

@@ -5,7 +5,7 @@ from edge_daemon.host.clock import Clock
 from edge_daemon.messages.freshness import DEFAULT_INTERVAL_S
 from edge_daemon.messages.status import Status
 from edge_daemon.messages.topics import Topics
-from edge_daemon.mqtt.connection import Route
+from edge_daemon.mqtt.client import Route
 from edge_daemon.outputs.home_assistant import HomeAssistant
 from edge_daemon.outputs.output import Output
 from edge_daemon.outputs.plain import PlainNumbers, PlainOccupied
@@ -21,10 +21,10 @@ from edge_daemon.outputs.summaries import Summaries
 
 def routes(
     topics: Topics, mqtt: MqttSettings, enabled: Outputs, about: Status, clock: Clock
-) -> list[Route]:
+) -> list[Route[Output]]:
     """The main one comes first. Each of the others needs a will of its own."""
     interval_s = about.interval_s or DEFAULT_INTERVAL_S
-    main = [
+    main: list[Output] = [
         StatusOutput(topics, about, clock, mqtt.retain),
         HeartbeatOutput(topics, interval_s, clock, always=enabled.plain or enabled.summaries_only),
     ]
@@ -49,6 +49,5 @@ def routes(
             return "-".join((mqtt.client_id, *role.split()))
         return topics.identifier(role)
 
-    # Discovery can't be read back, so only MQTT 5 would tell that the ACL refuses it.
-    first = Route(client_id(), main, interval_s, topics.of(Status), mqtt5=enabled.home_assistant)
+    first = Route(client_id(), main, tick_s=interval_s, verified_topic=topics.of(Status))
     return [first, *(Route(client_id(role), [output]) for role, output in others.items())]

@@ -5,10 +5,13 @@ from edge_daemon.messages.sparkplug import DataType, Metric, encode, is_set
 from edge_daemon.messages.state import FIELDS
 from edge_daemon.messages.status import STOPPED
 from edge_daemon.messages.topics import Topics
-from edge_daemon.outputs.output import Message, Output, Report
+from edge_daemon.mqtt.handler import Message
+from edge_daemon.outputs.output import Output, Report
 
 REBIRTH = "Node Control/Rebirth"
 MAX_COMMAND_BYTES = 65_536
+# `seq` and `bdSeq` wrap round after 255.
+_SEQUENCE_LENGTH = 256
 
 
 class Sparkplug(Output):
@@ -16,18 +19,18 @@ class Sparkplug(Output):
         self._topics = topics
         self._interval_s = interval_s
         self._clock = clock
-        self.subscriptions = (topics.sparkplug("NCMD"),)
+        self.subscriptions = {topics.sparkplug("NCMD"): 1}
         self._bd_seq = 0
         self._seq = 0
         self._latest: Report | None = None
 
     def will(self, logins_sent: int) -> Message:
-        self._bd_seq = logins_sent % 256
+        self._bd_seq = logins_sent % _SEQUENCE_LENGTH
         return self._death()
 
     def trial(self) -> Message:
         # A host ignores the death of a session that it has not seen born.
-        return self.will(255)
+        return self.will(_SEQUENCE_LENGTH - 1)
 
     def on_connect(self) -> list[Message]:
         now, latest = self._clock.wall(), self._latest
@@ -59,7 +62,7 @@ class Sparkplug(Output):
         return Metric("bdSeq", DataType.INT64, self._bd_seq)
 
     def _numbered(self, kind: str, time_s: float, metrics: list[Metric]) -> Message:
-        seq, self._seq = self._seq, (self._seq + 1) % 256
+        seq, self._seq = self._seq, (self._seq + 1) % _SEQUENCE_LENGTH
         return Message(self._topics.sparkplug(kind), encode(time_s, metrics, seq))
 
 

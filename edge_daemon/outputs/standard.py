@@ -10,9 +10,10 @@ from edge_daemon.messages.freshness import lifetime_s
 from edge_daemon.messages.state import State
 from edge_daemon.messages.status import LISTENING, STOPPED, Availability, Heartbeat, Status
 from edge_daemon.messages.topics import Topics
-from edge_daemon.outputs.output import Message, Output, Report, retained
+from edge_daemon.mqtt.handler import Message, retained
+from edge_daemon.outputs.output import Output, Report
 
-# Status is read back, so repeating it finds an ACL that changed under a live connection.
+# Each status is verified, so repeating it finds an ACL that changed under a live connection.
 _REPEAT_STATUS_S = 600
 
 

@@ -9,10 +9,14 @@ from edge_daemon.messages.state import State
 from edge_daemon.messages.status import LISTENING, NO_SIGNAL, STOPPED
 from edge_daemon.messages.summary import Summary, quarter_end
 from edge_daemon.messages.topics import Topics
-from edge_daemon.outputs.output import Message, Output, Report
+from edge_daemon.mqtt.handler import Message
+from edge_daemon.outputs.output import Output, Report
 
+# The wall clock has stepped if it moved by this much more, or less, than the monotonic one.
 _CLOCK_STEP_S = 5
-_STARTS_REMEMBERED = 7 * 96
+_STARTS_REMEMBERED = 7 * 96  # a week of quarters
+# A window may end a little later than an interval after the one before it.
+_LATE_S = 1
 
 
 @dataclass
@@ -76,7 +80,7 @@ class Summaries(Output):
             finished += self._finish(self._last_wall, next_start=since)
         self._last_wall, self._last_monotonic = now, monotonic
 
-        heard_from = max(since, now - self._interval_s - 1)
+        heard_from = max(since, now - self._interval_s - _LATE_S)
         while True:
             end = quarter_end(self._period.start)
             if state:

@@ -14,7 +14,7 @@ from edge_daemon.errors import HushcountError
 from edge_daemon.messages.status import NO_MICROPHONE, NO_SIGNAL
 from edge_daemon.monitor.power import MeterUnavailable, find_meter
 from edge_daemon.mqtt.broker import Broker
-from edge_daemon.mqtt.check import check_broker
+from edge_daemon.outputs.check import check_broker
 from edge_daemon.protocol.count import Count
 from edge_daemon.protocol.failures import NoSignal, Unsealed
 from edge_daemon.protocol.pipe import Greeting
@@ -62,7 +62,9 @@ class Doctor:
 
     def broker(self) -> str:
         config = self._config
-        found = check_broker(config.topics, config.mqtt, config.outputs, config.sampling.interval_s)
+        found = check_broker(
+            config.topics, config.mqtt, config.outputs, config.sampling.interval_s, config.name
+        )
         self._live_reason = found.live_reason
         return found.text
 

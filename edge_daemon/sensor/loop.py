@@ -8,9 +8,9 @@ from typing import Protocol
 
 from edge_daemon.config.schedule import QuietHours, Sampling
 from edge_daemon.host.clock import Clock, Stopped
+from edge_daemon.host.log import Log
 from edge_daemon.messages.status import LISTENING, NO_MICROPHONE, PAUSED, QUIET_HOURS
 from edge_daemon.monitor.activity import Activity
-from edge_daemon.mqtt.health import Log
 from edge_daemon.occupancy.inputs import Inputs
 from edge_daemon.occupancy.tracker import Tracker
 from edge_daemon.outputs.output import Reading, Report

@@ -14,10 +14,10 @@ from edge_daemon.ear.source import AudioSource
 from edge_daemon.errors import HushcountError
 from edge_daemon.host.claims import is_claimed
 from edge_daemon.host.clock import Clock, SimulatedClock
+from edge_daemon.host.log import Log
 from edge_daemon.messages.state import FIELDS
 from edge_daemon.messages.status import PAUSED
-from edge_daemon.mqtt.broker import LinkFailed
-from edge_daemon.mqtt.health import Log
+from edge_daemon.mqtt.broker import BrokerFailure
 from edge_daemon.mqtt.probe import live_sensor_reason, room_at_broker
 from edge_daemon.outputs.output import Report
 from edge_daemon.protocol.count import Count
@@ -132,7 +132,7 @@ class PlaybackRoom:
         while True:
             try:
                 return bool(live_sensor_reason(broker, config.topics, config.sampling.interval_s))
-            except LinkFailed as error:
+            except BrokerFailure as error:
                 if not complained:
                     self.wiring.log.warning("%s Still trying.", error)
                 complained = True

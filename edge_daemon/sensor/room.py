@@ -7,7 +7,7 @@ from typing import Protocol
 from edge_daemon.config.room import Config
 from edge_daemon.host.claims import claim
 from edge_daemon.host.clock import Clock
-from edge_daemon.mqtt.health import Log
+from edge_daemon.host.log import Log
 from edge_daemon.mqtt.probe import room_at_broker
 from edge_daemon.protocol.failures import NoMicrophone
 from edge_daemon.sensor.fork_server import ForkServer

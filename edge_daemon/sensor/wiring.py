@@ -8,9 +8,9 @@ from edge_daemon import __version__
 from edge_daemon.config.room import Config
 from edge_daemon.host.clock import Clock
 from edge_daemon.host.footprint import ProcessUsage
+from edge_daemon.host.log import Log
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.monitor.recorder import ResourceRecorder, Shared, Subject
-from edge_daemon.mqtt.health import Log
 from edge_daemon.occupancy.inputs import Inputs
 from edge_daemon.occupancy.tracker import Tracker
 from edge_daemon.outputs.output import Report

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from edge_daemon.cli.site_view import SiteLines, SiteTable
 from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.hub.site import Site
+from edge_daemon.hub.site_view import SiteLines, SiteTable
 from edge_daemon.messages.state import Occupancy, State
 from tests.rig.parts import NOON
 from tests.rig.sensor import patched, write_config
@@ -99,3 +99,14 @@ def test_watch_draws_a_table_or_prints_plain_lines(broker, tmp_path, terminal):
     assert "\x1b]" not in text and "\u202e" not in text and "other" not in text
     assert ("\x1b[" in text) == ("availability" in text) == terminal
     assert terminal or "会議室 participants=3 talkers=3 occupied=yes" in text
+
+
+@pytest.mark.parametrize(
+    ("setting", "named"),
+    [("web: {port: 99999}", "web.port"), ("room: lab\nsampling: {interval_s: x}", "interval_s")],
+)
+def test_a_mistake_in_either_kind_of_config_is_named(tmp_path, setting, named):
+    (config := tmp_path / "config.yaml").write_text(f"site: hq\n{setting}\n")
+    command = [*WITHOUT_THE_EXTRA, "watch", "--config", config]
+    error = subprocess.run(command, capture_output=True, text=True, timeout=60).stderr
+    assert named in error and "unknown key" not in error

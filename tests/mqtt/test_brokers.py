@@ -8,10 +8,11 @@ from edge_daemon.config.inputs import Input, InputSettings
 from edge_daemon.config.mqtt import Outputs
 from edge_daemon.errors import HushcountError
 from edge_daemon.messages.topics import Topics
-from edge_daemon.mqtt import check, connection, probe
+from edge_daemon.mqtt import probe, session
 from edge_daemon.mqtt.acl import acl_lines
 from edge_daemon.mqtt.broker import Broker, BrokerState
 from edge_daemon.mqtt.probe import live_sensor_reason
+from edge_daemon.outputs import check
 from tests.rig.broker import Relay
 from tests.rig.parts import ROOT, report
 from tests.rig.publishing import EVERY_OUTPUT, LAB, LOGIN, OLD_ACL, logged, settings, start_with_acl
@@ -22,7 +23,7 @@ READ_ONLY = ("user lab", "topic read #")
 
 @pytest.fixture(autouse=True)
 def hurry(monkeypatch):
-    monkeypatch.setattr(connection, "ECHO_S", 0.3)
+    monkeypatch.setattr(session, "ECHO_S", 0.3)
     monkeypatch.setattr(probe, "_SLACK_S", 0.5)
 
 
@@ -81,7 +82,10 @@ def test_an_acl_that_changes_under_a_live_sensor_is_noticed(mosquitto, publish, 
 def test_an_acl_that_lets_the_sensor_write_raises_no_alarm(mosquitto, publish, caplog, acl):
     heard = start_with_acl(mosquitto, *acl).subscribe()
     assert "lets it write" in doctor(mosquitto.port, LOGIN).text
-    assert not heard.settle().messages
+    sent = [(message.topic, message.payload) for message in heard.settle().messages]
+    assert sent in ([(LAB.check, b"")], [(f"{LAB}/availability", b"offline")])
+    assert not mosquitto.subscribe().settle().messages
+    heard.messages.clear()
     reaches(publish(mosquitto.port, LOGIN), BrokerState.CONNECTED)
     assert logged(caplog, "Connected") == len(caplog.messages) == 1
     assert set(heard.settle().payloads("availability")) == {b"online"}
@@ -109,7 +113,7 @@ def test_doctor_tells_allowed_from_denied_and_leaves_nothing_behind(mosquitto, l
     assert "lets it write" in doctor(mosquitto.port, LOGIN, **EVERY_OUTPUT).text
     with pytest.raises(HushcountError, match="ACL"):
         doctor(mosquitto.port, LOGIN | {"topic_prefix": "other"})
-    assert len(heard.settle().messages) == (3 if limit == "max_qos 1" else 0)
+    assert len(heard.settle().messages) == 3
     assert not mosquitto.subscribe().settle().messages
 
 

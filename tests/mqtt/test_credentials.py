@@ -7,8 +7,8 @@ import pytest
 from edge_daemon.config.mqtt import MqttSettings, Outputs
 from edge_daemon.errors import UsageError
 from edge_daemon.mqtt.broker import Broker, BrokerState
-from edge_daemon.mqtt.check import check_broker
 from edge_daemon.mqtt.credentials import read_password
+from edge_daemon.outputs.check import check_broker
 from tests.rig.parts import report
 from tests.rig.publishing import LAB, logged, settings
 from tests.rig.waiting import wait_for

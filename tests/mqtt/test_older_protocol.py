@@ -7,9 +7,9 @@ import pytest
 
 from edge_daemon.config.mqtt import Outputs
 from edge_daemon.errors import HushcountError
-from edge_daemon.mqtt import check, connection, link
+from edge_daemon.mqtt import session
 from edge_daemon.mqtt.broker import BrokerState
-from edge_daemon.mqtt.check import check_broker
+from edge_daemon.outputs.check import check_broker
 from tests.rig.broker import Subscriber, free_port, is_open
 from tests.rig.parts import report
 from tests.rig.publishing import EVERY_OUTPUT, LAB, logged, settings
@@ -47,9 +47,8 @@ def port():
 
 @pytest.fixture(autouse=True)
 def hurry(monkeypatch):
-    monkeypatch.setattr(link, "ANSWER_S", 2)  # it ignores a login in MQTT 5
-    for module in (check, connection):
-        monkeypatch.setattr(module, "ECHO_S", 1)
+    monkeypatch.setattr(session, "ANSWER_S", 2)  # it ignores a login in MQTT 5
+    monkeypatch.setattr(session, "ECHO_S", 1)
 
 
 def test_a_denying_acl_is_found_by_reading_status_back(port, publish, caplog):

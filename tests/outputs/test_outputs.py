@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from edge_daemon.messages.state import Occupancy
+from edge_daemon.mqtt.broker import Broker
 from edge_daemon.outputs.output import Reading, Report
 from edge_daemon.outputs.plain import PlainNumbers, PlainOccupied
 from tests.rig.broker import Relay
@@ -119,10 +120,15 @@ def record_lengths(stream):
     return lengths
 
 
-@pytest.mark.parametrize("room", ["lab", "r" * 92])
+# With these long names a second digit makes a packet's header grow.
+@pytest.mark.parametrize(
+    ("room", "mqtt5"), [("lab", True), ("r" * 91, True), ("lab", False), ("r" * 92, False)]
+)
 def test_an_eavesdropper_on_tls_sees_the_same_in_every_window(
-    mosquitto, publish, certificates, room
+    mosquitto, publish, certificates, monkeypatch, room, mqtt5
 ):
+    always = property(lambda _: not mqtt5, lambda *_: None)
+    monkeypatch.setattr(Broker, "only_mqtt311", always, raising=False)
     ca, cert, key = certificates
     heard = mosquitto.start(
         "allow_anonymous true", f"certfile {cert}", f"keyfile {key}"

@@ -98,7 +98,7 @@ def test_a_stop_during_the_handshake_leaves_the_node_dead(broker, publish):
     publisher = publish(relay.port, sparkplug=True, wait=False)
     wait_for(lambda: len(relay.sent) == 2 and all(relay.sent))
     (closing := threading.Thread(target=publisher.close)).start()
-    wait_for(lambda: publisher._connections[1]._closing.is_set())
+    wait_for(lambda: publisher._clients[1]._closing.is_set())
     relay.flowing.set()
     closing.join()
     heard.wait_count("NDEATH/lab", 1)

@@ -8,7 +8,7 @@ import pytest
 from edge_daemon.config.mqtt import MqttSettings, Outputs
 from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.messages.topics import Topics
-from edge_daemon.mqtt import connection
+from edge_daemon.mqtt import client
 from edge_daemon.outputs.publisher import Publisher, close_all
 from tests.rig.parts import NOON, need_programs
 from tests.rig.waiting import wait_for
@@ -50,8 +50,8 @@ def clock():
 def publish(clock, caplog, monkeypatch):
     """Starts a publisher, which is quick to try again."""
     caplog.set_level("INFO")
-    monkeypatch.setattr(connection, "MIN_BACKOFF_S", 0.2)
-    monkeypatch.setattr(connection, "MAX_BACKOFF_S", 0.8)
+    monkeypatch.setattr(client, "MIN_BACKOFF_S", 0.2)
+    monkeypatch.setattr(client, "MAX_BACKOFF_S", 0.8)
     started = []
 
     def start(port, mqtt=None, room="lab", wait=True, interval_s=20, inputs=None, **outputs):

@@ -24,7 +24,7 @@ from edge_daemon.errors import HushcountError
 from edge_daemon.host.clock import Clock, Stopped
 from edge_daemon.messages.state import Occupancy
 from edge_daemon.monitor.activity import Activity
-from edge_daemon.mqtt.link import Link
+from edge_daemon.mqtt.session import Session
 from edge_daemon.occupancy.tracker import Tracker
 from edge_daemon.outputs.output import Report
 from edge_daemon.protocol.count import Count
@@ -144,6 +144,7 @@ class _Watched:
         self._occupied: list[bool | None] = []
         self._hurry_the_parts()
         self._publisher = wiring.publisher
+        self._publisher.broker.only_mqtt311 = True  # the embedded broker speaks nothing else
         self._loop = wiring.loop(PlaybackEar(fork_server, wiring, script.tape), self._publish)
         self._loop.tracker = self._rooms = _TwoRooms(
             wiring.tracker, script.config.sampling.interval_s
@@ -165,15 +166,15 @@ class _Watched:
     def _hurry_the_parts(self) -> None:
         """Give the hurried time to those that read the system's, and learn when a send is done."""
         hurried = SimpleNamespace(monotonic=self._clock.monotonic, time=self._clock.wall)
-        publish = Link.publish
+        publish = Session.publish
 
-        def publish_and_tell(link: Link, messages: Any) -> None:
-            publish(link, messages)
+        def publish_and_tell(session: Session, messages: Any) -> None:
+            publish(session, messages)
             self._sent.set()
 
-        patch("edge_daemon.mqtt.link.time", hurried).start()
+        patch("edge_daemon.mqtt.session.time", hurried).start()
         patch("edge_daemon.monitor.recorder.time", hurried).start()
-        patch.object(Link, "publish", publish_and_tell).start()
+        patch.object(Session, "publish", publish_and_tell).start()
 
     def _publish(self, report: Report) -> str:
         self._sent.clear()

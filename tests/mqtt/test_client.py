@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from edge_daemon.mqtt import connection, link
+from edge_daemon.mqtt import client, session
 from edge_daemon.mqtt.broker import BrokerState
 from edge_daemon.outputs import publisher as publisher_module
 from edge_daemon.outputs.home_assistant import HomeAssistant
@@ -16,7 +16,7 @@ from tests.rig.waiting import wait_for
 
 @pytest.fixture
 def impatient(monkeypatch):
-    for module in (connection, link):
+    for module in (client, session):
         monkeypatch.setattr(module, "ANSWER_S", 1.5)
 
 
@@ -51,7 +51,7 @@ def test_a_late_or_restarted_broker_gets_every_summary_and_no_stale_state(
     assert publisher.broker_state == BrokerState.UNREACHABLE
     time.sleep(1)
     # Keep the sensor waiting until the observer has subscribed.
-    with publisher._connections[0]._lock:
+    with publisher._clients[0]._lock:
         time.sleep(0.1)
         heard = mosquitto.start().subscribe()
     check_caught_up(heard, publisher, clock, 96)
@@ -74,7 +74,7 @@ def test_a_broker_that_drops_off_silently_is_rejoined(broker, publish, clock, im
 def test_the_queue_holds_a_day_and_is_flushed_on_stop(
     mosquitto, publish, clock, caplog, monkeypatch
 ):
-    monkeypatch.setattr(connection.random, "uniform", lambda *_: 1000)
+    monkeypatch.setattr(client.random, "uniform", lambda *_: 1000)
     publisher = publish(mosquitto.port, summaries_only=True, wait=False)
     wait_for(lambda: logged(caplog, "Can't reach the broker"))
     pass_quarters(publisher, clock, 100)
@@ -116,7 +116,7 @@ def test_a_stalled_link_delivers_no_count_late(broker, publish, caplog, impatien
     time.sleep(0.5)  # windows are seconds apart
     relay.flowing.clear()
     publisher.report(report(0))
-    wait_for(lambda: not any(each.connected for each in publisher._connections))
+    wait_for(lambda: not any(each.connected for each in publisher._clients))
     relay.flowing.set()
     wait_for(lambda: publisher.connected)
     heard.wait_last("plain/valid", b"0")

@@ -9,9 +9,10 @@ from edge_daemon.messages.state import State
 from edge_daemon.messages.status import Availability, Heartbeat, Status
 
 _MAX_TEXT = 32
-_HISTORY = 20
+_WINDOWS_DRAWN = 20
+_MOST_IN_SECONDS = 120
 _BARS = "·▁▂▃▄▅▆▇▇██"
-_SIGNS = (State, Heartbeat, Availability)
+_SIGNS_OF_LIFE = (State, Heartbeat, Availability)
 _HEADER = ["room", "name", "participants", "age", "availability", "reason", "history"]
 
 
@@ -44,7 +45,7 @@ class SiteLines:
         lines = [_describe(news)]
         if news.retained and news.said == Availability(True):
             self._unconfirmed.add(news.room)
-        elif news.room in self._unconfirmed and isinstance(news.said, _SIGNS):
+        elif news.room in self._unconfirmed and isinstance(news.said, _SIGNS_OF_LIFE):
             self._unconfirmed.remove(news.room)
             if not isinstance(news.said, Availability):
                 lines.insert(0, f"{news.room} online")
@@ -67,7 +68,7 @@ class SiteTable:
     def take(self, news: News) -> None:
         if isinstance(news.said, State):
             people = news.said.occupancy.participants
-            history = self._histories.setdefault(news.room, deque(maxlen=_HISTORY))
+            history = self._histories.setdefault(news.room, deque(maxlen=_WINDOWS_DRAWN))
             history.append("?" if people is None else _BARS[people])
         elif news.said == RETIRED:
             self._histories.pop(news.room, None)
@@ -102,4 +103,4 @@ def _spelt(count: int | None) -> str:
 
 
 def _age(seconds: float) -> str:
-    return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+    return f"{seconds:.0f} s" if seconds < _MOST_IN_SECONDS else f"{seconds / 60:.0f} min"
