@@ -41,7 +41,9 @@ def test_a_wrong_config_exits_2_with_one_line(tmp_path, command):
     )
 
 
-def test_doctor_passes_a_working_sensor_and_publishes_nothing(microphone, broker, tmp_path):
+def test_doctor_passes_a_working_sensor_and_publishes_only_its_empty_check(
+    microphone, broker, tmp_path
+):
     heard = broker.subscribe()
     microphone.play(room(1, 30), 16_000)
     config = write_config(tmp_path / "room.yaml", broker.port)
@@ -50,7 +52,8 @@ def test_doctor_passes_a_working_sensor_and_publishes_nothing(microphone, broker
     assert -40 < int(re.search(r"level (-\d+) dBFS, 1 talking", result.stdout)[1]) < -20
     assert "min_level_db" not in result.stdout
     assert "system service can't reach" in result.stdout
-    assert not heard.messages
+    sent = [(message.topic, message.payload) for message in heard.settle().messages]
+    assert sent == [("hushcount/hq/lab/check", b"")]
 
 
 def test_doctor_gives_a_fix_for_each_failure(microphone, tmp_path):
