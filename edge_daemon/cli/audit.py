@@ -11,6 +11,11 @@ from edge_daemon.errors import UsageError
 from edge_daemon.lab.audit.listen import write_shreds
 from edge_daemon.lab.audit.plan import GROUPS, SIZES
 
+_SMALLER_SIZES = {
+    "quick": "a smaller run of every attack",
+    "tiny": "too small to show anything; for CI",
+}
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
@@ -21,20 +26,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="only write a recording's shreds as a WAV",
     )
     size = parser.add_mutually_exclusive_group()
-    size.add_argument(
-        "--quick",
-        dest="size",
-        action="store_const",
-        const="quick",
-        help="a smaller run of every attack",
-    )
-    size.add_argument(
-        "--tiny",
-        dest="size",
-        action="store_const",
-        const="tiny",
-        help="too small to show anything; for CI",
-    )
+    for name, meaning in _SMALLER_SIZES.items():
+        size.add_argument(f"--{name}", dest="size", action="store_const", const=name, help=meaning)
     parser.set_defaults(size="full")
     parser.add_argument(
         "--only",

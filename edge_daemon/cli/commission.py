@@ -12,10 +12,12 @@ from edge_daemon.config.room import load_config
 from edge_daemon.protocol.count import Count
 from edge_daemon.rollout.commissioning import STEPS, Heard, judge
 from edge_daemon.rollout.editing import change_config
+from edge_daemon.rollout.findings import FAIL
 from edge_daemon.rollout.listening import temporary_ear, windows
 from edge_daemon.sensor.fork_server import ForkServer
 
-_METER_DB, _METER_WIDTH = 90, 30
+_METER_RANGE_DB = 90
+_METER_WIDTH = 30
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,13 +33,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(arguments: Namespace) -> int:
     fork_server = ForkServer()
     config = load_config(arguments.config)
-    unbroken = replace(config.sampling, interval_s=config.sampling.window_s)
+    continuous = replace(config.sampling, interval_s=config.sampling.window_s)
     heard: Heard = {}
-    with temporary_ear(replace(config, sampling=unbroken), fork_server) as ear:
+    with temporary_ear(replace(config, sampling=continuous), fork_server) as ear:
         ear.start()
         print(f"Testing {config.room!r}. Nothing is recorded or published.")
         for number, step in enumerate(STEPS, 1):
-            seconds = step.windows * unbroken.window_s
+            seconds = step.windows * continuous.window_s
             print(f"\n{number} of {len(STEPS)}, {step.name} ({seconds:g} s). {step.instruction}")
             if _ask(f"Enter starts{', s skips' * step.optional}: ") == "s" and step.optional:
                 continue
@@ -49,9 +51,10 @@ def main(arguments: Namespace) -> int:
     findings = judge(heard, config.microphone, config.occupancy)
     for finding in findings:
         print_finding(finding.verdict, finding.part, finding.text)
-    passed = all(finding.verdict != "FAIL" for finding in findings)
+    passed = all(finding.verdict != FAIL for finding in findings)
     print("\nThe room passes." if passed else "\nThe room fails. Mend that, and run this again.")
-    for key, value in {k: v for finding in findings for k, v in finding.offer.items()}.items():
+    offers = {key: value for finding in findings for key, value in finding.offer.items()}
+    for key, value in offers.items():
         if _ask(f"Set {key}: {json.dumps(value)} in the config? y/n [n]: ") in ("y", "yes"):
             change_config(arguments.config, {key: value})
             print("Saved. It takes effect when the room's service starts.")
@@ -68,7 +71,7 @@ def _ask(question: str) -> str:
 
 def _shown(count: Count | None) -> Count | None:
     if count:
-        meter = "#" * round(_METER_WIDTH * min(1 + count.level_db / _METER_DB, 1))
+        meter = "#" * round(_METER_WIDTH * min(1 + count.level_db / _METER_RANGE_DB, 1))
         line = f"[{meter:<{_METER_WIDTH}}] {count.level_db:4.0f} dBFS, {count.talkers} talking"
     print(f"  {line if count else 'no signal'}", flush=True)
     return count

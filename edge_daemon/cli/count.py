@@ -2,22 +2,19 @@
 
 import json
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
-from random import Random
-from typing import Any
 
 from edge_daemon.cli.arguments import add_model, number_between
 from edge_daemon.cli.main import complain
 from edge_daemon.cli.terminal import printable, silence_c_libraries
 from edge_daemon.ear.counter import Counter
+from edge_daemon.ear.file_counts import count_file
 from edge_daemon.ear.hardening import harden
 from edge_daemon.ear.listener import Listener
-from edge_daemon.ear.recording import Recording
 from edge_daemon.errors import HushcountError
 from edge_daemon.limits import MAX_TALKERS, MAX_WINDOW_S, MIN_WINDOW_S
-from edge_daemon.protocol.failures import EndOfInput, NoSignal
+from edge_daemon.protocol.count import Count
+from edge_daemon.protocol.failures import NoSignal
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -41,33 +38,24 @@ def main(arguments: Namespace) -> int:
     status = 0
     for file in arguments.files:
         try:
-            for row in _count_file(listener, file, arguments.window_s):
-                print(json.dumps(row) if arguments.json else _describe(row))
+            for start_s, count in count_file(listener, Path(file), arguments.window_s):
+                print((_as_json if arguments.json else _as_text)(file, start_s, count))
         except HushcountError as error:
             complain(error)
             status = 1
     return status
 
 
-def _count_file(listener: Listener, file: str, window_s: float) -> Iterator[dict[str, Any]]:
-    # Seeded, so that a file always gives the same counts. The microphone never is.
-    random = Random(0)
-    with closing(Recording(Path(file))) as recording:
-        while True:
-            row = {"file": file, "start_s": round(recording.played_s, 3)}
-            try:
-                count = listener.count(recording, window_s, random)
-            except NoSignal as deaf:
-                yield row | {"talkers": None, "confidence": None, "reason": deaf.reason}
-            except EndOfInput:
-                return
-            else:
-                yield row | {"talkers": count.talkers, "confidence": round(count.confidence, 3)}
+def _as_json(file: str, start_s: float, count: Count | None) -> str:
+    row = {"file": file, "start_s": round(start_s, 3)}
+    if not count:
+        return json.dumps(row | {"talkers": None, "confidence": None, "reason": NoSignal.reason})
+    return json.dumps(row | {"talkers": count.talkers, "confidence": round(count.confidence, 3)})
 
 
-def _describe(row: dict[str, Any]) -> str:
-    where = f"{printable(row['file'])}  {row['start_s']:7.1f} s"
-    if row["talkers"] is None:
+def _as_text(file: str, start_s: float, count: Count | None) -> str:
+    where = f"{printable(file)}  {start_s:7.1f} s"
+    if not count:
         return f"{where}  no signal"
-    or_more = "+" if row["talkers"] == MAX_TALKERS else ""
-    return f"{where}  {row['talkers']}{or_more} talking  (confidence {row['confidence']:.2f})"
+    or_more = "+" if count.talkers == MAX_TALKERS else ""
+    return f"{where}  {count.talkers}{or_more} talking  (confidence {count.confidence:.2f})"

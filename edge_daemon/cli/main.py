@@ -4,12 +4,13 @@ import argparse
 import io
 import logging
 import os
+import signal
 import sys
 from importlib import import_module
 
 from edge_daemon import __version__
 from edge_daemon.cli.terminal import printable
-from edge_daemon.errors import HushcountError
+from edge_daemon.errors import HushcountError, UsageError
 
 # Only the chosen command's module is imported, which keeps the daemon small.
 COMMANDS = {
@@ -32,13 +33,17 @@ COMMANDS = {
 }
 _HEAR_AUDIO = ("run", "count", "replay", "commission", "doctor", "benchmark")
 _NO_THREAD_CACHE = "glibc.malloc.tcache_count=0"
+# A shell's exit status for a signal is this plus the signal's number.
+_KILLED_BY = 128
+# The extra that holds every library that a command may load.
 _EXTRAS = {
-    "matplotlib": "plots",
-    **dict.fromkeys(("h5py", "huggingface_hub"), "lab"),
-    **dict.fromkeys(("aiohttp", "argon2", "bacpypes3", "psycopg", "sqlalchemy", "tzlocal"), "hub"),
-    **dict.fromkeys(("torch", "scipy", "soxr", "onnx", "tqdm", "pyroomacoustics"), "lab"),
-    **dict.fromkeys(("sklearn", "transformers", "jiwer", "resemblyzer"), "audit"),
-    **dict.fromkeys(("kaldi_native_fbank", "nara_wpe", "trustme"), "audit"),
+    "demo": "hub",
+    "hub": "hub",
+    "report": "plots",
+    "corpus": "lab",
+    "train": "lab",
+    "evaluate": "lab",
+    "audit": "audit",
 }
 
 
@@ -72,22 +77,25 @@ def main(argv: list[str] | None = None) -> int:
         complain(error)
         return error.exit_status
     except ModuleNotFoundError as error:
-        if not (extra := _EXTRAS.get((error.name or "").partition(".")[0])):
+        if not (extra := _EXTRAS.get(argv[0])):
             raise
         complain(f"This needs {error.name}. From the source folder: pip install '.[{extra}]'")
-        return 2
+        return UsageError.exit_status
     except KeyboardInterrupt:
-        return 130
+        return _KILLED_BY + signal.SIGINT
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        return _KILLED_BY + signal.SIGPIPE
     except OSError as error:
         complain(f"{error.filename or 'System error'}: {error.strerror or error}.")
         return 1
 
 
 def _restart_without_thread_cache() -> None:
-    """glibc doesn't overwrite the freed blocks it caches, and reads this only at a start."""
+    """Freed memory could hold audio, and glibc doesn't overwrite the blocks in its thread cache.
+
+    That cache can only be turned off before a process starts.
+    """
     tunables = os.environ.get("GLIBC_TUNABLES", "")
     if not tunables.endswith(_NO_THREAD_CACHE) and sys.orig_argv[1:2] not in ([], ["-"]):
         os.environ["GLIBC_TUNABLES"] = f"{tunables}:{_NO_THREAD_CACHE}".lstrip(":")

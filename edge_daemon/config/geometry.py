@@ -7,13 +7,14 @@ import numpy as np
 from edge_daemon.array_types import Doubles
 from edge_daemon.config.arrays import Positions
 
-# An array this thin, against its length, is as good as flat that way.
-_FLAT = 0.15
+# An array whose width is under this share of its length is treated as a line.
+_LINE_WIDTH_SHARE = 0.15
 SOUND_MM_PER_S = 343_000
 _STEP_DEG = 3
 BEARINGS_DEG = np.arange(0.0, 360, _STEP_DEG)
 _ELEVATIONS_DEG = np.array([5.0, 22, 36, 48, 59, 69, 78])
-# Differences in the path to two microphones, up to twice what the geometry allows, either way.
+# How many differences in path length between two microphones are tried. They reach, in both
+# directions, to twice the largest that the geometry allows.
 PATHS = 257
 
 
@@ -21,22 +22,25 @@ class Geometry:
     def __init__(self, positions_mm: Positions) -> None:
         self.positions_mm = np.array(positions_mm, float) - np.mean(positions_mm, axis=0)
         _, (length, width), ((x, y), _) = np.linalg.svd(self.positions_mm[:, :2])
-        # Seen from above, a pair, a bar or a wall's array is a line. Its two sides sound alike.
+        # An array that is a line when seen from above can't tell its two sides apart.
         self.axis_deg = (
-            float(np.degrees(np.arctan2(y, x)) % 180) if width < _FLAT * length else None
+            float(np.degrees(np.arctan2(y, x)) % 180)
+            if width < _LINE_WIDTH_SHARE * length
+            else None
         )
         # Above this, a wide array's peaks would fall between the grid's cells.
         self.highest_hz = 1.5 * SOUND_MM_PER_S / np.linalg.norm(self.positions_mm, axis=1).max()
         self.level = not self.positions_mm[:, 2].any()
 
     def look_alikes_deg(self, azimuth_deg: float) -> list[float]:
+        """This direction, and its mirror image if the array is a line."""
         if self.axis_deg is None:
             return [azimuth_deg]
         return [azimuth_deg, 2 * self.axis_deg - azimuth_deg]
 
 
 class Grid:
-    """Cells all round an array, and the phases in which a sound from each would reach it."""
+    """Directions (cells) all round an array, and the phase shifts that each would cause."""
 
     def __init__(self, geometry: Geometry, hz: Doubles) -> None:
         elevations = _ELEVATIONS_DEG if geometry.level else [*_ELEVATIONS_DEG, *-_ELEVATIONS_DEG]

@@ -13,6 +13,7 @@ from edge_daemon.config.names import check_topic_level
 from edge_daemon.config.reader import Between, InvalidSetting, Verbatim, read_settings
 
 BACNET_PORT = 47808
+_MAX_DEVICE_ID = 4_194_302  # the next is BACnet's wildcard
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class WebSettings:
 @dataclass(frozen=True)
 class BacnetSettings:
     address: str
-    device_id: Annotated[int, Between(0, 4_194_302)]
+    device_id: Annotated[int, Between(0, _MAX_DEVICE_ID)]
     port: Annotated[int, Between(1, 65535)] = BACNET_PORT
 
     def __post_init__(self) -> None:

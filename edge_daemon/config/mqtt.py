@@ -8,6 +8,10 @@ from typing import Annotated
 from edge_daemon.config.names import check_topic_level
 from edge_daemon.config.reader import Between, InvalidSetting, Verbatim
 
+_PLAIN_PORT, _TLS_PORT = 1883, 8883
+_MAX_CLIENT_ID = 128
+_MAX_DNS_LABEL = 63
+
 
 @dataclass(frozen=True)
 class MqttSettings:
@@ -40,8 +44,12 @@ class MqttSettings:
             raise InvalidSetting("topic_prefix", "can't start with '$', which brokers reserve")
         for level in self.topic_prefix.split("/"):
             check_topic_level("topic_prefix", level)
-        if self.client_id and not (self.client_id.isprintable() and len(self.client_id) <= 128):
-            raise InvalidSetting("client_id", "must be at most 128 printable characters")
+        if self.client_id and not (
+            self.client_id.isprintable() and len(self.client_id) <= _MAX_CLIENT_ID
+        ):
+            raise InvalidSetting(
+                "client_id", f"must be at most {_MAX_CLIENT_ID} printable characters"
+            )
 
     @property
     def uses_tls(self) -> bool:
@@ -51,7 +59,7 @@ class MqttSettings:
 
     @property
     def address(self) -> tuple[str, int]:
-        return self.host, self.port or (8883 if self.uses_tls else 1883)
+        return self.host, self.port or (_TLS_PORT if self.uses_tls else _PLAIN_PORT)
 
 
 @dataclass(frozen=True)
@@ -74,7 +82,7 @@ def _is_host(host: str) -> bool:
         ipaddress.ip_address(host)
     except ValueError:
         labels = host.removesuffix(".").replace("-", "a").replace("_", "a").split(".")
-        return all(label.isalnum() and len(label) < 64 for label in labels)
+        return all(label.isalnum() and len(label) <= _MAX_DNS_LABEL for label in labels)
     return True
 
 

@@ -18,6 +18,7 @@ from zoneinfo import ZoneInfo
 
 import yaml
 
+from edge_daemon.config.time_of_day import parse_time_of_day
 from edge_daemon.errors import UsageError
 
 MAX_FILE_BYTES = 1_000_000
@@ -27,6 +28,12 @@ _STRAY_CHARACTERS = {
     "\t": "indent and separate with spaces, not tabs",
     "`": "remove the ``` lines that were pasted with it",
 }
+_GENERAL_ADVICE = (
+    "check the indentation, put an ordinary space after each colon, and put single quotes round "
+    "a value that holds punctuation"
+)
+_CURLY_QUOTES = "“”„‘’«"
+_LONGEST_KEY = 40
 NULLS = ("null", "Null", "NULL", "~")
 
 Settings = TypeVar("Settings")
@@ -68,19 +75,18 @@ def parse_settings(content: bytes | str, path: Path, schema: type[Settings]) -> 
     except yaml.reader.ReaderError:
         raise UsageError(f"{path} is not plain UTF-8 text. Save it again as UTF-8.") from None
     except yaml.MarkedYAMLError as error:
-        mark = error.context_mark if "':'" in str(error.problem) else None
-        mark = mark or error.problem_mark
-        advice = next(
-            (
-                fix
-                for found, fix in _STRAY_CHARACTERS.items()
-                if f"character {found!r}" in str(error.problem)
-            ),
-            "check the indentation, put an ordinary space after each colon, and put single "
-            "quotes round a value that holds punctuation",
-        )
-        line = mark.line + 1 if mark else 1
-        raise UsageError(f"{path}, line {line}: this is not valid YAML; {advice}.") from None
+        raise UsageError(f"{path}, {_syntax_problem(error)}") from None
+
+
+def _syntax_problem(error: yaml.MarkedYAMLError) -> str:
+    problem = str(error.problem)
+    # A missing colon is noticed only on the next line, and the context marks its own.
+    mark = error.context_mark if "':'" in problem and error.context_mark else error.problem_mark
+    advice = _GENERAL_ADVICE
+    for character, fix in _STRAY_CHARACTERS.items():
+        if f"character {character!r}" in problem:
+            advice = fix
+    return f"line {mark.line + 1 if mark else 1}: this is not valid YAML; {advice}."
 
 
 class _SettingsReader:
@@ -156,7 +162,7 @@ class _SettingsReader:
             raise self._error(event, f"{name} takes one value; quote it if it starts with [ or {{")
         if not event.style and event.end_mark.line > event.start_mark.line:
             raise self._error(event, f"{name} runs on into the next line; check the indentation")
-        if not event.style and event.value[0] in "“”„‘’«":
+        if not event.style and event.value[0] in _CURLY_QUOTES:
             raise self._error(event, f"{name} starts with a curly quote; use straight quotes")
         try:
             return self._convert(kind, rule, event.value)
@@ -198,9 +204,7 @@ class _SettingsReader:
                 raise ValueError(f"one of {', '.join(names)}")
             return kind[matches[0].upper()]
         if kind is time:
-            if not (clock := re.fullmatch(r"([01]?\d|2[0-4]):([0-5]\d)(:00)?", text)):
-                raise ValueError("a 24-hour time such as 19:30")
-            return time(int(clock[1]) % 24, int(clock[2]))
+            return parse_time_of_day(text)
         if kind is ZoneInfo:
             try:
                 return ZoneInfo(text)
@@ -237,8 +241,11 @@ def _unknown_key(key: str, value: Any, hints: dict[str, Any], prefix: str) -> st
                 known.setdefault(field.name, f"{field.name}, indented under {section}")
     if any(character.isspace() and character != " " for character in key):
         return "this key holds a no-break space; indent with ordinary spaces"
-    close = difflib.get_close_matches(key[:40].lower(), known, 1)
-    if not re.fullmatch(r"[\w -]{1,40}", key) or not (close or getattr(value, "value", True)):
+    close = difflib.get_close_matches(key[:_LONGEST_KEY].lower(), known, 1)
+    # Anything else may be a stray piece of a password, which must not be quoted.
+    looks_like_key = len(key) <= _LONGEST_KEY and re.fullmatch(r"[\w -]+", key)
+    has_value = getattr(value, "value", True)
+    if not (looks_like_key and (close or has_value)):
         return "this is not 'key: value'; put a space after the colon and quotes round punctuation"
     if close:
         return f"unknown key '{prefix}{key}'; the nearest valid key is {known[close[0]]}"

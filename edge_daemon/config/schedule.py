@@ -7,6 +7,7 @@ from typing import Annotated
 from zoneinfo import ZoneInfo
 
 from edge_daemon.config.reader import Between, InvalidSetting
+from edge_daemon.config.time_of_day import is_between
 from edge_daemon.limits import MAX_INTERVAL_S, MAX_SETTLE_S, MAX_WINDOW_S, MIN_WINDOW_S
 
 
@@ -49,14 +50,11 @@ class QuietHours:
             raise InvalidSetting("end", "must differ from start")
 
     def touch(self, timestamp: float, seconds: float) -> bool:
+        """Whether a short span of time starts or ends in quiet hours."""
         return self._cover(timestamp) or self._cover(timestamp + seconds)
 
     def _cover(self, timestamp: float) -> bool:
         local = datetime.fromtimestamp(timestamp, self.time_zone)
         if local.weekday() in self.weekdays:
             return True
-        if not (self.start and self.end):
-            return False
-        if self.start < self.end:
-            return self.start <= local.time() < self.end
-        return not self.end <= local.time() < self.start
+        return bool(self.start and self.end and is_between(local.time(), self.start, self.end))

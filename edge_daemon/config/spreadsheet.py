@@ -31,7 +31,10 @@ _COLUMNS = {
     )
     for heading in headings
 }
+# How like a known heading another must be, by difflib's ratio, to be refused as a misspelling.
+_MISSPELT = 0.85
 _NOTHING = ("", "-", "–", "—", "n/a", "#n/a", "na", "null", "nan", "none")
+_WITH_THOUSANDS_SEPARATOR = re.compile(r"\d{1,2}([ ']\d{3}|[.,](?!000)\d{3})")
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum", re.IGNORECASE)
 
 
@@ -56,7 +59,7 @@ def read_rooms(path: Path) -> list[ListedRoom]:
     try:
         columns = _columns(header)
         for line, cells in _rows(text, delimiter):
-            if line <= header_line or not any(cells) or _is_decoration(cells, header, columns):
+            if line <= header_line or not any(cells) or _is_not_a_room(cells, header, columns):
                 after_gap = line > header_line and not any(cells)
                 continue
             if after_gap and len(columns) > 1 and not any(cells[1:]) and " " in cells[0]:
@@ -140,7 +143,7 @@ def _columns(header: list[str]) -> dict[str, int]:
             columns[column] = position
     missing = [heading for heading, column in _COLUMNS.items() if column not in columns]
     for heading in set(headings) - set(_COLUMNS):
-        if close := difflib.get_close_matches(heading, missing, 1, cutoff=0.85):
+        if close := difflib.get_close_matches(heading, missing, 1, cutoff=_MISSPELT):
             raise ValueError(f"the column {heading!r} is unknown; is it {close[0]!r}?")
     return columns
 
@@ -152,7 +155,7 @@ def _tidy(cell: str) -> str:
     return protected[1] or protected[2] or "" if protected else text
 
 
-def _is_decoration(cells: list[str], header: list[str], columns: dict[str, int]) -> bool:
+def _is_not_a_room(cells: list[str], header: list[str], columns: dict[str, int]) -> bool:
     """A repeated header, a comment, a rule or a sum."""
     texts = [cells[at] for name, at in columns.items() if name != "capacity" and at < len(cells)]
     words = [text for text in texts if text and not text.isdecimal()]
@@ -179,7 +182,7 @@ def _room(cells: list[str], header: list[str], columns: dict[str, int], line: in
         if len(text) > _MAX_TEXT:
             raise ValueError(f"the {name} is over {_MAX_TEXT} characters; is a quote left open?")
     floor, capacity = (_without_decimals(known.get(name)) for name in ("floor", "capacity"))
-    if capacity and re.fullmatch(r"\d{1,2}([ ']\d{3}|[.,](?!000)\d{3})", capacity):
+    if capacity and _WITH_THOUSANDS_SEPARATOR.fullmatch(capacity):
         capacity = re.sub(r"\D", "", capacity)
     if capacity and not (capacity.isdecimal() and int(capacity) <= MAX_CAPACITY):
         raise ValueError(f"the capacity {capacity!r} must be a whole number of people, or empty")

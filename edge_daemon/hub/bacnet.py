@@ -34,7 +34,7 @@ MAX_SUBSCRIPTIONS = 10_000
 _MAX_IDLE_OBJECTS = 2000
 # BACpypes3 spins for ever once 256 confirmed requests to one address are unanswered.
 _NOTICES_IN_FLIGHT = 4
-_BY_PLACE = {(point.kind, point.offset): point for point in POINTS}
+_BY_KIND_AND_OFFSET = {(point.kind, point.offset): point for point in POINTS}
 _BY_FIELD = {point.field: point for point in POINTS}
 
 
@@ -61,7 +61,7 @@ class Bacnet(Application):  # type: ignore[misc]
         self._rooms: dict[int, RoomPoints] = {}
         self._objects: dict[tuple[int, Point], Any] = {}
         self._after = self._subscriptions = 0
-        self._turns: dict[Any, asyncio.Semaphore] = defaultdict(
+        self._notice_slots: dict[Any, asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(_NOTICES_IN_FLIGHT)
         )
         self._unsent: dict[Any, Any] = {}
@@ -101,7 +101,7 @@ class Bacnet(Application):  # type: ignore[misc]
 
     def get_object_id(self, identifier: Any) -> Any:
         number, offset = divmod(identifier[1], INSTANCES_A_ROOM)
-        room, point = self._rooms.get(number), _BY_PLACE.get((str(identifier[0]), offset))
+        room, point = self._rooms.get(number), _BY_KIND_AND_OFFSET.get((str(identifier[0]), offset))
         if not (room and point):
             return super().get_object_id(identifier)
         if (number, point) not in self._objects:
@@ -156,7 +156,7 @@ class Bacnet(Application):  # type: ignore[misc]
 
     async def _send(self, subscription: Any) -> None:
         while subscription in self._unsent:
-            async with self._turns[subscription.client_addr]:
+            async with self._notice_slots[subscription.client_addr]:
                 with suppress(ErrorRejectAbortNack):
                     await self.request(self._unsent.pop(subscription))
         del self._senders[subscription]

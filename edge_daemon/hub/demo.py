@@ -29,6 +29,15 @@ _DAYS_BEHIND = 30
 _INTERVAL_S = 5
 _HOLD_S = 900
 _HOUR_S = 3600
+_DAY_S = 24 * _HOUR_S
+_TICK_S = 0.5
+_THURSDAY = 3  # also the weekday of Unix time's day 0
+_SLOT_S = 1800
+_PEAK_HOURS = (10, 11, 14, 15)
+_OFF_PEAK_DEMAND = 0.35
+_DEMAND_BY_WEEKDAY = (0.8, 1, 1.1, 1, 0.5, 0, 0)
+# 18:00 on the day before, in seconds from midnight.
+_LAST_EVENING_S = -6 * _HOUR_S
 
 
 class _InventedRoom(NamedTuple):
@@ -72,7 +81,7 @@ class _ThursdayClock(Clock):
     def __init__(self) -> None:
         super().__init__()
         today = datetime.now(_ZONE).replace(hour=14, minute=20, second=0)
-        thursday = today - timedelta(days=(today.weekday() - 3) % 7)
+        thursday = today - timedelta(days=(today.weekday() - _THURSDAY) % 7)
         self._offset = thursday.timestamp() - time.time()
 
     def wall(self) -> float:
@@ -99,7 +108,7 @@ def _invent_the_past(hub: Hub, now: int) -> None:
     for room in _ROOMS.keys() - {_NEVER_SEEN}:
         until = now - _DOWN_FOR_S.get(room, 0)
         hub.site.remember(room, until)
-        for begin in range((now // 86_400 - _DAYS_BEHIND) * 86_400, until, PERIOD_S):
+        for begin in range((now // _DAY_S - _DAYS_BEHIND) * _DAY_S, until, PERIOD_S):
             hub.ledger.add_state(room, _state(room, begin), begin, min(begin + PERIOD_S, until))
     hub.recorder.write()
 
@@ -122,15 +131,17 @@ def _live(hub: Hub, clock: Clock) -> Iterator[None]:
             send(room, _state(room, int(clock.wall())))
         send(_DEAF, Heartbeat(clock.wall()))
         yield
-        time.sleep(0.5)
-        turns = 2 * _INTERVAL_S
-        due = hearing[int(2 * clock.wall()) % turns :: turns]
+        time.sleep(_TICK_S)
+        # The rooms take turns, so that each sends once an interval.
+        turns = round(_INTERVAL_S / _TICK_S)
+        due = hearing[int(clock.wall() / _TICK_S) % turns :: turns]
 
 
 def _state(room: str, now: int) -> State:
-    day, second = divmod(now, 86_400)
+    day, second = divmod(now, _DAY_S)
     for begin, end, size in reversed(_meetings(room, day)):
         if begin <= second < end + _HOLD_S:
+            # Now and then one person fewer, as a real count wavers.
             people = max(size - (hash((now // 20, size, begin)) % 4 == 0), 1)
             high = people + 1 + people // 4
             occupancy = Occupancy(
@@ -142,19 +153,21 @@ def _state(room: str, now: int) -> State:
             )
             return State(now, min(people, 2) * (second < end), occupancy)
     ends = [end for _, end, _ in _meetings(room, day) if end <= second]
-    return State(now, 0, Occupancy(0, 0, 0, False, (second - max(ends, default=-21_600)) // 60))
+    return State(
+        now, 0, Occupancy(0, 0, 0, False, (second - max(ends, default=_LAST_EVENING_S)) // 60)
+    )
 
 
 @cache
 def _meetings(room: str, day: int) -> list[tuple[int, int, int]]:
     """Each one's first and last second of the day, and its size."""
-    script, weekday = _ROOMS[room], (day + 3) % 7
-    chance = random.Random(f"{room} {weekday} {(time.time() // 86_400 - day) // 7}")
+    script, weekday = _ROOMS[room], (day + _THURSDAY) % 7
+    chance = random.Random(f"{room} {weekday} {(time.time() // _DAY_S - day) // 7}")
     meetings, begin = [], 8 * _HOUR_S
     while begin < 18 * _HOUR_S:
-        peak_time = begin // _HOUR_S in (10, 11, 14, 15)
-        demand = (0.8, 1, 1.1, 1, 0.5, 0, 0)[weekday] * (1 if peak_time else 0.35)
-        length = 1800
+        peak_time = begin // _HOUR_S in _PEAK_HOURS
+        demand = _DEMAND_BY_WEEKDAY[weekday] * (1 if peak_time else _OFF_PEAK_DEMAND)
+        length = _SLOT_S
         if chance.random() < script.popularity * demand:
             length *= chance.choice((1, 2, 2, 3))
             size = chance.randint(min(2, script.largest_group), script.largest_group)

@@ -21,12 +21,13 @@ from edge_daemon.mqtt.credentials import credential, read_password
 
 # A packed quarter's rows: the room's id, then Figures without `counted_until`.
 _PACKED_ROWS = len(Figures._fields)
-_STARTS_A_QUERY = 200
+_PACKED_TYPE = "<i4"
+_STARTS_PER_QUERY = 200
 _FIGURES = [quarters.c[name] for name in Figures._fields]
 
 
 class HistoryFailed(HushcountError):
-    """The database is away, full or damaged."""
+    """The database is unreachable, full or damaged."""
 
 
 class StoredRoom(NamedTuple):
@@ -66,7 +67,7 @@ class History:
     def update_rooms(self, changed: dict[int, StoredRoom]) -> None:
         with self._transaction() as connection:
             rows = [{"id": number, **self._row(room)} for number, room in changed.items()]
-            _put(connection, rooms, rows)
+            _upsert(connection, rooms, rows)
 
     def write(self, parts: Iterable[Part], numbers: dict[str, int]) -> None:
         """Writing the same parts again changes nothing."""
@@ -98,10 +99,12 @@ class History:
         packed = packed_quarters.c
         query = select(packed.figures).where(packed.site == self._site)
         with self._transaction() as connection:
-            for first in range(0, len(starts), _STARTS_A_QUERY):
-                some = packed.start.in_(starts[first : first + _STARTS_A_QUERY])
+            for first in range(0, len(starts), _STARTS_PER_QUERY):
+                some = packed.start.in_(starts[first : first + _STARTS_PER_QUERY])
                 for figures in connection.scalars(query.where(some)):
-                    yield np.frombuffer(zlib.decompress(figures), "<i4").reshape(_PACKED_ROWS, -1)
+                    yield np.frombuffer(zlib.decompress(figures), _PACKED_TYPE).reshape(
+                        _PACKED_ROWS, -1
+                    )
 
     def _write_quarter(
         self, connection: Connection, start: int, parts: list[Part], numbers: dict[str, int]
@@ -118,10 +121,12 @@ class History:
                 figures[number] = changed[number] = after
         if changed:
             rows = [{"start": start, "room_id": n, **new._asdict()} for n, new in changed.items()]
-            _put(connection, quarters, rows)
-            by_room = np.array([(number, *rest[:-1]) for number, rest in figures.items()], "<i4")
+            _upsert(connection, quarters, rows)
+            by_room = np.array(
+                [(number, *rest[:-1]) for number, rest in figures.items()], _PACKED_TYPE
+            )
             packed = zlib.compress(by_room.T.tobytes(), 1)
-            _put(
+            _upsert(
                 connection,
                 packed_quarters,
                 [{"site": self._site, "start": start, "figures": packed}],
@@ -142,7 +147,7 @@ class History:
             ) from None
 
 
-def _put(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+def _upsert(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
     """Insert the rows, or replace those with their keys."""
     is_sqlite = connection.dialect.name == "sqlite"
     insert = sqlite.insert(table) if is_sqlite else postgresql.insert(table)
@@ -165,5 +170,5 @@ def _engine(settings: HistorySettings) -> Engine:
         url = url.set(
             password=read_password(credential(settings.password_file), "history.password_file")
         )
-    patience = {"connect_timeout": 5, "tcp_user_timeout": 20_000}
-    return create_engine(url, pool_pre_ping=True, connect_args=patience)
+    timeouts = {"connect_timeout": 5, "tcp_user_timeout": 20_000}
+    return create_engine(url, pool_pre_ping=True, connect_args=timeouts)

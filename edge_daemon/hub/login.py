@@ -74,7 +74,7 @@ class Logins:
         self._failures: deque[tuple[float, str]] = deque()
         self._one_at_a_time = asyncio.Lock()
         # A script sends its password with every request, and must not cost a hash each time.
-        self._proven: dict[str, str] = {}
+        self._known_good: dict[str, str] = {}
 
     async def check(self, name: str, password: str, address: str) -> bool:
         async with self._one_at_a_time:
@@ -84,15 +84,15 @@ class Logins:
             from_here = sum(origin == address for _, origin in self._failures)
             if from_here >= FAILURES_FROM_ONE_ADDRESS or len(self._failures) >= FAILURES_FROM_ALL:
                 raise TooManyAttempts
-            proof = _sign(self._decoy, password)
-            if not hmac.compare_digest(proof, self._proven.get(name, "")):
+            digest = _sign(self._decoy, password)
+            if not hmac.compare_digest(digest, self._known_good.get(name, "")):
                 hashed = self._users.get(name, self._decoy)
                 try:
                     await asyncio.to_thread(_HASHER.verify, hashed, _bytes(password))
                 except VerificationError:
                     self._failures.append((now, address))
                     return False
-            self._proven[name] = proof
+            self._known_good[name] = digest
             return True
 
     def session(self, name: str) -> str:

@@ -7,9 +7,11 @@ from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 from edge_daemon.config.hub import WorkingHours
+from edge_daemon.config.time_of_day import is_between, parse_time_of_day
 from edge_daemon.messages.summary import PERIOD_S
 
 MAX_DAYS = 3660
+_YEARS = range(2000, 2200)
 _WORKING_DAYS = "1,2,3,4,5"
 
 
@@ -18,7 +20,7 @@ class BadQuery(ValueError):
 
 
 def quarters_of(first: date, last: date, zone: ZoneInfo) -> Iterator[tuple[int, datetime]]:
-    """Each quarter's start, in Unix seconds and on the wall. A day may have 92, 96 or 100."""
+    """Each quarter's start, in Unix seconds and in local time. Clocks may change within a day."""
     begin, end = (
         int(datetime.combine(day, time(), zone).timestamp())
         for day in (first, last + timedelta(days=1))
@@ -51,7 +53,7 @@ class ReportPeriod:
         return [
             start
             for start, local in quarters_of(self.first, self.last, zone)
-            if local.isoweekday() in self.days and self._covers(local.time())
+            if local.isoweekday() in self.days and is_between(local.time(), self.start, self.end)
         ]
 
     def describe(self) -> dict[str, Any]:
@@ -63,18 +65,13 @@ class ReportPeriod:
             "days": sorted(self.days),
         }
 
-    def _covers(self, moment: time) -> bool:
-        if self.start < self.end:
-            return self.start <= moment < self.end
-        return moment >= self.start or moment < self.end
-
 
 def parse_date(query: Mapping[str, str], key: str, default: date) -> date:
     try:
         day = date.fromisoformat(query[key]) if key in query else default
     except ValueError:
         day = date.min
-    if not 2000 <= day.year < 2200:
+    if day.year not in _YEARS:
         raise BadQuery(f"{key} must be a date such as 2027-03-29.")
     return day
 
@@ -83,7 +80,7 @@ def _parse_time(query: Mapping[str, str], key: str, default: time) -> time:
     if key not in query:
         return default
     try:
-        moment = datetime.strptime(query[key].replace("24:00", "00:00"), "%H:%M").time()
+        moment = parse_time_of_day(query[key])
         if moment.minute % 15 == 0:
             return moment
     except ValueError:

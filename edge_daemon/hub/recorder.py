@@ -10,7 +10,7 @@ from edge_daemon.hub.site import Site
 
 log = logging.getLogger(__name__)
 
-# With the 20 s that a default sensor has yet to report, a crash loses well under a minute.
+# A crash loses at most this, plus one sampling interval.
 WRITE_EVERY_S = 20
 _FORGET_EVERY_S = 3600
 # How far a healthy room's stored `last_heard` may lag, to spare the disk.
@@ -69,22 +69,22 @@ class HistoryRecorder:
         self._unwritten = []
 
     def _save_rooms(self, exactly: bool) -> None:
-        present = {room.room: (room, well) for room, well in self._site.rooms(_as_stored)}
+        present = {room.room: (room, is_ok) for room, is_ok in self._site.rooms(_as_stored)}
         names = dict.fromkeys([*present, *(part.room for part in self._unwritten)])
         if new := [name for name in names if name not in self._numbers]:
             self._history.add_rooms([StoredRoom(name, None, None, None, None) for name in new])
             self._read_rooms()
         changed = {}
         for number, stored in self._stored.items():
-            room, well = present.get(stored.room) or (stored._replace(last_heard=None), False)
+            room, is_ok = present.get(stored.room) or (stored._replace(last_heard=None), False)
             lag_s = abs((room.last_heard or 0) - (stored.last_heard or 0))
-            can_wait = well and not exactly and lag_s < _LAST_HEARD_LAG_S
+            can_wait = is_ok and not exactly and lag_s < _LAST_HEARD_LAG_S
             if room[:-1] != stored[:-1] or (lag_s and not can_wait):
                 changed[number] = room
         if changed:
             self._history.update_rooms(changed)
             self._stored.update(changed)
-        self._site.number(self._numbers)
+        self._site.set_numbers(self._numbers)
 
     def _read_rooms(self) -> None:
         self._stored = self._history.rooms()

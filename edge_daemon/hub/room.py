@@ -13,6 +13,8 @@ from edge_daemon.messages.state import FIELDS, State
 from edge_daemon.messages.status import Heartbeat, Status
 from edge_daemon.messages.summary import Summary
 
+# States that lie more than this many intervals apart have a lost one between them.
+_GAP_INTERVALS = 1.5
 _NO_STATE = dict.fromkeys(("time", *FIELDS, "motion"))
 
 
@@ -40,7 +42,7 @@ _FIXES = {
 class WatchedRoom:
     listing: ListedRoom
     listed: bool = False
-    number: int | None = None  # the history's lasting name for it
+    number: int | None = None  # its id in the history
     # When it was last known to hear; until then, when it was first seen.
     last_heard: float | None = None
     health: RoomHealth = RoomHealth.NEVER_SEEN
@@ -74,7 +76,7 @@ class WatchedRoom:
         return said if current and self.health != RoomHealth.OK else None
 
     def take_state(self, state: State, now: float, retained: bool) -> tuple[int, int] | None:
-        """The span of time that it stands for, or None if it is not news."""
+        """The span of time that it stands for, or None if it is stale or a repeat."""
         if not self.states.take(state.time, now, retained):
             return None
         self.state, self.last_heard = state, now
@@ -82,8 +84,10 @@ class WatchedRoom:
         # The first state only starts the count: nobody was listening before it.
         begin = end if self._counted_until is None else self._counted_until
         self._counted_until = end
-        missed_one = end - begin > 1.5 * self.interval_s
-        return end - round(self.interval_s) if missed_one else begin, end
+        missed_one = end - begin > _GAP_INTERVALS * self.interval_s
+        if missed_one:
+            begin = end - round(self.interval_s)
+        return begin, end
 
     def take_heartbeat(self, heartbeat: Heartbeat, now: float, retained: bool) -> bool:
         fresh = self.heartbeats.take(heartbeat.time, now, retained)
@@ -92,7 +96,7 @@ class WatchedRoom:
         return fresh
 
     def take_summary(self, summary: Summary, now: float, retained: bool) -> bool:
-        """False if it tells of time that has not come."""
+        """False if it ends in the future."""
         age_s = now - summary.end + self.clock_error_s
         if self.online and not retained and abs(age_s) <= lifetime_s(self.interval_s):
             self.last_heard = now
@@ -117,7 +121,7 @@ class WatchedRoom:
         self.heartbeats = Freshness()
 
     def assess(self, now: float, connected_at: float | None) -> bool:
-        """Let time pass. True if that changed anything."""
+        """Drops a stale state and updates the health. True if either changed."""
         lapsed = self.state is not None and not self.states.current(now, self.interval_s)
         if lapsed:
             self.state = None
@@ -126,8 +130,8 @@ class WatchedRoom:
 
     def describe(self) -> dict[str, Any]:
         """As /api/rooms gives it."""
-        state, status, well = self.state, self.status, self.health == RoomHealth.OK
-        running = well or self.health in (RoomHealth.DEAF, RoomHealth.RESTING)
+        state, status, is_ok = self.state, self.status, self.health == RoomHealth.OK
+        running = is_ok or self.health in (RoomHealth.DEAF, RoomHealth.RESTING)
         reading = _NO_STATE
         if state:
             reading = {"time": iso_time(state.time), **state.values(), "motion": state.motion}
@@ -139,9 +143,9 @@ class WatchedRoom:
             **reading,
             "health": self.health,
             "reason": self.reason,
-            "since": None if well or self.last_heard is None else iso_time(self.last_heard),
+            "since": None if is_ok or self.last_heard is None else iso_time(self.last_heard),
             "fix": self._fix(),
-            "summaries_only": well and state is None,
+            "summaries_only": is_ok and state is None,
             "version": status and status.version,
             "model": status and status.model,
             "memory_mb": self.memory_mb if running else None,

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 View = TypeVar("View")
 RETIRED = "retired"
-_SWEEP_S = 0.5
+_ASSESS_EVERY_S = 0.5
 
 
 class News(NamedTuple):
@@ -45,7 +45,7 @@ class Site:
         self._rooms = {listing.room: WatchedRoom(listing, listed=True) for listing in listed}
         self._revision = self._retired_at = 1
         self._connected_at: float | None = None
-        self._swept_at = 0.0
+        self._assessed_at = 0.0
         self._warned_full = False
         self.connection = "Connecting to the broker."
         self.messages = 0
@@ -59,12 +59,12 @@ class Site:
         with self._lock:
             self._rooms.setdefault(name, WatchedRoom(ListedRoom(name))).last_heard = last_heard
 
-    def number(self, numbers: dict[str, int]) -> None:
+    def set_numbers(self, numbers: dict[str, int]) -> None:
         with self._lock:
             for name, room in self._rooms.items():
                 if room.number is None and name in numbers:
                     room.number = numbers[name]
-                    self._touch(room)
+                    self._mark_changed(room)
 
     def set_connection(self, connected: bool, description: str) -> None:
         with self._lock:
@@ -72,9 +72,9 @@ class Site:
             if self.connected and not connected:
                 for room in self._rooms.values():
                     room.lose_broker()
-                    self._touch(room)
+                    self._mark_changed(room)
             self._connected_at = self._clock.wall() if connected else None
-            self._swept_at = 0
+            self._assessed_at = 0
 
     def take(self, topic: str, payload: bytes, retained: bool = False) -> News:
         name, kind = room_and_kind(topic)
@@ -89,11 +89,11 @@ class Site:
         """The next `after`, whether these are all the rooms, and the rooms that have changed."""
         with self._lock:
             now = self._clock.wall()
-            if abs(now - self._swept_at) >= _SWEEP_S:
-                self._swept_at = now
+            if abs(now - self._assessed_at) >= _ASSESS_EVERY_S:
+                self._assessed_at = now
                 for room in self._rooms.values():
                     if room.assess(now, self._connected_at):
-                        self._touch(room)
+                        self._mark_changed(room)
             whole = after < self._retired_at
             rooms = [view(room) for room in self._rooms.values() if whole or room.revision > after]
             return self._revision, whole, rooms
@@ -118,7 +118,7 @@ class Site:
             room.last_heard = now
         believed = self._apply(room, message, now, retained)
         room.assess(now, self._connected_at)
-        self._touch(room)
+        self._mark_changed(room)
         return message if believed else f"{kind.__name__.lower()} set aside: its time is not now"
 
     def _apply(self, room: WatchedRoom, message: Payload, now: float, retained: bool) -> bool:
@@ -166,6 +166,6 @@ class Site:
         self._revision += 1
         self._retired_at = self._revision
 
-    def _touch(self, room: WatchedRoom) -> None:
+    def _mark_changed(self, room: WatchedRoom) -> None:
         self._revision += 1
         room.revision = self._revision

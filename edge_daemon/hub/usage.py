@@ -1,15 +1,15 @@
 """How rooms were used: the site's report, and one room's day and week."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_daemon.hub.history import History
+from edge_daemon.hub.history import History, StoredRoom
 from edge_daemon.hub.periods import quarters_of
 from edge_daemon.hub.quarters import OPEN_ENDED, Figures
 from edge_daemon.limits import MAX_TALKERS
@@ -19,7 +19,8 @@ from edge_daemon.messages.summary import PERIOD_S
 ENOUGH_HEARD = 0.5
 RARELY_USED = 0.1
 TOO_BIG = 0.5
-_ENOUGH_USE_S = 3600
+_HOUR_S = 3600
+_ENOUGH_USE_S = _HOUR_S
 # Not 100: every meeting's range starts wide, so no room under 18 seats would ever be too big.
 _USUALLY_PERCENT = 90
 _HEAT_MAP_DAYS = 28
@@ -54,25 +55,41 @@ def report(
     starts = [start for start in starts if start < now]
     possible_s = sum(min(now - start, PERIOD_S) for start in starts)
     rooms = history.rooms()
-    size = max(rooms, default=0) + 1
-    heard_s, highest = np.zeros(size, np.int64), np.zeros((3, size), np.int64)
-    by_group, by_high = np.zeros((2, size, MAX_TALKERS + 1), np.int64)
-    for quarter in history.of_site(starts):
-        if quarter[0].max() >= size:  # a room that has joined since the list was read
-            quarter = quarter[:, quarter[0] < size]
-        heard_s[quarter[0]] += quarter[1]
-        used = quarter[:, quarter[2] > 0]
-        ids, _, in_use_s, person_s, high_s = used[:5]
-        by_group[ids, (2 * person_s + in_use_s) // (2 * in_use_s)] += in_use_s
-        by_high[ids, -(-high_s // in_use_s)] += in_use_s
-        highest[:, ids] = np.maximum(highest[:, ids], used[5:])  # the peaks, and includes_hold
-    groups = _percentile(by_group, 50), _percentile(by_high, _USUALLY_PERCENT), *highest
-    totals = np.column_stack([heard_s, by_group.sum(axis=1), *groups]).tolist()
-    return round(possible_s / 3600, 2), [
-        _use(*room[:4], possible_s, *totals[number])
+    totals = _add_up(history.of_site(starts), max(rooms, default=0) + 1)
+    return round(possible_s / _HOUR_S, 2), [
+        _use(room, totals[number], possible_s)
         for number, room in rooms.items()
-        if room.room in present or totals[number][0]
+        if room.room in present or totals[number].heard_s
     ]
+
+
+class _Totals(NamedTuple):
+    heard_s: int
+    in_use_s: int
+    typical_group: int
+    usual_high: int
+    peak: int
+    peak_high: int
+    includes_hold: int
+
+
+def _add_up(quarters: Iterable[NDArray[np.int32]], rooms: int) -> list[_Totals]:
+    """By room number. It works on whole arrays, since a month has millions of room-quarters."""
+    all_heard_s, highest = np.zeros(rooms, np.int64), np.zeros((3, rooms), np.int64)
+    # Seconds in use, by room and by the quarter's mean group or mean high end.
+    by_group, by_high = np.zeros((2, rooms, MAX_TALKERS + 1), np.int64)
+    for quarter in quarters:
+        if quarter[0].max() >= rooms:  # a room that has joined since the list was read
+            quarter = quarter[:, quarter[0] < rooms]
+        ids, heard_s, in_use_s = quarter[:3]
+        all_heard_s[ids] += heard_s
+        ids, _, in_use_s, person_s, high_s, *peaks_and_hold = quarter[:, in_use_s > 0]
+        by_group[ids, (2 * person_s + in_use_s) // (2 * in_use_s)] += in_use_s  # to the nearest
+        by_high[ids, -(-high_s // in_use_s)] += in_use_s  # rounded up
+        highest[:, ids] = np.maximum(highest[:, ids], peaks_and_hold)
+    typical, usual_high = _percentile(by_group, 50), _percentile(by_high, _USUALLY_PERCENT)
+    table = np.column_stack([all_heard_s, by_group.sum(axis=1), typical, usual_high, *highest])
+    return [_Totals(*row) for row in table.tolist()]
 
 
 def _percentile(seconds: NDArray[np.int64], percent: int) -> NDArray[np.intp]:
@@ -82,41 +99,29 @@ def _percentile(seconds: NDArray[np.int64], percent: int) -> NDArray[np.intp]:
     return sizes
 
 
-def _use(
-    room: str,
-    name: str | None,
-    floor: str | None,
-    capacity: int | None,
-    possible_s: float,
-    heard_s: int,
-    in_use_s: int,
-    typical: int,
-    usual_high: int,
-    peak: int,
-    high: int,
-    includes_hold: int,
-) -> Use:
+def _use(room: StoredRoom, totals: _Totals, possible_s: float) -> Use:
+    heard_s, in_use_s = totals.heard_s, totals.in_use_s
     judged = heard_s > 0 and heard_s >= ENOUGH_HEARD * possible_s
     too_big = None
-    if judged and capacity and in_use_s >= _ENOUGH_USE_S:
-        most = max(usual_high, peak)
-        too_big = most < OPEN_ENDED and most <= TOO_BIG * capacity
+    if judged and room.capacity and in_use_s >= _ENOUGH_USE_S:
+        most = max(totals.usual_high, totals.peak)
+        too_big = most < OPEN_ENDED and most <= TOO_BIG * room.capacity
     return Use(
-        room,
-        name,
-        floor,
-        capacity,
-        hours_in_use=round(in_use_s / 3600, 2) if heard_s else None,
-        hours_heard=round(heard_s / 3600, 2),
+        room.room,
+        room.name,
+        room.floor,
+        room.capacity,
+        hours_in_use=round(in_use_s / _HOUR_S, 2) if heard_s else None,
+        hours_heard=round(heard_s / _HOUR_S, 2),
         share_in_use=round(in_use_s / heard_s, 3) if heard_s else None,
         share_heard=round(min(heard_s / possible_s, 1), 3) if heard_s else 0,
-        typical_group=typical or None,
-        usual_high=_closed(usual_high),
-        peak_group=peak or None,
-        peak_group_high=_closed(high),
+        typical_group=totals.typical_group or None,
+        usual_high=_closed(totals.usual_high),
+        peak_group=totals.peak or None,
+        peak_group_high=_closed(totals.peak_high),
         rarely_used=in_use_s < RARELY_USED * heard_s if judged else None,
         too_big=too_big,
-        includes_hold=bool(includes_hold),
+        includes_hold=bool(totals.includes_hold),
     )
 
 

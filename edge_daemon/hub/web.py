@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 _STATIC = Path(__file__).with_name("static")
 _COOKIE = "hushcount_session"
+_MAX_BODY_BYTES = 4096
 _OPEN_TO_ALL = ("/login", "/static/")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; "
@@ -36,7 +37,7 @@ class Web:
         self._tls = _tls_context(settings)
         users = settings.users_file
         self._logins = Logins(credential(users), clock) if users else None
-        app = web.Application(middlewares=[self._guard], client_max_size=4096)
+        app = web.Application(middlewares=[self._guard], client_max_size=_MAX_BODY_BYTES)
         app.on_response_prepare.append(_add_headers)
         app.add_routes([web.get("/", _page), web.static("/static", _STATIC), *api.routes()])
         if self._logins:
@@ -48,8 +49,8 @@ class Web:
     async def start(self) -> str:
         """Returns the page's address."""
         host, port = self._settings.host, self._settings.port
-        # Its complaints are tracebacks about what strangers send, such as TLS to a plain port.
-        logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
+        # aiohttp logs a traceback for each malformed request, such as TLS sent to a plain port.
+        logging.getLogger("aiohttp.server").addFilter(_is_not_about_a_bad_request)
         await self._runner.setup()
         try:
             await web.TCPSite(self._runner, host, port, ssl_context=self._tls).start()
@@ -77,7 +78,7 @@ class Web:
         if user := self._logins.user_of(request.cookies.get(_COOKIE, "")):
             response = await handler(request)
             if request.path != "/logout":
-                self._remember(response, user)  # a wall screen never has to sign in again
+                self._set_session_cookie(response, user)  # a wall screen never has to sign in again
             return response
         if request.path == "/":
             raise web.HTTPSeeOther("login")
@@ -86,8 +87,8 @@ class Web:
             if "X-Page" not in request.headers:  # the page has a form of its own
                 challenge.headers["WWW-Authenticate"] = 'Basic realm="hushcount"'
             return challenge
-        objection = await self._objection(request, *offered)
-        return await handler(request) if objection is None else objection
+        refused = await self._refuse_login(request, *offered)
+        return await handler(request) if refused is None else refused
 
     async def _sign_in(self, request: web.Request) -> web.StreamResponse:
         try:
@@ -95,12 +96,12 @@ class Web:
         except (ValueError, LookupError):
             return refusal(400, "Send a form with a user and a password.")
         user, password = str(form.get("user", "")).strip(), str(form.get("password", ""))
-        if (objection := await self._objection(request, user, password)) is not None:
-            return objection
-        self._remember(response := web.Response(status=204), user)
+        if (refused := await self._refuse_login(request, user, password)) is not None:
+            return refused
+        self._set_session_cookie(response := web.Response(status=204), user)
         return response
 
-    async def _objection(
+    async def _refuse_login(
         self, request: web.Request, user: str, password: str
     ) -> web.Response | None:
         assert self._logins
@@ -112,7 +113,7 @@ class Web:
         log.warning("A login from %s failed.", request.remote)
         return refusal(401, "That user and password don't match.")
 
-    def _remember(self, response: web.StreamResponse, user: str) -> None:
+    def _set_session_cookie(self, response: web.StreamResponse, user: str) -> None:
         assert self._logins
         session, secure = self._logins.session(user), bool(self._tls)
         response.set_cookie(
@@ -151,7 +152,7 @@ def _basic_credentials(request: web.Request) -> tuple[str, str] | None:
     return (user, password) if scheme.lower() == "basic" else None
 
 
-def _is_our_fault(record: logging.LogRecord) -> bool:
+def _is_not_about_a_bad_request(record: logging.LogRecord) -> bool:
     return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
 
 

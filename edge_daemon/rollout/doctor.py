@@ -1,7 +1,7 @@
 """Checks of everything that a room's daemon needs. None disturbs a sensor that is running."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -18,10 +18,11 @@ from edge_daemon.outputs.check import check_broker
 from edge_daemon.protocol.count import Count
 from edge_daemon.protocol.failures import NoSignal, Unsealed
 from edge_daemon.protocol.pipe import Greeting
-from edge_daemon.rollout.listening import Unavailable, temporary_ear, windows
+from edge_daemon.rollout.findings import FAIL, NOTE, OK, RoomFinding
+from edge_daemon.rollout.listening import MicrophoneOffLimits, temporary_ear, windows
 from edge_daemon.sensor.fork_server import ForkServer
 
-_TYPICAL_LOCKED_BYTES = 3 * 2**20
+_TYPICAL_LOCKED_FLOATS = 3 * 2**18  # 3 MB
 _WINDOWS_TO_HEAR_A_SOUND = 2
 
 
@@ -30,7 +31,7 @@ class Advice(Exception):
 
 
 class Doctor:
-    """Each check returns its finding, or raises Advice or HushcountError."""
+    """Each check returns what it found, or raises Advice or HushcountError."""
 
     def __init__(
         self, config: Config, fork_server: ForkServer, prompt: Callable[[str], None]
@@ -39,10 +40,20 @@ class Doctor:
         self._live_reason: str | None = None
         self._model_works = False
 
+    def examine(self, config_only: bool) -> Iterator[RoomFinding]:
+        checks = [self.hardening, self.model, self.broker, self.microphone, self.power]
+        for check in [self.model, self.secrets] if config_only else checks:
+            try:
+                yield RoomFinding(OK, check.__name__, check())
+            except Advice as advice:
+                yield RoomFinding(NOTE, check.__name__, str(advice))
+            except HushcountError as failure:
+                yield RoomFinding(FAIL, check.__name__, str(failure))
+
     def hardening(self) -> str:
         harden()
         vault = Vault()
-        vault.floats(_TYPICAL_LOCKED_BYTES // 4)
+        vault.floats(_TYPICAL_LOCKED_FLOATS)
         refuse_if_swappable(vault)
         if not _can_seal():
             raise Unsealed
@@ -77,7 +88,7 @@ class Doctor:
                         return _describe(ear.greeting, count) + _array(config.microphone, count)
                     if not attempt:
                         self._prompt("No sound so far. Talk or clap near the microphone now.")
-        except Unavailable as held:
+        except MicrophoneOffLimits as held:
             if self._live_reason in (NO_MICROPHONE, NO_SIGNAL):
                 raise HushcountError(
                     f"The running sensor reports {self._live_reason}. Its log has the cause and "

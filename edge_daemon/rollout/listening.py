@@ -16,7 +16,7 @@ from edge_daemon.sensor.loop import OVERFLOWS_TO_GIVE_UP
 from edge_daemon.sensor.supervision import SupervisedEar
 
 
-class Unavailable(HushcountError):
+class MicrophoneOffLimits(HushcountError):
     """The microphone must be left alone for now."""
 
 
@@ -24,9 +24,9 @@ class Unavailable(HushcountError):
 def temporary_ear(config: Config, fork_server: ForkServer) -> Iterator[SupervisedEar]:
     clock, hours = Clock(), config.quiet_hours
     if is_claimed("room", room_at_broker(config.mqtt, config.topics)):
-        raise Unavailable("Left to the running sensor. Stop it to test the microphone.")
+        raise MicrophoneOffLimits("Left to the running sensor. Stop it to test the microphone.")
     if hours and hours.touch(clock.wall(), config.sampling.longest_open_s):
-        raise Unavailable("Not opened: these are quiet hours.")
+        raise MicrophoneOffLimits("Not opened: these are quiet hours.")
     ear = SupervisedEar(fork_server, config, Activity(), _leave_if_claimed)
     try:
         yield ear
@@ -54,4 +54,4 @@ def windows(ear: SupervisedEar, how_many: int) -> Iterator[Count | None]:
 
 def _leave_if_claimed(device: str) -> None:
     if is_claimed("microphone", device):
-        raise Unavailable(f"'{device}' is left to the running sensor that uses it.")
+        raise MicrophoneOffLimits(f"'{device}' is left to the running sensor that uses it.")

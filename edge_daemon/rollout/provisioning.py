@@ -28,6 +28,7 @@ from edge_daemon.rollout.template import Template, setting_named_by
 # No host's name starts with an underscore, and no room's login holds a dot.
 BROKER, HUB, RETIRED = "_broker", "_hub", "_retired"
 HUB_LOGIN = "hushcount.hub"
+_PASSWORD_BYTES = 24
 _RECORD = ".provisioned.json"
 _HEADING = "# From `hushcount provision`, which keeps edits made in its own folder.\n"
 # Settings that name a file, and whether that file is secret.
@@ -78,7 +79,7 @@ def plan_site(rooms: Path, template: Path, out: Path, rotate: Collection[str] | 
             raise UsageError(f"{rooms}, line {row.line} ({row.room}): {error}") from None
     planner.add_hub(rooms)
     planner.finish()
-    planner.plan.notes += _doubts(rows, planner.plan.hosts)
+    planner.plan.notes += _warnings(rows, planner.plan.hosts)
     return planner.plan
 
 
@@ -86,12 +87,12 @@ class _Planner:
     def __init__(self, template: Template, out: Path, rotate: Collection[str] | None) -> None:
         self.plan = SitePlan(out)
         self._template, self._out, self._rotate = template, out, rotate
-        self._given = _read_record(out / _RECORD)
-        # Wherever the rooms of earlier runs now lie. Nobody else's files are moved.
+        self._record = _read_record(out / _RECORD)
+        # Find the files of earlier runs' rooms. Files that provision didn't write are never moved.
         configs = (path for path in out.glob("*/*.yaml") if path.parent.name != HUB)
         folders = (path for path in out.glob(f"*/{SECRETS}/*") if path.is_dir())
-        self._configs = {path.stem: path for path in configs if path.stem in self._given}
-        self._secrets = {path.name: path for path in folders if path.name in self._given}
+        self._configs = {path.stem: path for path in configs if path.stem in self._record}
+        self._secrets = {path.name: path for path in folders if path.name in self._record}
         self._passwords: dict[str, str] = {}
         self._rules: dict[str, list[str]] = {}
 
@@ -117,7 +118,7 @@ class _Planner:
         self._rules[HUB_LOGIN] = [f"topic read {hub.mqtt.topic_prefix}/{hub.site}/#"]
 
     def finish(self) -> None:
-        retired = sorted(set(self._given) - set(self._passwords))
+        retired = sorted(set(self._record) - set(self._passwords))
         for login in retired:
             if self._move(login, self._out / RETIRED):
                 self.plan.notes.append(
@@ -128,8 +129,8 @@ class _Planner:
         for path, text in (
             (passwords, mosquitto.password_text(_text(passwords), self._passwords, retired)),
             (acl, mosquitto.acl_text(_text(acl), self._rules)),
-            # Last, so that a run that is cut short is made good by the next.
-            (self._out / _RECORD, json.dumps(self._given, indent=1)),
+            # Written last, so that the next run finishes an interrupted one.
+            (self._out / _RECORD, json.dumps(self._record, indent=1)),
         ):
             self.plan.add(PlannedFile(path, text.encode(errors="surrogateescape"), secret=True))
 
@@ -149,7 +150,9 @@ class _Planner:
     def _add_password(self, login: str, room: str | None, kept: Path, path: Path) -> None:
         rotating = self._rotate is not None and (not self._rotate or room in self._rotate)
         is_new = rotating or not kept.exists()
-        self._passwords[login] = secrets.token_hex(24) if is_new else read_password(kept)
+        self._passwords[login] = (
+            secrets.token_hex(_PASSWORD_BYTES) if is_new else read_password(kept)
+        )
         self.plan.add(PlannedFile(path, f"{self._passwords[login]}\n".encode(), secret=True))
 
     def _add_config(
@@ -163,11 +166,11 @@ class _Planner:
     ) -> Settings:
         settings = settings | self._attach(settings, path.parent, password.parent)
         settings |= {"mqtt.username": login, **layout.password_settings(password)}
-        before = self._given.get(login, {}) if source.exists() else {}
+        before = self._record.get(login, {}) if source.exists() else {}
         names = settings | before
         changes = {n: settings.get(n) for n in names if settings.get(n) != before.get(n)}
         config, text = changed_text(source, schema, changes, _HEADING)
-        self._given[login] = settings
+        self._record[login] = settings
         self.plan.add(PlannedFile(path, text.encode()))
         return config
 
@@ -195,7 +198,7 @@ def _host(row: ListedRoom) -> str:
     return host
 
 
-def _doubts(rows: list[ListedRoom], hosts: dict[str, list[Config]]) -> list[str]:
+def _warnings(rows: list[ListedRoom], hosts: dict[str, list[Config]]) -> list[str]:
     notes = []
     headings = {heading for row in rows for heading in row.others}
     if ignored := sorted(heading for heading in headings if not setting_named_by(heading)):

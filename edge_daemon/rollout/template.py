@@ -15,7 +15,7 @@ from edge_daemon.rollout.values import read_text, settings_in, typed_value
 
 _PLACEHOLDER = "{room}"
 _SECTIONS = [field.name for field in fields(Config)]
-# By heading, with its words joined by underscores.
+# The setting that a column sets, by its heading with the words joined by underscores.
 _HEADINGS = {
     "microphone": "microphone.device",
     "usb_port": "microphone.usb_port",
@@ -26,6 +26,9 @@ _HEADINGS = {
         for key in fields(section.default)
     },
 }
+# How like a section's name a heading must be, by difflib's ratio, to count as a misspelling.
+_ALIKE = 0.7
+_USB_PORT = re.compile(r"[1-9]\d{0,2}-[1-9]\d?(\.\d+)*")
 _LOGIN = ("mqtt.username", "mqtt.password", "mqtt.password_file")
 _BROKER = ("mqtt.host", "mqtt.port", "mqtt.tls", "mqtt.ca_file", "mqtt.topic_prefix")
 
@@ -54,6 +57,7 @@ class Template:
         if row.name:
             own["name"] = row.name
         filled: dict[str, Any] = _filled(self._settings, row.room)
+        # `own` comes first for its place in the file, and last so that it wins.
         return own | filled | _from_cells(row) | own
 
     def for_hub(self) -> dict[str, Any]:
@@ -66,7 +70,11 @@ def setting_named_by(heading: str) -> str | None:
     if known := _HEADINGS.get(re.sub(r"[\W_]+", "_", heading).strip("_")):
         return known
     dotted = re.fullmatch(r"(\w+)\.[\w.]+", heading)
-    return heading if dotted and difflib.get_close_matches(dotted[1], _SECTIONS, 1, 0.7) else None
+    return (
+        heading
+        if dotted and difflib.get_close_matches(dotted[1], _SECTIONS, cutoff=_ALIKE)
+        else None
+    )
 
 
 def _from_cells(row: ListedRoom) -> dict[str, Any]:
@@ -75,7 +83,7 @@ def _from_cells(row: ListedRoom) -> dict[str, Any]:
     }
     if login := next((name for name in _LOGIN if name in cells), None):
         raise BadChange(f"provision makes each room's login, so remove the column {login}.")
-    if not re.fullmatch(r"[1-9]\d{0,2}-[1-9]\d?(\.\d+)*", cells.get("microphone.usb_port", "1-1")):
+    if (port := cells.get("microphone.usb_port")) and not _USB_PORT.fullmatch(port):
         raise BadChange(
             "the USB port must be like 1-1.2. If it has become a date, format the column as text."
         )

@@ -1,4 +1,4 @@
-"""The systemd units, for an install that no package looks after."""
+"""The systemd units, for an install by pip."""
 
 import re
 import sys
@@ -15,7 +15,7 @@ _PACKAGE_PROGRAM = "/usr/bin/hushcount"
 
 
 def unit_files(config_dir: Path, unit_dir: Path | None) -> list[PlannedFile]:
-    """Nothing where the Debian package's units serve: copies would hide their upgrades."""
+    """None if the Debian package's own units will do, since copies would hide its upgrades."""
     if is_packaged() and not unit_dir and config_dir == CONFIG_DIR:
         return []
     if not re.fullmatch(r"[\w/.+-]+", f"{config_dir}{sys.executable}"):

@@ -26,6 +26,17 @@ def test_the_demo_needs_no_portaudio_or_torch_and_follows_the_room():
     assert result.stdout.endswith("offline\n")
 
 
+@pytest.mark.parametrize(
+    ("words", "absent", "extra"),
+    [("audit --tiny", "matplotlib", "audit"), ("demo --hub --no-browser", "aiohttp", "hub")],
+)
+def test_a_missing_library_names_the_commands_own_extra(words, absent, extra):
+    without = patched(f"import sys\nsys.modules['{absent}'] = None")
+    result = hushcount(*words.split(), program=without)
+    assert result.returncode == 2
+    assert result.stderr.endswith(f"pip install '.[{extra}]'\n")
+
+
 def test_version():
     assert hushcount("--version").stdout == f"hushcount {__version__}\n"
 

@@ -72,6 +72,7 @@ def test_a_file_saved_on_windows_reads_the_same(load, encoding):
         (BASE + "mqtt: {topic_prefix: a/#}", "topic_prefix"),
         (BASE + "mqtt:\n\thost: x", "line 4.*not tabs"),
         (BASE + "mqtt:\n\u00a0\u00a0host: x", "line 4.*no-break space"),
+        (BASE + "quiet_hours: {start: '24:45', end: '7:00'}", "24-hour time"),
         (BASE + "quiet_hours: {start: 7pm, end: '7:00'}", "24-hour time"),
         (BASE + "quiet_hours: {start: '1:00', end: '7:00', time_zone: Mars}", "time zone"),
         (BASE + "outputs: {summaries_only: true, plain: true}", "plain publishes live state"),
@@ -152,3 +153,10 @@ def test_any_edit_gives_a_config_or_a_message(load, place, inserted):
         assert isinstance(load(text[:place] + inserted + text[place:]), Config)
     except UsageError as refusal:
         assert "room.yaml" in str(refusal)
+
+
+def test_midnight_may_be_written_24_00(tmp_path):
+    (path := tmp_path / "room.yaml").write_text(
+        BASE + "quiet_hours: {start: '19:00', end: '24:00'}"
+    )
+    assert f"{load_config(path).quiet_hours.end:%H:%M}" == "00:00"
