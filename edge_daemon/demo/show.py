@@ -19,6 +19,7 @@ from edge_daemon.ear.listener import Listener
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.errors import HushcountError
 from edge_daemon.host.clock import SimulatedClock
+from edge_daemon.limits import MAX_WINDOW_S
 from edge_daemon.messages.state import State
 from edge_daemon.messages.status import Availability
 from edge_daemon.messages.topics import room_and_kind
@@ -94,7 +95,7 @@ def show() -> None:
 
 
 class _ScriptedRoom:
-    """Its voices are nobody's, so they are counted in this process."""
+    """Its voices are synthetic, so they need no sealed ear."""
 
     def __init__(self, listener: Listener) -> None:
         self._listener = listener
@@ -110,7 +111,7 @@ class _ScriptedRoom:
         self.participants = {*self.participants, *self.talkers} if self.talkers else set()
         turns = [(ord(person), _SEATS_DEG[person]) for person in self.talkers]
         audio = InMemorySource(synthetic_turns(self._rng, turns, _MICROPHONE.geometry_mm), RATE)
-        return self._listener.count(audio, 5, self._random)
+        return self._listener.count(audio, MAX_WINDOW_S, self._random)
 
     def release(self) -> None:
         pass

@@ -16,6 +16,10 @@ from edge_daemon.ear.shredder import RATE
 from edge_daemon.limits import MAX_WINDOW_S
 
 _VENT_DEG = 160
+_ELEVATION_DEG = 15
+# Ventilation is a rumble below this frequency, infrasound included, over a faint hiss.
+_RUMBLE_HZ, _HISS = 120, 0.003
+_VENTILATION_RMS, _SPEECH_RMS, _SELF_NOISE_RMS = 0.02, 0.04, 1e-4
 
 
 def synthetic_room(rng: Generator, talkers: int, seconds: float, rate: int = RATE) -> Floats:
@@ -35,11 +39,13 @@ def synthetic_turns(
     hz = np.fft.rfftfreq(length, 1 / RATE)
 
     def arriving(spectrum: NDArray[np.complex128], azimuth_deg: float) -> NDArray[np.complex128]:
-        leads_s = np.array(positions_mm) @ unit_vectors(azimuth_deg, 15) / SOUND_MM_PER_S
+        leads_s = (
+            np.array(positions_mm) @ unit_vectors(azimuth_deg, _ELEVATION_DEG) / SOUND_MM_PER_S
+        )
         return np.asarray(spectrum * np.exp(2j * np.pi * np.outer(leads_s, hz)))
 
     spectra = arriving(_ventilation(rng, length), _VENT_DEG)
-    spectra += np.fft.rfft(rng.normal(0, 1e-4, (len(positions_mm), length)))
+    spectra += np.fft.rfft(rng.normal(0, _SELF_NOISE_RMS, (len(positions_mm), length)))
     for number, (voice, azimuth_deg) in enumerate(turns):
         speaking = np.arange(length) * len(turns) // length == number
         spectra += arriving(np.fft.rfft(_talk(rng, voice, length) * speaking), azimuth_deg)
@@ -48,8 +54,8 @@ def synthetic_turns(
 
 def _ventilation(rng: Generator, length: int) -> NDArray[np.complex128]:
     hz = np.fft.rfftfreq(length, 1 / RATE)
-    shape = (hz > 30) * (0.6 / (1 + (hz / 120) ** 1.5) + 0.003)
-    return np.asarray(np.fft.rfft(rng.normal(0, 0.02, length)) * shape)
+    shape = 0.6 / (1 + (hz / _RUMBLE_HZ) ** 1.5) + _HISS
+    return np.asarray(np.fft.rfft(rng.normal(0, _VENTILATION_RMS, length)) * shape)
 
 
 def _talk(rng: Generator, voice: int, length: int) -> Doubles:
@@ -60,4 +66,4 @@ def _talk(rng: Generator, voice: int, length: int) -> Doubles:
 @cache
 def _speech(voice: int) -> Doubles:
     speech, _ = soundfile.read(SYNTHETIC_VOICES[voice])
-    return np.asarray(speech * 0.04 / speech.std())
+    return np.asarray(speech * _SPEECH_RMS / speech.std())

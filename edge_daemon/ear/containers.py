@@ -10,6 +10,8 @@ from typing import Any, BinaryIO
 import av
 
 HEAD_BYTES = _OGG_PAGE_BYTES = 65_536
+# After "OggS\0" come 22 more bytes of header. The last says how many segment sizes follow.
+_OGG_HEADER_BYTES = 22
 # Recorders that can't go back to fill in a WAV's length write 2 GB or more.
 _UNKNOWN_BYTES = 0x7FFF_0000
 # Before version 19, PyAV refuses a file whose tags are not UTF-8. Later ones lack this argument.
@@ -58,4 +60,8 @@ def ogg_is_unfinished(file: io.BufferedReader) -> bool:
         return False
     start = max(os.fstat(file.fileno()).st_size - _OGG_PAGE_BYTES, 0)
     page = os.pread(file.fileno(), _OGG_PAGE_BYTES, start).rpartition(b"OggS\0")[2]
-    return len(page) < 22 or len(page) < 22 + page[21] + sum(page[22 : 22 + page[21]])
+    header, rest = page[:_OGG_HEADER_BYTES], page[_OGG_HEADER_BYTES:]
+    if len(header) < _OGG_HEADER_BYTES:
+        return True
+    segments = header[-1]
+    return len(rest) < segments + sum(rest[:segments])

@@ -17,14 +17,23 @@ from edge_daemon.protocol.count import MAX_DIRECTIONS, ArrayFault, Direction
 _FRAME_S = 0.016
 _LOWEST_HZ, _HIGHEST_HZ = 250, 7000
 # A bin is an onset where it doubles the most it held in the last few frames.
-_MEMORY, _RISE = 7, 2
-_ONSETS = 12  # a block, whether or not anyone talks, so that the work is always the same
-_STEADY_SHARE = 0.02  # of the band, which steady noise seems to start in by chance
+_RECENT_FRAMES, _RISE = 7, 2
+# Each block gives this many, whether or not anyone talks, so that the work is always the same.
+_ONSETS = 12
+# By chance, steady noise looks like an onset in this share of the band.
+_STEADY_SHARE = 0.02
 _PEAK_DEG, _CLEARED_DEG = 10, 13
 _FAINTEST_VOTES = 0.025
 _APART_DEG = (BEARINGS_DEG - BEARINGS_DEG[:, None] + 180) % 360 - 180
 _SMOOTHING = np.maximum(1 - (_APART_DEG / _PEAK_DEG) ** 2, 0, dtype=np.float32)
-_COPY, _FITS, _VOTES_TO_JUDGE = 0.9995, 0.8, 1.0
+# Two channels that agree this well with no delay are copies.
+_COPY = 0.9995
+# The geometry is wrong if it explains less than this share of what any delays could.
+_FITS = 0.8
+_VOTES_TO_JUDGE = 1.0
+# Below 1, so that a few strong onsets don't outvote many faint ones.
+_SURENESS_POWER = 0.7
+_USABLE_SHARE_OF_RATE = 0.45
 
 
 class DirectionFinder:
@@ -32,7 +41,7 @@ class DirectionFinder:
         frame = round(_FRAME_S * rate / 32) * 32
         self._taper = np.hanning(frame).astype(np.float32)
         hz = np.fft.rfftfreq(frame, 1 / rate)
-        top_hz = min(_HIGHEST_HZ, 0.45 * rate, geometry.highest_hz)
+        top_hz = min(_HIGHEST_HZ, _USABLE_SHARE_OF_RATE * rate, geometry.highest_hz)
         self._band = slice(*np.searchsorted(hz, (_LOWEST_HZ, top_hz)))
         self._grid = grid = Grid(geometry, hz[self._band].astype(float))
 
@@ -41,8 +50,8 @@ class DirectionFinder:
         self._frames = vault.floats(frames, frame)
         self._transforms = vault.array(np.complex64, frames, len(hz))
         self._phases = vault.array(np.complex64, microphones, frames, bins)
-        self._levels = vault.floats(3, _MEMORY + frames, bins)
-        self._recent_power = vault.floats(_MEMORY, bins)
+        self._levels = vault.floats(3, _RECENT_FRAMES + frames, bins)
+        self._recent_power = vault.floats(_RECENT_FRAMES, bins)
         self._onsets = vault.array(np.complex64, microphones + 1, _ONSETS, bins)
         self._by_path = vault.floats(_ONSETS, PATHS)
         self._by_cell = vault.floats(2, _ONSETS, len(grid.bearings))
@@ -61,7 +70,7 @@ class DirectionFinder:
         for onset, phases in zip(onsets, self._phases, strict=True):
             np.take(phases, chosen, axis=0, out=onset, mode="clip")
         shares = shares[chosen] + 1e-9
-        sureness = np.maximum(shares - _STEADY_SHARE, 0) ** 0.7
+        sureness = np.maximum(shares - _STEADY_SHARE, 0) ** _SURENESS_POWER
         # Agreement runs from 0 to 1, in every frame.
         scale = 1 / shares / weights.shape[1]
 
@@ -109,7 +118,7 @@ class DirectionFinder:
         frame = len(self._taper)
         count = 2 * len(channels[0]) // frame - 1
         all_power, (weights, magnitudes) = self._levels[0], self._levels[1:, :count]
-        power, all_phases = all_power[_MEMORY:][:count], self._phases[:, :count]
+        power, all_phases = all_power[_RECENT_FRAMES:][:count], self._phases[:, :count]
         for samples, phases in zip(channels, all_phases, strict=True):
             pieces = sliding_window_view(samples, frame)[:: frame // 2]
             frames = np.multiply(pieces, self._taper, out=self._frames[:count])
@@ -121,9 +130,9 @@ class DirectionFinder:
             phases *= np.reciprocal(magnitudes, out=magnitudes)
 
         # Nothing is known to begin in a window's first frames.
-        all_power[:_MEMORY] = self._recent_power if self._recent_power.any() else power.max()
-        self._recent_power[:] = power[-_MEMORY:]
-        for back in range(_MEMORY - 1):
+        all_power[:_RECENT_FRAMES] = self._recent_power if self._recent_power.any() else power.max()
+        self._recent_power[:] = power[-_RECENT_FRAMES:]
+        for back in range(_RECENT_FRAMES - 1):
             np.maximum(weights if back else 0, all_power[back : back + count], out=weights)
         np.minimum(np.multiply(weights, _RISE, out=weights), power, out=weights)
         np.subtract(1, np.divide(weights, power, out=weights), out=weights)

@@ -9,11 +9,11 @@ from edge_daemon.ear.memory import Vault, wiper
 
 # Frames are correlated between 200 Hz and 4 kHz, at lags of an eighth of a millisecond.
 _LOWEST_BIN, _BINS, _LAGS = 26, 513, 1024
-_CHANCE_PEAK = 4.2
+_CHANCE_PEAK = 4.2  # the most that chance gives, as a multiple of a correlation's RMS
 # A buzz peaks within half its period of no lag, and a held note peaks again and again.
 _BUZZ_LAGS = 88
 _PEAK_LAGS, _LONE_PEAK = 6, 1.2
-_AGREEING = 2
+_AGREEING = 2  # blocks that must peak at the same delay
 
 
 class EchoFinder:

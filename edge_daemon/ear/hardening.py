@@ -13,6 +13,7 @@ SWAPS = Path("/proc/swaps")
 _PR_SET_DUMPABLE = 4
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_PERTURB, _M_ARENA_MAX = -1, -4, -6, -8
 _MCL_CURRENT, _MCL_FUTURE, _MCL_ONFAULT = 1, 2, 4
+_KEPT_HEAP_BYTES = 2 * 2**20
 
 
 def harden() -> None:
@@ -38,8 +39,8 @@ def overwrite_freed_memory() -> None:
     libc.mallopt(_M_PERTURB, 0xFF)
     libc.mallopt(_M_MMAP_MAX, 0)
     libc.mallopt(_M_ARENA_MAX, 1)
-    # Or the network's scratch memory is given back and faulted in again, every window.
-    libc.mallopt(_M_TRIM_THRESHOLD, 2**21)
+    # Keeps the network's scratch memory, which would be faulted in again for every window.
+    libc.mallopt(_M_TRIM_THRESHOLD, _KEPT_HEAP_BYTES)
 
 
 def lock_all_memory() -> None:

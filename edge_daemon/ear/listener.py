@@ -43,7 +43,7 @@ class Listener:
             finally:
                 with stage("capture"):
                     source.end_window()
-            # Dead lanes too: this CPU time is logged, and must not show when a gate opens.
+            # Dead channels are counted too, or the logged CPU time would show a noise gate open.
             counted = [self._count_lane(lane) for lane in lanes]
             with stage("decide"):
                 return self._decide(intake, lanes, counted)

@@ -40,12 +40,12 @@ def prepare_to_fork() -> None:
 
 
 def open_usage_files() -> list[int]:
-    """Nobody else may open a non-dumpable process's figures, so it opens and lends them."""
+    """Only a non-dumpable process itself may open its /proc files, so it passes them on."""
     return [os.open(f"/proc/self/{file}", os.O_RDONLY) for file in ("status", "smaps_rollup")]
 
 
 class ProcessUsage:
-    """One process's figures. Once it has ended, its memory reads 0 and its CPU time stands."""
+    """One process's figures. Once it has ended, its memory reads 0 and its CPU time is kept."""
 
     def __init__(self, pid: int, status: int, rollup: int) -> None:
         self._cpu_clock = ~pid << 3 | 2  # as clock_getcpuclockid makes it

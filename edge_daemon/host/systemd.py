@@ -7,6 +7,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+_DEFAULT_TIMEOUT_US = 8_000_000
+_FEEDS_PER_TIMEOUT = 4
+
 
 def notify(state: str) -> None:
     if not (address := os.environ.get("NOTIFY_SOCKET")):
@@ -18,11 +21,13 @@ def notify(state: str) -> None:
 
 
 def feed_watchdog(all_is_well: Callable[[], bool]) -> None:
+    timeout_s = int(os.environ.get("WATCHDOG_USEC", _DEFAULT_TIMEOUT_US)) / 1e6
+
     def feed() -> None:
         while True:
             if all_is_well():
                 notify("WATCHDOG=1")
-            time.sleep(int(os.environ.get("WATCHDOG_USEC", 8_000_000)) / 4e6)
+            time.sleep(timeout_s / _FEEDS_PER_TIMEOUT)
 
     if is_supervised():
         threading.Thread(target=feed, name="watchdog", daemon=True).start()

@@ -7,7 +7,7 @@ from edge_daemon.host.footprint import ProcessUsage
 from edge_daemon.host.stopwatch import EAR_STAGES, Stopwatch
 
 STAGES = (*EAR_STAGES, "track", "publish")
-# How long the others take depends on what is heard, so it would show whether a room is occupied.
+# Deciding and tracking take longer in a busy room, so their times would show occupancy.
 RECORDED_STAGES = tuple(stage for stage in STAGES if stage not in ("decide", "track"))
 
 
@@ -30,7 +30,7 @@ class Activity:
         self._rss_samples = 0
 
     def follow(self, ear: ProcessUsage | None) -> None:
-        """Call with None while the last ear still lives."""
+        """Measure this ear from now on. Pass None before an ear ends, to keep its CPU time."""
         with self._lock:
             self._former_ears_cpu_s += self.ear.cpu_s() if self.ear else 0
             self.ear = ear

@@ -11,6 +11,9 @@ from edge_daemon.monitor.recorder import Record, ResourceRecorder
 log = logging.getLogger(__name__)
 
 Exporter = Callable[[Record], None]
+_TO_STOP_S = 0.2
+# After a longer delay, the schedule starts afresh.
+_MAX_CATCH_UP_S = 0.5
 
 
 class Monitor:
@@ -32,7 +35,7 @@ class Monitor:
     def stop(self) -> None:
         """Write the unfinished period, if that is quick."""
         self._stopping.set()
-        self._thread.join(0.2)
+        self._thread.join(_TO_STOP_S)
 
     def _run(self) -> None:
         due = time.monotonic() + self._interval_s
@@ -40,7 +43,7 @@ class Monitor:
             if time.monotonic() < due:
                 self._attempt(self._recorder.sample_energy)
             else:
-                due = max(due, time.monotonic() - 0.5) + self._interval_s
+                due = max(due, time.monotonic() - _MAX_CATCH_UP_S) + self._interval_s
                 self._attempt(self._export)
         self._attempt(self._export)
 

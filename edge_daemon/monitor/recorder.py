@@ -2,19 +2,19 @@
 
 import resource
 import socket
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from edge_daemon.host.clock import iso_time
+from edge_daemon.host.clock import Clock, iso_time
 from edge_daemon.host.footprint import ProcessUsage
 from edge_daemon.monitor.activity import Activity, Totals
 from edge_daemon.monitor.power import POWERCAP, Meter, MeterUnavailable, find_meter
 from edge_daemon.monitor.thermal import Throttling, temperature_c
 
 RECORD_VERSION = 1
+_BLOCKS_PER_KB = 2
 
 Record = dict[str, Any]
 
@@ -59,7 +59,14 @@ class _Moment:
 
 
 class ResourceRecorder:
-    def __init__(self, subjects: list[Subject], shared: Shared, powercap: Path = POWERCAP) -> None:
+    def __init__(
+        self,
+        subjects: list[Subject],
+        shared: Shared,
+        powercap: Path = POWERCAP,
+        clock: Clock | None = None,
+    ) -> None:
+        self._clock = clock or Clock()
         self._subjects, self._shared, self._powercap = subjects, shared, powercap
         self._throttling = Throttling()
         self._meter: Meter | None = None
@@ -103,7 +110,7 @@ class ResourceRecorder:
                 {
                     "record": "resources",
                     "version": RECORD_VERSION,
-                    "time": iso_time(time.time()),
+                    "time": iso_time(self._clock.wall()),
                     "host": socket.gethostname(),
                     **subject.labels,
                     "reason": subject.activity.reason,
@@ -133,8 +140,8 @@ class ResourceRecorder:
 
     def _moment(self) -> _Moment:
         rooms = [(s.activity.totals(), s.link.reconnects if s.link else 0) for s in self._subjects]
-        written_kb = resource.getrusage(resource.RUSAGE_SELF).ru_oublock // 2
-        return _Moment(time.monotonic(), self._shared.cpu_s(), written_kb, rooms)
+        written_kb = resource.getrusage(resource.RUSAGE_SELF).ru_oublock // _BLOCKS_PER_KB
+        return _Moment(self._clock.monotonic(), self._shared.cpu_s(), written_kb, rooms)
 
     def _machine(self, period_s: float) -> Record:
         meter, joules, self._joules = self._meter, self._joules, 0

@@ -62,11 +62,11 @@ class Wiring:
         }
         return Subject(labels, self.activity, self.publisher)
 
-    def recorder(self, fork_server: ForkServer) -> ResourceRecorder:
-        """For a room that has this process to itself."""
+    def recorder(self, fork_server: ForkServer, clock: Clock | None = None) -> ResourceRecorder:
+        """For a room that has this process to itself. It keeps real time unless given a clock."""
         own = ProcessUsage.own()
         shared = Shared(lambda: [own, fork_server.usage], [self.activity])
-        return ResourceRecorder([self.subject], shared)
+        return ResourceRecorder([self.subject], shared, clock=clock)
 
     def tracker(self) -> Tracker:
         config = self.config

@@ -51,23 +51,31 @@ def test_the_order_of_shreds_does_not_matter(counter):
     assert first == pytest.approx(second, abs=0.01)
 
 
-@pytest.mark.parametrize(("decimated", "true_bins"), [(False, 128), (True, 120)])
-def test_features_agree_with_plain_spectra_of_the_shreds(decimated, true_bins):
-    """Decimation cuts off the sound just above the top bins, which leaks into them."""
+def plain_magnitudes(frames, size, step):
+    """Of half-overlapping pieces of `size` samples, low-passed and taken at every `step`th."""
+    spectra = np.fft.rfft(frames)
+    if step > 1:
+        highest = spectra.shape[1] // step
+        spectra[:, highest + 1 :] = 0
+        spectra[:, highest] /= 2  # the bin at half the new rate is its own mirror image
+    waves, taper = np.fft.irfft(spectra), np.hanning(size)
+    pieces = [waves[:, start : start + size] * taper for start in range(0, 2049 - size, size // 2)]
+    scale = step / np.linalg.norm(taper)
+    return [scale * np.abs(np.fft.rfft(piece[:, ::step]))[:, :128] for piece in pieces]
+
+
+@pytest.mark.parametrize(("decimated", "steps"), [(False, (1, 1, 1)), (True, (2, 4, 8))])
+def test_features_agree_with_plain_spectra_of_the_shreds(decimated, steps):
     shreds = shredded(room(2))
-    frames = np.fft.irfft(shreds.spectra)
+    frames = np.fft.irfft(shreds.spectra.astype(complex))
     frames /= np.sqrt(np.mean(frames**2, axis=1, keepdims=True))
-    tapers = np.hanning(512), np.hanning(1024), np.hanning(2048)
     plain = [
-        np.abs(np.fft.rfft(frames[:, start : start + len(taper)] * taper)) / np.linalg.norm(taper)
-        for taper in tapers
-        for start in range(0, 2049 - len(taper), len(taper) // 2)
+        magnitudes
+        for size, step in zip((512, 1024, 2048), steps, strict=True)
+        for magnitudes in plain_magnitudes(frames, size, step)
     ]
-    expected = np.log(np.stack([spectra[:, :true_bins] for spectra in plain], axis=1) + 0.1)
     features = FeatureExtractor(Vault(), FrontEnd(decimated=decimated))(shreds)
-    assert np.allclose(
-        features.spectra[..., :true_bins], expected, atol=0.05 if decimated else 1e-3
-    )
+    assert np.allclose(features.spectra, np.log(np.stack(plain, axis=1) + 0.1), atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -114,11 +122,19 @@ def test_no_layers_output_stays_in_memory(tmp_path, model, scrubbed):
     assert any(run.count(0) < 10 for run in runs) != scrubbed
 
 
-@pytest.mark.parametrize("talkers", [0, 1, 2])
-@pytest.mark.parametrize("below_hz", [30, 60, 90])
-def test_rumble_far_louder_than_talk_hides_nobody_and_adds_at_most_one_to_two_voices(
-    counter, talkers, below_hz
-):
+READ_AS_THREE = pytest.mark.xfail(strict=True, reason="the model reads these two talkers as three")
+
+
+@pytest.mark.parametrize(
+    ("talkers", "below_hz"),
+    [
+        *((talkers, below_hz) for talkers in (0, 1) for below_hz in (30, 60, 90)),
+        (2, 30),
+        pytest.param(2, 60, marks=READ_AS_THREE),
+        pytest.param(2, 90, marks=READ_AS_THREE),
+    ],
+)
+def test_rumble_far_louder_than_talk_leaves_the_count_as_it_is(counter, talkers, below_hz):
     listener, hz = Listener(counter), np.fft.rfftfreq(80_000, 1 / 16_000)
     counted = []
     for seed in range(5):
@@ -128,7 +144,7 @@ def test_rumble_far_louder_than_talk_hides_nobody_and_adds_at_most_one_to_two_vo
         samples = (room(talkers, seed=seed) + 0.4 * rumble / rumble.std()).astype(np.float32) / 4
         counted.append(listener.count(InMemorySource(samples, 16_000), 5, Random(seed)).talkers)
     assert [count > 0 for count in counted] == [talkers > 0] * 5
-    assert np.median(counted) in {0: [0], 1: [1], 2: [2, 3]}[talkers]
+    assert np.median(counted) == talkers
 
 
 def test_the_count_is_the_posteriors_median():

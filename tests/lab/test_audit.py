@@ -179,7 +179,7 @@ def test_a_tiny_audit_runs_every_attack(small_corpus, tmp_path):
     )
     assert values["resemblyzer", "clear", 1, "eer"] < 0.1
     sizes = [values["traffic_sizes", c, 1, "occupancy_auc"] for c in ("default", "unprotected")]
-    assert sizes[0] < 0.7 < sizes[1]
+    assert sizes[0] < 0.7 < 0.9 < sizes[1]
     page = (tmp_path / "hushcount-audit.html").read_text()
     assert page.index("Words. With one talker") < page.index("data:image/png")
     assert "http" not in page

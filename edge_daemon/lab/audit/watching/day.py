@@ -8,6 +8,7 @@ from numpy.random import Generator
 from scipy.signal import lfilter
 
 from edge_daemon.array_types import Floats, Integers
+from edge_daemon.config.geometry import SOUND_MM_PER_S
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.ear.source import Format
 from edge_daemon.lab.audit.material import WINDOW, any_crop
@@ -18,7 +19,6 @@ REGULARS = 4
 # What a period holds, if not one of the regulars alone.
 NOBODY, A_GROUP = -1, -2
 _MOST_TAKES = 8  # different windows of each kind, in each half of the day
-_SOUND_MM_PER_S = 343_000
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def _window(rng: Generator, voices: list[Floats], positions_mm: Floats) -> Float
     hz = np.fft.rfftfreq(WINDOW, 1 / RATE)[:, None]
     for sound in sounds:
         angle = rng.uniform(0, 2 * np.pi)
-        sooner_s = positions_mm[:, :2] @ [np.cos(angle), np.sin(angle)] / _SOUND_MM_PER_S
+        sooner_s = positions_mm[:, :2] @ [np.cos(angle), np.sin(angle)] / SOUND_MM_PER_S
         shifted = np.fft.rfft(sound)[:, None] * np.exp(2j * np.pi * hz * sooner_s)
         heard += np.fft.irfft(shifted, axis=0)
     return heard.astype(np.float32)

@@ -34,15 +34,15 @@ class Wiretap:
         own = authority.issue_cert(_HOST).private_key_and_cert_chain_pem
         own.write_to_path(certificate := folder / "broker.pem")
         self._broker_port = start_broker(certificate)
-        self._door = socket.create_server((_HOST, 0))
-        self._door.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
-        self.settings = MqttSettings(_HOST, self._door.getsockname()[1], ca_file=ca_file)
+        self._listening = socket.create_server((_HOST, 0))
+        self._listening.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
+        self.settings = MqttSettings(_HOST, self._listening.getsockname()[1], ca_file=ca_file)
         threading.Thread(target=self._serve, daemon=True).start()
 
     def _serve(self) -> None:
         while True:
             with (
-                self._door.accept()[0] as sensor,
+                self._listening.accept()[0] as sensor,
                 socket.create_connection((_HOST, self._broker_port)) as broker,
             ):
                 for side in (sensor, broker):
