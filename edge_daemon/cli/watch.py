@@ -6,19 +6,22 @@ import time
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
+from queue import Empty, Queue
 
 from edge_daemon.cli.terminal import columns, printable
 from edge_daemon.config.reader import read_settings
 from edge_daemon.config.spreadsheet import read_rooms
 from edge_daemon.config.watch import WatchConfig
 from edge_daemon.host.clock import Clock, iso_time
-from edge_daemon.hub.feed import follow
+from edge_daemon.hub.feed import subscribed
 from edge_daemon.hub.site import News, Site
 from edge_daemon.hub.site_view import SiteLines, SiteTable
 from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt.broker import Broker
 
 _REDRAW_S = 1.0
+# When this many wait for a slow pipe, the broker holds the rest.
+_MAX_UNPRINTED = 256
 # The title, a gap, the header, "and N more" and the cursor.
 _OTHER_LINES = 5
 _HOME, _CLEAR_LINE, _CLEAR_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"
@@ -37,11 +40,14 @@ def main(arguments: Namespace) -> int:
     topics = Topics(config.mqtt.topic_prefix, config.site, "+")
     screen = _Table(str(topics).removesuffix("/+"), site) if sys.stdout.isatty() else _Lines(site)
     shown = None
-    with suppress(KeyboardInterrupt):
-        for _ in follow(Broker(config.mqtt), topics, site, screen.news):
+    unprinted: Queue[News] = Queue(_MAX_UNPRINTED)
+    with suppress(KeyboardInterrupt), subscribed(Broker(config.mqtt), topics, site, unprinted.put):
+        while True:
             if (moment := (time.monotonic() // _REDRAW_S, site.connection)) != shown:
                 shown = moment
                 screen.draw()
+            with suppress(Empty):
+                screen.news(unprinted.get(timeout=_REDRAW_S / 2))
     return 0
 
 

@@ -11,11 +11,13 @@ DEFAULT_INTERVAL_S = 20
 _AGREEING_S = 15
 # Times are sent in whole seconds, and networks jitter.
 _JITTER_S = 2
+_INTERVALS_CURRENT = 3
+_GRACE_S = 10
 
 
 def lifetime_s(interval_s: float | None) -> float:
     """How long a message stays current: two more may be lost before the room is unknown."""
-    return 3 * (interval_s or DEFAULT_INTERVAL_S) + 10
+    return _INTERVALS_CURRENT * (interval_s or DEFAULT_INTERVAL_S) + _GRACE_S
 
 
 @dataclass(slots=True)

@@ -1,4 +1,4 @@
-"""What the JSON payloads share: padding as they are written, and suspicion as they are read."""
+"""What the JSON payloads share: they are padded when written, and checked when read."""
 
 import json
 import re

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
+# A field's tag is its number, then one of these wire types in the last three bits.
 _VARINT, _FIXED_64, _BYTES, _FIXED_32 = 0, 1, 2, 5
+# The numbers of a payload's fields, and of a metric's.
 _TIMESTAMP, _METRICS, _SEQ = 1, 2, 3
 _NAME, _METRIC_TIMESTAMP, _DATATYPE, _IS_NULL = 1, 3, 4, 7
 # Protobuf allows leading zeros, so a number's length need not show its value through TLS.
 _INT32_BYTES = 4
+_MAX_VARINT_BYTES = 10
 
 
 class DataType(IntEnum):
@@ -65,6 +68,7 @@ def _field(number: int, value: int | str | bytes, width: int = 1) -> bytes:
 
 
 def _varint(value: int, width: int = 1) -> bytes:
+    """Seven bits to a byte, lowest first. The eighth bit says that more follow."""
     if value < 128 and width <= 1:
         return bytes([value])
     return bytes([value & 127 | 128]) + _varint(value >> 7, width - 1)
@@ -89,7 +93,7 @@ def _fields(message: bytes) -> Iterator[tuple[int, int | bytes]]:
 
 def _read_varint(message: bytes, at: int) -> tuple[int, int]:
     value = 0
-    for place in range(10):
+    for place in range(_MAX_VARINT_BYTES):
         value |= (message[at + place] & 127) << 7 * place
         if message[at + place] < 128:
             return value, at + place + 1

@@ -14,6 +14,8 @@ from edge_daemon.messages.payload import (
     required,
 )
 
+_TIME_DIGITS = len(str(END_OF_TIME))
+
 LISTENING = "listening"
 NO_MICROPHONE = "no_microphone"
 NO_SIGNAL = "no_signal"
@@ -33,6 +35,7 @@ class Status:
     interval_s: float | None
 
     def encode(self) -> bytes:
+        """Padded, so that its length doesn't show the reason."""
         return as_json(asdict(self)) + b" " * (max(map(len, REASONS)) - len(self.reason))
 
     @classmethod
@@ -72,6 +75,6 @@ class Heartbeat:
 
     @classmethod
     def decode(cls, payload: bytes) -> Self:
-        if not (len(payload) <= 10 and payload.isdigit() and int(payload) < END_OF_TIME):
+        if not (len(payload) <= _TIME_DIGITS and payload.isdigit() and int(payload) < END_OF_TIME):
             raise Unreadable("not a time in seconds")
         return cls(int(payload))

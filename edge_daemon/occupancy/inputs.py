@@ -11,15 +11,19 @@ from edge_daemon.limits import MAX_INTERVAL_S
 from edge_daemon.messages.freshness import Freshness
 from edge_daemon.messages.inputs import BUTTON, LOUDSPEAKER, MOTION, Convention, Signal, read_signal
 
+# A message that says it was sent this long ago is old news, unless its clock is simply wrong.
 _STALE_S = 60
 # On for this long without a break, a sensor is stuck, however often it repeats itself.
 _STUCK_S = 12 * 3600
 # An "off" this soon after the "on" is a button coming back up, not a switch being turned off.
 _LONGEST_PRESS_S = 10
+# The same message again within this time is one message delivered twice.
 _DUPLICATE_S = 0.5
+# A sensor that only repeats "on" has stopped once it misses this many repeats.
+_MISSED_REPEATS = 3
 
 
-class _Source:
+class _Device:
     """One device. It is on until `until`, by the monotonic clock."""
 
     convention: Convention
@@ -28,7 +32,7 @@ class _Source:
     def __init__(self, settings: Input) -> None:
         self.settings = settings
         self.until = -inf
-        self.explained = False
+        self.has_spoken = False
         self._lasts_s = 60 * (settings.lasts_minutes or self.default_minutes)
         self._freshness = Freshness()
         self._said_on: bool | None = None
@@ -63,7 +67,7 @@ class _Source:
         self.until = min(self.until, now)
 
 
-class _Motion(_Source):
+class _Motion(_Device):
     """Most say "on" once and "off" later. A pulser never says "off", but repeats one message."""
 
     convention = MOTION
@@ -82,7 +86,7 @@ class _Motion(_Source):
             # The second shortest gap, since one may be chance.
             self._shortest_gaps_s = sorted([*self._shortest_gaps_s, gap_s])[:2]
             if len(self._shortest_gaps_s) == 2:
-                self._lasts_s = min(self._set_to_last_s, 3 * self._shortest_gaps_s[1])
+                self._lasts_s = min(self._set_to_last_s, _MISSED_REPEATS * self._shortest_gaps_s[1])
         self._last_payload, self._last_at = payload, now
         super()._turn_on(now, payload)
 
@@ -91,7 +95,7 @@ class _Motion(_Source):
         super()._turn_off(now)
 
 
-class _Loudspeaker(_Source):
+class _Loudspeaker(_Device):
     convention = LOUDSPEAKER
     default_minutes = 240
 
@@ -102,7 +106,7 @@ class _Loudspeaker(_Source):
         return super()._is_stale(signal, retained, wall)
 
 
-class _Pause(_Source):
+class _Pause(_Device):
     convention = BUTTON
     default_minutes = 60
 
@@ -133,10 +137,10 @@ class Inputs:
         self._log = log
         self._on_pause = on_pause
         self._lock = threading.Lock()
-        self._sources: list[_Source] = [*map(_Motion, settings.motion)]
-        self._sources += [_Loudspeaker(settings.loudspeaker)] if settings.loudspeaker else []
-        self._sources += [_Pause(settings.pause)] if settings.pause else []
-        self._asked: dict[type[_Source], float] = {}
+        self._devices: list[_Device] = [*map(_Motion, settings.motion)]
+        self._devices += [_Loudspeaker(settings.loudspeaker)] if settings.loudspeaker else []
+        self._devices += [_Pause(settings.pause)] if settings.pause else []
+        self._asked: dict[type[_Device], float] = {}
 
     def motion(self) -> bool:
         """Whether anybody moved since this was last asked."""
@@ -152,32 +156,32 @@ class Inputs:
 
     def moved_within(self, seconds: float) -> bool | None:
         """None in a room without a motion sensor."""
-        if not any(isinstance(source, _Motion) for source in self._sources):
+        if not any(isinstance(device, _Motion) for device in self._devices):
             return None
         return self._until(_Motion) > self._clock.monotonic() - seconds
 
     def take(self, topic: str, payload: bytes, retained: bool) -> None:
         was_paused = self.paused
-        for source in self._sources:
-            if source.settings.topic == topic:
-                signal = read_signal(payload, source.settings.field, source.convention)
+        for device in self._devices:
+            if device.settings.topic == topic:
+                signal = read_signal(payload, device.settings.field, device.convention)
                 with self._lock:
-                    source.take(signal, payload, retained, self._clock)
-                if signal.on is None and not source.explained:
+                    device.take(signal, payload, retained, self._clock)
+                if signal.on is None and not device.has_spoken:
                     self._log.warning(
                         "The first message on %s said neither on nor off. Unless it was about "
                         "something else, such as the battery, check this input's field.",
                         topic,
                     )
-                source.explained = True
+                device.has_spoken = True
         if self.paused != was_paused:
             self._on_pause()
 
-    def _on_since_asked(self, kind: type[_Source]) -> bool:
+    def _on_since_asked(self, kind: type[_Device]) -> bool:
         now = self._clock.monotonic()
         asked, self._asked[kind] = self._asked.get(kind, -inf), now
         return self._until(kind) >= max(asked, now - MAX_INTERVAL_S)
 
-    def _until(self, kind: type[_Source]) -> float:
+    def _until(self, kind: type[_Device]) -> float:
         with self._lock:
-            return max((s.until for s in self._sources if isinstance(s, kind)), default=-inf)
+            return max((d.until for d in self._devices if isinstance(d, kind)), default=-inf)

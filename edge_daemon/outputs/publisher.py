@@ -41,7 +41,7 @@ class Publisher:
         inputs: Inputs | None = None,
     ) -> None:
         self.broker = Broker(mqtt)
-        # As it is shown, which is what the log and the metrics may say too.
+        # The published reason. The log and the metrics must tell no more than this.
         self.reason: str | None = None
         self._clock = clock
         self._inputs = inputs

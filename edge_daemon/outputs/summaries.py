@@ -108,8 +108,8 @@ class QuarterlyHearing:
     """The reason to show where live data is forbidden.
 
     A noise-gated microphone has a signal only while people talk. So whether there is one is
-    settled by the first window, and then only as each summary says the same: by whether anything
-    was heard in its quarter of an hour.
+    settled by the first window. After that it changes only at the end of a quarter of an hour,
+    by whether anything was heard in it, which the summary tells anyway.
     """
 
     def __init__(self) -> None:

@@ -1,8 +1,8 @@
 """The hub's and `watch`'s subscription, against a Mosquitto that refuses something."""
 
 import json
-import threading
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -22,25 +22,16 @@ from tests.rig.waiting import wait_for
 @pytest.fixture
 def follow(monkeypatch):
     monkeypatch.setattr(feed, "RESUBSCRIBE_S", 0.2)
-    done, threads = threading.Event(), []
 
     def start(port, mqtt=None):
         site, topics = Site(Clock()), Topics("hushcount", "hq", "+")
         site.news = []
-
-        def drive():
-            for _ in feed.follow(Broker(settings(port, mqtt)), topics, site, site.news.append):
-                if done.is_set():
-                    return
-
-        threads.append(threading.Thread(target=drive))
-        threads[-1].start()
+        broker = Broker(settings(port, mqtt))
+        stack.enter_context(feed.subscribed(broker, topics, site, site.news.append))
         return site
 
-    yield start
-    done.set()
-    for thread in threads:
-        thread.join()
+    with ExitStack() as stack:
+        yield start
 
 
 def names(site):
