@@ -49,6 +49,7 @@ class ReconnectingClient(Generic[AnyHandler]):
         route: Route[AnyHandler],
         on_state: Callable[[BrokerState, str | None], None],
         complain: Callable[[str], None] = log.warning,
+        session_type: type[Session] = Session,
     ) -> None:
         """`on_state` runs on the client's thread, with the cause and the fix of any failure."""
         self.connected = False
@@ -57,6 +58,7 @@ class ReconnectingClient(Generic[AnyHandler]):
         self._route = route
         self._on_state = on_state
         self._complain = complain
+        self._session_type = session_type
         self._state = BrokerState.CONNECTING
         self._problem: str | None = None
         self._evictions = Evictions(broker, route.client_id)
@@ -127,7 +129,9 @@ class ReconnectingClient(Generic[AnyHandler]):
 
     def _run_session(self) -> None:
         client_id = self._route.client_id
-        session = Session(self._broker, self._receive, client_id, self._will, self._login_sent)
+        session = self._session_type(
+            self._broker, self._receive, client_id, self._will, self._login_sent
+        )
         session.on_delivered = self._delivered
         self.logins += 1
         self._verified = self._route.verified_topic is None

@@ -17,6 +17,7 @@ from edge_daemon.mqtt.broker import Broker, BrokerState
 from edge_daemon.mqtt.client import ReconnectingClient
 from edge_daemon.mqtt.handler import Message
 from edge_daemon.mqtt.health import BrokerHealth
+from edge_daemon.mqtt.session import Session
 from edge_daemon.occupancy.inputs import Inputs
 from edge_daemon.outputs.output import Output, Report
 from edge_daemon.outputs.routes import routes
@@ -39,6 +40,7 @@ class Publisher:
         clock: Clock,
         log: Log,
         inputs: Inputs | None = None,
+        session_type: type[Session] = Session,
     ) -> None:
         self.broker = Broker(mqtt)
         # The published reason. The log and the metrics must tell no more than this.
@@ -56,7 +58,11 @@ class Publisher:
         self._health = health
         self._clients = [
             ReconnectingClient(
-                self.broker, route, partial(health.update, route.client_id), health.complain
+                self.broker,
+                route,
+                partial(health.update, route.client_id),
+                health.complain,
+                session_type,
             )
             for route in planned
         ]

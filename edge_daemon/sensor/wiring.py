@@ -11,6 +11,7 @@ from edge_daemon.host.footprint import ProcessUsage
 from edge_daemon.host.log import Log
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.monitor.recorder import ResourceRecorder, Shared, Subject
+from edge_daemon.mqtt.session import Session
 from edge_daemon.occupancy.inputs import Inputs
 from edge_daemon.occupancy.tracker import Tracker
 from edge_daemon.outputs.output import Report
@@ -31,10 +32,12 @@ class Wiring:
         clock: Clock,
         log: Log = _LOG,
         on_pause: Callable[[], None] = lambda: None,
+        session_type: type[Session] = Session,
     ) -> None:
         self.config, self.model, self.clock, self.log = config, model, clock, log
         self.activity = Activity()
         self.inputs = Inputs(config.inputs, clock, log, on_pause)
+        self._session_type = session_type
 
     @cached_property
     def publisher(self) -> Publisher:
@@ -49,6 +52,7 @@ class Wiring:
             clock=self.clock,
             log=self.log,
             inputs=self.inputs,
+            session_type=self._session_type,
         )
 
     @cached_property

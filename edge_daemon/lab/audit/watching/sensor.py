@@ -10,20 +10,21 @@ import pickle
 import sys
 import threading
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from math import inf
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
-from unittest.mock import patch
+from typing import Any, Self
 
 from edge_daemon.array_types import Floats
 from edge_daemon.config.room import Config
 from edge_daemon.ear.source import Format
 from edge_daemon.errors import HushcountError
 from edge_daemon.host.clock import Clock, Stopped
-from edge_daemon.messages.state import Occupancy
-from edge_daemon.monitor.activity import Activity
+from edge_daemon.host.stopwatch import Stopwatch
+from edge_daemon.messages.state import Occupancy, State
+from edge_daemon.monitor.activity import STAGES
+from edge_daemon.mqtt.handler import Message
 from edge_daemon.mqtt.session import Session
 from edge_daemon.occupancy.tracker import Tracker
 from edge_daemon.outputs.output import Report
@@ -38,6 +39,9 @@ WINDOWS_A_PERIOD = 3
 _SPELL_WINDOWS, _HOLD_WINDOWS = 90, 60
 _PATIENCE_S = 60
 _REALLY_SLEPT_S = 0.002
+# Only the wait between windows is longer than this.
+_LONGEST_OTHER_WAIT_S = 10
+_RECORD_BEFORE_WINDOW_S = 5
 
 
 @dataclass(frozen=True)
@@ -99,8 +103,8 @@ class _HurriedClock(Clock):
 
     def sleep(self, seconds: float) -> None:
         until = self.monotonic() + seconds
-        if seconds > 10:
-            self._between_windows(until - 5)
+        if seconds > _LONGEST_OTHER_WAIT_S:
+            self._between_windows(until - _RECORD_BEFORE_WINDOW_S)
         if seconds > 0:
             self.jump_to(until - _REALLY_SLEPT_S)
             time.sleep(max(until - self.monotonic(), 0))
@@ -135,25 +139,55 @@ class _TwoRooms(Tracker):
         return occupancy
 
 
+class _HurriedSession(Session):
+    """Acts as it would if a whole interval passed after each send, and says when one is done."""
+
+    sent = threading.Event()
+
+    def publish(self, messages: Sequence[Message]) -> None:
+        super().publish(messages)
+        self._answered_at = -inf
+        self.sent.set()
+
+
+class _UnpaddedState(State):
+    def encode(self) -> bytes:
+        return super().encode().rstrip()
+
+
+class _UnpaddedReport(Report):
+    @property
+    def state(self) -> State | None:
+        if (padded := super().state) is None:
+            return None
+        return _UnpaddedState(**{each.name: getattr(padded, each.name) for each in fields(padded)})
+
+
+class _TellingStopwatch(Stopwatch):
+    """Books the tracker's time as publishing, which is logged."""
+
+    def stage(self, name: str) -> Self:
+        return super().stage("publish" if name == "track" else name)
+
+
 class _Watched:
+    """Without its protections, it sends unpadded messages at once, and logs the tracker's time."""
+
     def __init__(self, script: Script, fork_server: ForkServer) -> None:
-        self._clock = _HurriedClock(self._between_windows)
-        wiring = Wiring(script.config, fork_server.model(script.config.model), self._clock)
-        self._busy = iter(script.busy)
-        self._sent = threading.Event()
+        self._protected, self._busy = script.protected, iter(script.busy)
         self._occupied: list[bool | None] = []
-        self._hurry_the_parts()
+        self._clock = _HurriedClock(self._between_windows)
+        model = fork_server.model(script.config.model)
+        wiring = Wiring(script.config, model, self._clock, session_type=_HurriedSession)
         self._publisher = wiring.publisher
-        self._publisher.broker.only_mqtt311 = True  # the embedded broker speaks nothing else
-        self._loop = wiring.loop(PlaybackEar(fork_server, wiring, script.tape), self._publish)
-        self._loop.tracker = self._rooms = _TwoRooms(
-            wiring.tracker, script.config.sampling.interval_s
-        )
+        self._rooms = _TwoRooms(wiring.tracker, script.config.sampling.interval_s)
         self._rooms.busy = next(self._busy)
-        self._recorder = wiring.recorder(fork_server)
+        self._loop = wiring.loop(PlaybackEar(fork_server, wiring, script.tape), self._publish)
+        self._loop.tracker = self._rooms
         if not script.protected:
             self._loop.send_after_s = 0
-            _remove_protections(wiring.activity)
+            wiring.activity.stopwatch = _TellingStopwatch(STAGES)
+        self._recorder = wiring.recorder(fork_server, self._clock)
 
     def run(self) -> None:
         self._publisher.start()
@@ -163,26 +197,15 @@ class _Watched:
         self._clock.jump_to(0)
         self._loop.run()
 
-    def _hurry_the_parts(self) -> None:
-        """Give the hurried time to those that read the system's, and learn when a send is done."""
-        hurried = SimpleNamespace(monotonic=self._clock.monotonic, time=self._clock.wall)
-        publish = Session.publish
-
-        def publish_and_tell(session: Session, messages: Any) -> None:
-            publish(session, messages)
-            self._sent.set()
-
-        patch("edge_daemon.mqtt.session.time", hurried).start()
-        patch("edge_daemon.monitor.recorder.time", hurried).start()
-        patch.object(Session, "publish", publish_and_tell).start()
-
     def _publish(self, report: Report) -> str:
-        self._sent.clear()
+        _HurriedSession.sent.clear()
         self._occupied.append(report.reading.occupancy.occupied if report.reading else None)
-        return self._publisher.report(report)
+        return self._publisher.report(
+            report if self._protected else _UnpaddedReport(**vars(report))
+        )
 
     def _between_windows(self, idle_moment: float) -> None:
-        if not self._sent.wait(_PATIENCE_S):
+        if not _HurriedSession.sent.wait(_PATIENCE_S):
             raise HushcountError("The sensor under watch sent nothing to its broker.")
         if len(self._occupied) < WINDOWS_A_PERIOD:
             return
@@ -194,15 +217,6 @@ class _Watched:
         if (busy := next(self._busy, None)) is None:
             raise Stopped
         self._rooms.busy = busy
-
-
-def _remove_protections(activity: Activity) -> None:
-    """Messages unpadded and sent at once, and the tracker's time booked as publishing."""
-    patch("edge_daemon.messages.state.PADDED_BYTES", 0).start()
-    stage = activity.stopwatch.stage
-    patch.object(
-        activity.stopwatch, "stage", lambda name: stage("publish" if name == "track" else name)
-    ).start()
 
 
 def main() -> None:
