@@ -4,6 +4,7 @@ import io
 import os
 import re
 import struct
+import warnings
 from math import inf
 from typing import Any, BinaryIO
 
@@ -18,6 +19,8 @@ _UNKNOWN_BYTES = 0x7FFF_0000
 _ANY_TAGS: dict[str, Any] = (
     {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 )
+# Options are given before the format is known, and PyAV 19 warns of those that it doesn't use.
+warnings.filterwarnings("ignore", "The demuxer did not use these options")
 
 
 def open_container(file: BinaryIO, **options: str) -> av.container.InputContainer:

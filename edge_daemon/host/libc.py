@@ -2,4 +2,4 @@
 
 import ctypes
 
-libc = ctypes.CDLL(None)
+libc = ctypes.CDLL(None, use_errno=True)

@@ -4,7 +4,6 @@ import io
 import json
 import os
 import select
-import signal
 import socket
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from math import inf
 
 from edge_daemon.host.clock import Clock
 from edge_daemon.host.footprint import ProcessUsage
+from edge_daemon.host.pidfd import kill_by_pidfd, open_pidfd
 from edge_daemon.protocol.failures import NoMicrophone
 from edge_daemon.protocol.pipe import (
     LISTEN,
@@ -74,7 +74,7 @@ class EarProcess:
                 try:
                     theirs = [far_requests, far_records, far_handshake.detach()]
                     pid = self._fork_server.fork_ear(self._assignment, theirs)
-                    self._pidfd = self._hold(os.pidfd_open(pid))
+                    self._pidfd = self._hold(open_pidfd(pid))
                 except OSError as error:
                     raise NoMicrophone(f"No process to listen in: {error.strerror}.") from None
                 finally:
@@ -122,7 +122,7 @@ class EarProcess:
             self._requests.close()
         if self._pidfd is not None and not _readable([self._pidfd], _TO_WIPE_S):
             with suppress(ProcessLookupError):
-                signal.pidfd_send_signal(self._pidfd, signal.SIGKILL)
+                kill_by_pidfd(self._pidfd)
             # Until it is gone, its card is busy.
             _readable([self._pidfd], _TO_WIPE_S)
         self._held.close()

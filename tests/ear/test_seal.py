@@ -72,11 +72,12 @@ pyseccomp.set_api(1)
 # A child is sealed as an ear with this card is, while its parent answers as the sensor does.
 SEALED = """
 import select
+from edge_daemon.host.pidfd import open_pidfd
 from edge_daemon.protocol.pipe import Greeting
 from edge_daemon.sensor.diversion import answer
 ours, theirs = socket.socketpair()
 if child := os.fork():
-    ended = os.pidfd_open(child)
+    ended = open_pidfd(child)
     for notices in socket.recv_fds(ours, 1, 1)[1]:
         while select.select([ended, notices], [], [])[0] == [notices]:
             answer(notices, Greeting(card={card!r}))
