@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_daemon.config.mqtt import MqttSettings, Outputs
+from edge_daemon.config.mqtt import MqttSettings, OutputSettings
 from edge_daemon.host.clock import Clock
 from edge_daemon.messages.state import Occupancy
 from edge_daemon.messages.status import LISTENING
@@ -37,7 +37,9 @@ class Fleet:
         about = {"name": None, "model": "model", "interval_s": INTERVAL_S}
         parts = {"clock": Clock(), "log": logging.getLogger()}
         self.publishers = [
-            Publisher(Topics("hushcount", "hq", f"r{number}"), mqtt, Outputs(), **about, **parts)
+            Publisher(
+                Topics("hushcount", "hq", f"r{number}"), mqtt, OutputSettings(), **about, **parts
+            )
             for number in range(sensors)
         ]
         self.sent = {}

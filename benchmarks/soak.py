@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from edge_daemon.config.mqtt import MqttSettings, Outputs
+from edge_daemon.config.mqtt import MqttSettings, OutputSettings
 from edge_daemon.config.room import Config
 from edge_daemon.demo.synthetic import synthetic_room
 from edge_daemon.ear.in_memory import InMemorySource
@@ -111,7 +111,7 @@ class Mischief:
 
 
 def soak(windows, fork_server, broker):
-    outputs = Outputs(
+    outputs = OutputSettings(
         plain=True, home_assistant=True, sparkplug=True, summaries=True, diagnostics=True
     )
     config = Config("hq", "lab", mqtt=MqttSettings("127.0.0.1", broker.port), outputs=outputs)

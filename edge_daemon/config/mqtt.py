@@ -63,7 +63,7 @@ class MqttSettings:
 
 
 @dataclass(frozen=True)
-class Outputs:
+class OutputSettings:
     plain: bool = False
     home_assistant: bool = False
     sparkplug: bool = False

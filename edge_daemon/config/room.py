@@ -7,7 +7,7 @@ from typing import Annotated
 from edge_daemon.config.inputs import InputSettings
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.monitor import MonitorSettings
-from edge_daemon.config.mqtt import MqttSettings, Outputs
+from edge_daemon.config.mqtt import MqttSettings, OutputSettings
 from edge_daemon.config.names import check_topic_level
 from edge_daemon.config.occupancy import OccupancySettings
 from edge_daemon.config.reader import InvalidSetting, Verbatim, read_settings
@@ -27,7 +27,7 @@ class Config:
     quiet_hours: QuietHours | None = None
     inputs: InputSettings = InputSettings()
     mqtt: MqttSettings = MqttSettings()
-    outputs: Outputs = Outputs()
+    outputs: OutputSettings = OutputSettings()
     monitor: MonitorSettings = MonitorSettings()
 
     def __post_init__(self) -> None:

@@ -109,7 +109,7 @@ def _invent_the_past(hub: Hub, now: int) -> None:
         until = now - _DOWN_FOR_S.get(room, 0)
         hub.site.remember(room, until)
         for begin in range((now // _DAY_S - _DAYS_BEHIND) * _DAY_S, until, PERIOD_S):
-            hub.ledger.add_state(room, _state(room, begin), begin, min(begin + PERIOD_S, until))
+            hub.buffer.add_state(room, _state(room, begin), begin, min(begin + PERIOD_S, until))
     hub.recorder.write()
 
 

@@ -99,7 +99,7 @@ def parts_of_summary(room: str, summary: Summary, clock_error_s: float) -> Itera
         yield Part(room, begin, Figures(*sums, peak, high, 0, end))
 
 
-class Ledger:
+class HistoryBuffer:
     """What is not yet in the database. The feed's thread adds, and the recorder's drains."""
 
     def __init__(self) -> None:

@@ -4,7 +4,7 @@ import logging
 
 from edge_daemon.host.clock import Clock
 from edge_daemon.hub.history import History, HistoryFailed, StoredRoom
-from edge_daemon.hub.quarters import Ledger, Part
+from edge_daemon.hub.quarters import HistoryBuffer, Part
 from edge_daemon.hub.room import RoomHealth, WatchedRoom
 from edge_daemon.hub.site import Site
 
@@ -20,10 +20,10 @@ _CLOCK_STEP_S = 3600
 
 class HistoryRecorder:
     def __init__(
-        self, site: Site, ledger: Ledger, history: History, keep_days: int, clock: Clock
+        self, site: Site, buffer: HistoryBuffer, history: History, keep_days: int, clock: Clock
     ) -> None:
         self._site = site
-        self._ledger = ledger
+        self._buffer = buffer
         self._history = history
         self._keep_s = 86_400 * keep_days
         self._clock = clock
@@ -40,7 +40,7 @@ class HistoryRecorder:
 
     def write_if_due(self) -> None:
         """A summary is due at once: it holds a quarter of an hour, and won't be sent again."""
-        urgent = self._ledger.holds_summaries and not self.problem
+        urgent = self._buffer.holds_summaries and not self.problem
         if urgent or self._clock.monotonic() - self._written_at >= WRITE_EVERY_S:
             self.write()
 
@@ -50,7 +50,7 @@ class HistoryRecorder:
             if self.problem:
                 self._read_rooms()  # a write that seemed to fail may have gone through
                 self._write_parts()
-            self._unwritten = self._ledger.drain()
+            self._unwritten = self._buffer.drain()
             self._write_parts(exactly=last)
             if self._written_at - self._forgot_at >= _FORGET_EVERY_S:
                 self._forget()

@@ -18,7 +18,7 @@ from edge_daemon.host.systemd import notify
 from edge_daemon.hub.api import Api
 from edge_daemon.hub.feed import follow
 from edge_daemon.hub.history import History
-from edge_daemon.hub.quarters import Ledger
+from edge_daemon.hub.quarters import HistoryBuffer
 from edge_daemon.hub.recorder import HistoryRecorder
 from edge_daemon.hub.site import Site
 from edge_daemon.hub.web import Web
@@ -36,11 +36,11 @@ class Hub:
     ) -> None:
         zone = config.time_zone or _machines_zone()
         self._config = config
-        self.ledger = Ledger()
-        self.site = Site(clock, listed, self.ledger)
+        self.buffer = HistoryBuffer()
+        self.site = Site(clock, listed, self.buffer)
         self._history = History(config.history, config.site)
         keep_days = config.history.keep_days
-        self.recorder = HistoryRecorder(self.site, self.ledger, self._history, keep_days, clock)
+        self.recorder = HistoryRecorder(self.site, self.buffer, self._history, keep_days, clock)
         api = Api(config, zone, self.site, self._history, self.recorder, clock, simulated)
         self._web = Web(config.web, api, clock)
         self.stopping = threading.Event()

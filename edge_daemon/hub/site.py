@@ -9,7 +9,7 @@ from edge_daemon.config.names import check_topic_level
 from edge_daemon.config.reader import InvalidSetting
 from edge_daemon.config.spreadsheet import MAX_ROOMS, ListedRoom
 from edge_daemon.host.clock import Clock
-from edge_daemon.hub.quarters import Ledger
+from edge_daemon.hub.quarters import HistoryBuffer
 from edge_daemon.hub.room import WatchedRoom
 from edge_daemon.messages.diagnostics import Diagnostics
 from edge_daemon.messages.payload import Unreadable
@@ -37,10 +37,10 @@ class Site:
     """The feed's thread writes it, and any thread may read it through `changes`."""
 
     def __init__(
-        self, clock: Clock, listed: Iterable[ListedRoom] = (), ledger: Ledger | None = None
+        self, clock: Clock, listed: Iterable[ListedRoom] = (), buffer: HistoryBuffer | None = None
     ) -> None:
         self._clock = clock
-        self._ledger = ledger
+        self._buffer = buffer
         self._lock = threading.Lock()
         self._rooms = {listing.room: WatchedRoom(listing, listed=True) for listing in listed}
         self._revision = self._retired_at = 1
@@ -126,13 +126,13 @@ class Site:
             case State():
                 if not (span := room.take_state(message, now, retained)):
                     return False
-                if self._ledger:
-                    self._ledger.add_state(room.listing.room, message, *span)
+                if self._buffer:
+                    self._buffer.add_state(room.listing.room, message, *span)
             case Summary():
                 if not room.take_summary(message, now, retained):
                     return False
-                if self._ledger:
-                    self._ledger.add_summary(room.listing.room, message, room.clock_error_s)
+                if self._buffer:
+                    self._buffer.add_summary(room.listing.room, message, room.clock_error_s)
             case Heartbeat():
                 return room.take_heartbeat(message, now, retained)
             case Status():

@@ -63,7 +63,7 @@ def report(
     ]
 
 
-class _Totals(NamedTuple):
+class _RoomTotals(NamedTuple):
     heard_s: int
     in_use_s: int
     typical_group: int
@@ -73,7 +73,7 @@ class _Totals(NamedTuple):
     includes_hold: int
 
 
-def _add_up(quarters: Iterable[NDArray[np.int32]], rooms: int) -> list[_Totals]:
+def _add_up(quarters: Iterable[NDArray[np.int32]], rooms: int) -> list[_RoomTotals]:
     """By room number. It works on whole arrays, since a month has millions of room-quarters."""
     all_heard_s, highest = np.zeros(rooms, np.int64), np.zeros((3, rooms), np.int64)
     # Seconds in use, by room and by the quarter's mean group or mean high end.
@@ -89,7 +89,7 @@ def _add_up(quarters: Iterable[NDArray[np.int32]], rooms: int) -> list[_Totals]:
         highest[:, ids] = np.maximum(highest[:, ids], peaks_and_hold)
     typical, usual_high = _percentile(by_group, 50), _percentile(by_high, _USUALLY_PERCENT)
     table = np.column_stack([all_heard_s, by_group.sum(axis=1), typical, usual_high, *highest])
-    return [_Totals(*row) for row in table.tolist()]
+    return [_RoomTotals(*row) for row in table.tolist()]
 
 
 def _percentile(seconds: NDArray[np.int64], percent: int) -> NDArray[np.intp]:
@@ -99,7 +99,7 @@ def _percentile(seconds: NDArray[np.int64], percent: int) -> NDArray[np.intp]:
     return sizes
 
 
-def _use(room: StoredRoom, totals: _Totals, possible_s: float) -> Use:
+def _use(room: StoredRoom, totals: _RoomTotals, possible_s: float) -> Use:
     heard_s, in_use_s = totals.heard_s, totals.in_use_s
     judged = heard_s > 0 and heard_s >= ENOUGH_HEARD * possible_s
     too_big = None

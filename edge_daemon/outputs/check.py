@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
 from edge_daemon import __version__
-from edge_daemon.config.mqtt import MqttSettings, Outputs
+from edge_daemon.config.mqtt import MqttSettings, OutputSettings
 from edge_daemon.errors import HushcountError
 from edge_daemon.host.clock import Clock
 from edge_daemon.messages.status import STOPPED, Status
@@ -40,7 +40,11 @@ class BrokerFinding:
 
 
 def check_broker(
-    topics: Topics, mqtt: MqttSettings, outputs: Outputs, interval_s: float, name: str | None = None
+    topics: Topics,
+    mqtt: MqttSettings,
+    outputs: OutputSettings,
+    interval_s: float,
+    name: str | None = None,
 ) -> BrokerFinding:
     """Raises HushcountError, with the cause and the fix."""
     broker = Broker(mqtt)

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from edge_daemon import __version__
-from edge_daemon.config.mqtt import MqttSettings, Outputs
+from edge_daemon.config.mqtt import MqttSettings, OutputSettings
 from edge_daemon.host.clock import Clock
 from edge_daemon.host.log import Log
 from edge_daemon.messages.status import STOPPED, Status
@@ -32,7 +32,7 @@ class Publisher:
         self,
         topics: Topics,
         mqtt: MqttSettings,
-        outputs: Outputs,
+        outputs: OutputSettings,
         *,
         name: str | None,
         model: str,

@@ -1,6 +1,6 @@
 """Every output that the config turns on, and the connections that carry them."""
 
-from edge_daemon.config.mqtt import MqttSettings, Outputs
+from edge_daemon.config.mqtt import MqttSettings, OutputSettings
 from edge_daemon.host.clock import Clock
 from edge_daemon.messages.freshness import DEFAULT_INTERVAL_S
 from edge_daemon.messages.status import Status
@@ -20,7 +20,7 @@ from edge_daemon.outputs.summaries import Summaries
 
 
 def routes(
-    topics: Topics, mqtt: MqttSettings, enabled: Outputs, about: Status, clock: Clock
+    topics: Topics, mqtt: MqttSettings, enabled: OutputSettings, about: Status, clock: Clock
 ) -> list[Route[Output]]:
     """The main one comes first. Each of the others needs a will of its own."""
     interval_s = about.interval_s or DEFAULT_INTERVAL_S

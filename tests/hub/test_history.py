@@ -14,7 +14,7 @@ from edge_daemon.errors import HushcountError, UsageError
 from edge_daemon.host.clock import SimulatedClock, iso_time
 from edge_daemon.hub import usage
 from edge_daemon.hub.history import History
-from edge_daemon.hub.quarters import Figures, Ledger, Part, extended
+from edge_daemon.hub.quarters import Figures, HistoryBuffer, Part, extended
 from edge_daemon.hub.recorder import HistoryRecorder
 from edge_daemon.hub.room import WatchedRoom
 from edge_daemon.hub.site import Site
@@ -32,10 +32,10 @@ class Recording:
     """A site and its history, without a broker."""
 
     def __init__(self, database, clock=None, site="hq", keep_days=400, listed=()):
-        self.clock, ledger = clock or SimulatedClock(NOON), Ledger()
-        self.site = Site(self.clock, listed, ledger)
+        self.clock, buffer = clock or SimulatedClock(NOON), HistoryBuffer()
+        self.site = Site(self.clock, listed, buffer)
         self.history = History(HistorySettings(str(database)), site)
-        self.recorder = HistoryRecorder(self.site, ledger, self.history, keep_days, self.clock)
+        self.recorder = HistoryRecorder(self.site, buffer, self.history, keep_days, self.clock)
         self.site.set_connection(True, "")
 
     def send(self, *messages, room="lab"):
@@ -72,16 +72,16 @@ def summary(begin_min, end_min, in_use, shift_s=0, **changes):
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)
 @given(st.lists(st.tuples(st.integers(0, 2000), st.integers(1, 900), st.booleans()), max_size=30))
 def test_no_order_of_states_and_summaries_counts_a_second_twice(spans):
-    ledger, stored, covered = Ledger(), {}, set()
+    buffer, stored, covered = HistoryBuffer(), {}, set()
     for begin, length, is_summary in spans:
         end = min(begin + length, begin - begin % 900 + 900) if is_summary else begin + length
         covered.update(range(begin, end))
         if is_summary:
             minutes = (end - begin) / 60
-            ledger.add_summary("lab", Summary(begin, end, 2, 2, *[minutes] * 4), 0)
+            buffer.add_summary("lab", Summary(begin, end, 2, 2, *[minutes] * 4), 0)
         else:
-            ledger.add_state("lab", state(2), begin, end)
-    for part in 2 * ledger.drain():
+            buffer.add_state("lab", state(2), begin, end)
+    for part in 2 * buffer.drain():
         stored[part.quarter] = extended(stored.get(part.quarter), part)
     for start, figures in stored.items():
         assert (

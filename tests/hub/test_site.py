@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from edge_daemon.config.spreadsheet import ListedRoom
 from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.hub import site as site_module
-from edge_daemon.hub.quarters import Ledger
+from edge_daemon.hub.quarters import HistoryBuffer
 from edge_daemon.hub.room import WatchedRoom
 from edge_daemon.hub.site import Site
 from edge_daemon.messages.status import Availability, Heartbeat, Status
@@ -19,8 +19,8 @@ from tests.rig.parts import NOON
 
 class Watched:
     def __init__(self, *listed):
-        self.clock, self.ledger = SimulatedClock(NOON), Ledger()
-        self.site = Site(self.clock, map(ListedRoom, listed), self.ledger)
+        self.clock, self.buffer = SimulatedClock(NOON), HistoryBuffer()
+        self.site = Site(self.clock, map(ListedRoom, listed), self.buffer)
         self.site.set_connection(True, "")
 
     def send(self, *messages, room="lab", retained=False):
@@ -60,7 +60,7 @@ def test_an_old_state_is_not_current_however_often_it_comes(lab):
         lab.clock.sleep(20)
         lab.send(*greeting(), state(0, 1_577_836_800))
     assert lab.sees("health", "occupied") == ("silent", None)
-    assert not lab.ledger.drain()
+    assert not lab.buffer.drain()
 
 
 @pytest.mark.parametrize(
@@ -150,7 +150,7 @@ def test_no_payload_harms_another_room_or_gives_impossible_figures(data):
     watched.site.take(topic("other", kind), data.draw(st.binary()))
     assert watched.sees("participants") == (3,)
     json.dumps(watched.site.rooms(WatchedRoom.describe), allow_nan=False)
-    for part in watched.ledger.drain():
+    for part in watched.buffer.drain():
         heard_s, in_use_s, person_s, high_s, peak, high, *_ = part.figures
         assert 0 <= in_use_s <= heard_s <= 900
         assert in_use_s <= person_s <= peak * in_use_s and peak <= high <= 10

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from edge_daemon.config.inputs import Input, InputSettings
-from edge_daemon.config.mqtt import Outputs
+from edge_daemon.config.mqtt import OutputSettings
 from edge_daemon.errors import HushcountError
 from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt import probe, session
@@ -36,7 +36,7 @@ def far_away(monkeypatch):
 def doctor(port, mqtt=None, **outputs):
     broker = settings(port, mqtt)
     topics = Topics(broker.topic_prefix, "hq", "lab")
-    return check.check_broker(topics, broker, Outputs(**outputs), interval_s=0.2)
+    return check.check_broker(topics, broker, OutputSettings(**outputs), interval_s=0.2)
 
 
 def reaches(publisher, state):
@@ -217,13 +217,15 @@ def test_client_ids_differ_whenever_topics_do():
 
 def test_the_documented_acl_is_the_one_that_is_generated():
     topics, inputs = Topics("hushcount", "hq", "meeting-3"), (Input("zigbee2mqtt/pir-3"),)
-    lines = acl_lines(topics, Outputs(**EVERY_OUTPUT), InputSettings(inputs))
+    lines = acl_lines(topics, OutputSettings(**EVERY_OUTPUT), InputSettings(inputs))
     assert "\n".join(("user meeting-3", *lines)) in (ROOT / "docs/mqtt.md").read_text()
 
 
 @pytest.mark.parametrize("room", ["lab", "big lab"])
 def test_the_generated_acl_confines_a_sensor_to_its_own_topics(mosquitto, publish, room):
-    lines = acl_lines(Topics("hushcount", "hq", room), Outputs(**EVERY_OUTPUT), InputSettings())
+    lines = acl_lines(
+        Topics("hushcount", "hq", room), OutputSettings(**EVERY_OUTPUT), InputSettings()
+    )
     heard = start_with_acl(mosquitto, "user lab", *lines).subscribe()
     reaches(publish(mosquitto.port, LOGIN, "boardroom", **EVERY_OUTPUT), BrokerState.DENIED)
     reaches(publish(mosquitto.port, LOGIN, room, **EVERY_OUTPUT), BrokerState.CONNECTED)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from edge_daemon.config.mqtt import MqttSettings, Outputs
+from edge_daemon.config.mqtt import MqttSettings, OutputSettings
 from edge_daemon.errors import UsageError
 from edge_daemon.mqtt.broker import Broker, BrokerState
 from edge_daemon.mqtt.credentials import read_password
@@ -85,6 +85,8 @@ def test_a_simple_private_ca_and_a_client_certificate_work(
     tls = (f"certfile {cert}", f"keyfile {key}", f"cafile {ca}", "require_certificate true")
     heard = mosquitto.start(*tls, "use_identity_as_username true").subscribe()
     mqtt = {"host": "localhost", "ca_file": ca, "cert_file": cert, "key_file": key}
-    assert "with TLS" in check_broker(LAB, settings(mosquitto.port, mqtt), Outputs(), 20).text
+    assert (
+        "with TLS" in check_broker(LAB, settings(mosquitto.port, mqtt), OutputSettings(), 20).text
+    )
     publish(mosquitto.port, mqtt).report(report(2))
     heard.wait_count("state", 1)

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from edge_daemon.config.mqtt import Outputs
+from edge_daemon.config.mqtt import OutputSettings
 from edge_daemon.errors import HushcountError
 from edge_daemon.mqtt import session
 from edge_daemon.mqtt.broker import BrokerState
@@ -54,7 +54,7 @@ def hurry(monkeypatch):
 def test_a_denying_acl_is_found_by_reading_status_back(port, publish, caplog):
     login = {"username": "nobody"}
     with pytest.raises(HushcountError, match="ACL"):
-        check_broker(LAB, settings(port, login), Outputs(), 20)
+        check_broker(LAB, settings(port, login), OutputSettings(), 20)
     publisher = publish(port, login)
     publisher.report(report(2))
     wait_for(lambda: publisher.broker_state == BrokerState.DENIED)
@@ -62,7 +62,10 @@ def test_a_denying_acl_is_found_by_reading_status_back(port, publish, caplog):
 
 
 def test_every_output_works_without_a_complaint(port, publish, caplog):
-    assert "lets it write" in check_broker(LAB, settings(port), Outputs(**EVERY_OUTPUT), 20).text
+    assert (
+        "lets it write"
+        in check_broker(LAB, settings(port), OutputSettings(**EVERY_OUTPUT), 20).text
+    )
     heard = Subscriber(port, "#")
     publisher = publish(port, **EVERY_OUTPUT)
     publisher.report(report(2))

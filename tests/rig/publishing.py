@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from edge_daemon.config.mqtt import MqttSettings, Outputs
+from edge_daemon.config.mqtt import MqttSettings, OutputSettings
 from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt import client
@@ -59,7 +59,7 @@ def publish(clock, caplog, monkeypatch):
         publisher = Publisher(
             Topics(broker.topic_prefix, "hq", room),
             broker,
-            Outputs(**outputs),
+            OutputSettings(**outputs),
             name=None,
             model="model",
             interval_s=interval_s,
