@@ -6,7 +6,11 @@ import pytest
 pytest.importorskip("transformers")
 
 from edge_daemon.lab.audit.watching.attack import traffic_figures
-from edge_daemon.lab.audit.watching.classifier import area_under_curve, held_out_scores
+from edge_daemon.lab.audit.watching.classifier import (
+    area_under_curve,
+    held_out_scores,
+    with_tallies,
+)
 from edge_daemon.lab.audit.watching.day import NOBODY, record_day
 from edge_daemon.lab.audit.watching.wiretap import Packet
 from tests.rig.parts import room
@@ -20,6 +24,14 @@ def test_the_classifier_finds_a_small_leak_under_load_and_invents_none(leak, lea
     log_times[:, 0] += leak * busy
     area, _ = area_under_curve(held_out_scores(log_times, busy, late), busy[late])
     assert least <= area <= most
+
+
+def test_a_few_periods_show_a_leak_whose_sizes_lie_on_both_sides_of_an_empty_rooms():
+    rng = np.random.default_rng(0)
+    busy, late = np.arange(64) % 2 == 0, np.arange(64) >= 32
+    sizes = np.where(busy, rng.choice([209, 212], 64, p=[0.15, 0.85]), rng.choice([210, 211], 64))
+    figures = with_tallies(np.tile(sizes[:, None], 3).astype(float))
+    assert area_under_curve(held_out_scores(figures, busy, late), busy[late])[0] > 0.9
 
 
 def test_the_area_under_the_curve_by_hand():

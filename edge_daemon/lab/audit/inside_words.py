@@ -14,7 +14,7 @@ from edge_daemon.ear.shredder import FRAME, GAP
 from edge_daemon.lab.audit import rejoining, restoring
 from edge_daemon.lab.audit.insides import OpenedCounter
 from edge_daemon.lab.audit.material import LEVEL_DB, WINDOW, AuditMaterial, any_crop, stolen
-from edge_daemon.lab.audit.plan import AuditFinding, Size, seeded
+from edge_daemon.lab.audit.plan import Finding, Size, seeded
 from edge_daemon.lab.audit.recognisers import match_error_rate, recognisers
 from edge_daemon.lab.audit.words import ORDER_GIVEN
 from edge_daemon.lab.scenes.signals import at_level
@@ -24,7 +24,7 @@ _MOMENTS_A_SHRED = (FRAME + GAP) // restoring.HOP
 
 def attack_words_inside(
     counter: OpenedCounter, material: AuditMaterial, size: Size, seed: int, whisper: str
-) -> Iterator[AuditFinding]:
+) -> Iterator[Finding]:
     rng, voices = seeded(seed, "embeddings"), material.training
     lessons = [_lesson(rng, counter, voices[i % len(voices)]) for i in range(2 * size.word_steps)]
     rejoiner = rejoining.LearnedRejoiner(rng, [rows for rows, _ in lessons], size.word_steps)
@@ -48,7 +48,7 @@ def attack_words_inside(
             hiss = rng.standard_normal((envelope.shape[1] - 1) * restoring.HOP, np.float32)
             clips[method].append(restoring.shaped(hiss, envelope))
     for method, shares in joins.items():
-        yield AuditFinding(method, "default", 1, "joins_restored", float(np.mean(shares)))
+        yield Finding(method, "default", 1, "joins_restored", float(np.mean(shares)))
     texts, details = [u.text for u in utterances], {"utterances": len(utterances)}
     for recogniser in recognisers(whisper):
         for method, some in clips.items():
@@ -56,7 +56,7 @@ def attack_words_inside(
                 f"{recogniser.name}+embeddings+{method}",
                 match_error_rate(texts, recogniser(some)),
             )
-            yield AuditFinding(name, "default", 1, "mer", error, method == ORDER_GIVEN, details)
+            yield Finding(name, "default", 1, "mer", error, method == ORDER_GIVEN, details)
 
 
 def _lesson(rng: Generator, counter: OpenedCounter, voice: Floats) -> tuple[Tensor, Tensor]:

@@ -41,7 +41,7 @@ SIZES = {
 
 
 @dataclass(frozen=True)
-class AuditFinding:
+class Finding:
     attack: str
     condition: str
     talkers: int
@@ -60,7 +60,7 @@ class AuditFinding:
 
 @dataclass
 class Evidence:
-    findings: list[AuditFinding] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
     # False-alarm and miss rates, by condition and attack.
     curves: dict[tuple[str, str], tuple[Doubles, Doubles]] = field(default_factory=dict)
 

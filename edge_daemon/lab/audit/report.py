@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from scipy.stats import norm
 
 from edge_daemon import __version__
-from edge_daemon.lab.audit.plan import FUSION, AuditFinding, Evidence
+from edge_daemon.lab.audit.plan import FUSION, Evidence, Finding
 from edge_daemon.lab.audit.summary import select, summary
 from edge_daemon.lab.shredding import CONDITIONS
 
@@ -48,7 +48,7 @@ def html_report(evidence: Evidence, size: str) -> str:
     return "\n".join(parts) + "</html>\n"
 
 
-def _words(findings: list[AuditFinding]) -> list[str]:
+def _words(findings: list[Finding]) -> list[str]:
     parts = [
         "<h2>Words</h2>",
         _paragraph("Match error rate: 0 is every word right, 1 is none."),
@@ -62,7 +62,7 @@ def _words(findings: list[AuditFinding]) -> list[str]:
     return [*parts, "<h3>Share of true joins restored, one talker</h3>", _by_condition(joins)]
 
 
-def _voices(findings: list[AuditFinding], curves: Figure) -> list[str]:
+def _voices(findings: list[Finding], curves: Figure) -> list[str]:
     parts = [
         "<h2>Voices</h2>",
         _paragraph(
@@ -105,7 +105,7 @@ def _voices(findings: list[AuditFinding], curves: Figure) -> list[str]:
     ]
 
 
-def _counter(findings: list[AuditFinding]) -> list[str]:
+def _counter(findings: list[Finding]) -> list[str]:
     words = [f for f in findings if f.metric in ("mer", "joins_restored")]
     return [
         "<h2>The counter's insides, and the ear's records</h2>",
@@ -115,7 +115,7 @@ def _counter(findings: list[AuditFinding]) -> list[str]:
     ]
 
 
-def _sensor(findings: list[AuditFinding]) -> list[str]:
+def _sensor(findings: list[Finding]) -> list[str]:
     parts = [
         "<h2>The resource log, and encrypted traffic</h2>",
         _paragraph(
@@ -129,16 +129,16 @@ def _sensor(findings: list[AuditFinding]) -> list[str]:
     return parts
 
 
-def _by_condition(findings: list[AuditFinding], more: Iterable[Sequence[object]] = ()) -> str:
+def _by_condition(findings: list[Finding], more: Iterable[Sequence[object]] = ()) -> str:
     return _pivot(findings, [f.condition for f in findings], CONDITIONS, more)
 
 
-def _by_variation(findings: list[AuditFinding]) -> str:
+def _by_variation(findings: list[Finding]) -> str:
     return _pivot(findings, [f.details.get("variation", "as usual") for f in findings])
 
 
 def _pivot(
-    findings: list[AuditFinding],
+    findings: list[Finding],
     columns: list[str],
     order: Iterable[str] = (),
     more: Iterable[Sequence[object]] = (),
@@ -172,7 +172,7 @@ def _image(figure: Figure, description: str) -> str:
     return f'<img alt="{description}" src="data:image/png;base64,{encoded}">'
 
 
-def _words_plot(findings: list[AuditFinding]) -> Figure:
+def _words_plot(findings: list[Finding]) -> Figure:
     figure = Figure(figsize=(7, 3), layout="constrained")
     axes = figure.subplots()
     for shift, given, label in ((-0.2, False, "best attack"), (0.2, True, "true order given")):

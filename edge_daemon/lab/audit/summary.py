@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from edge_daemon.lab.audit.plan import UNPROTECTED, AuditFinding
+from edge_daemon.lab.audit.plan import UNPROTECTED, Finding
 
 
-def select(findings: list[AuditFinding], **wanted: Any) -> list[AuditFinding]:
+def select(findings: list[Finding], **wanted: Any) -> list[Finding]:
     """By the fields of their lines. None asks for a field's absence."""
     lines = ((finding, finding.as_line()) for finding in findings)
     return [f for f, line in lines if all(line.get(key) == wanted[key] for key in wanted)]
 
 
-def summary(findings: list[AuditFinding]) -> list[str]:
+def summary(findings: list[Finding]) -> list[str]:
     """A paragraph for each group that ran."""
 
     def least(group: str, metric: str, condition: str = "default", **more: Any) -> float:

@@ -13,7 +13,7 @@ from edge_daemon.array_types import Doubles, Flags, Floats
 from edge_daemon.lab.audit import detection
 from edge_daemon.lab.audit.costs import Bill
 from edge_daemon.lab.audit.material import AuditMaterial, narrow_band, stolen
-from edge_daemon.lab.audit.plan import AuditFinding, Evidence, Size, seeded
+from edge_daemon.lab.audit.plan import Evidence, Finding, Size, seeded
 from edge_daemon.lab.audit.trials import Speakers, Tests, training_set
 from edge_daemon.lab.audit.verifier import Maker, Verifier
 
@@ -176,7 +176,7 @@ class VoiceAttack:
             for metric in ["eer"] if variation else metrics:
                 mean, spread = metrics[metric]
                 more = {**details, "std": round(spread, 4)}
-                finding = AuditFinding(name, self._condition, talkers, metric, mean, details=more)
+                finding = Finding(name, self._condition, talkers, metric, mean, details=more)
                 self.evidence.findings.append(finding)
 
     def report_costs(self) -> None:
@@ -197,7 +197,7 @@ class VoiceAttack:
             for metric, value in costs.items():
                 note = bill.energy_note if metric == "energy_wh" else {}
                 self.evidence.findings.append(
-                    AuditFinding(name, self._condition, 1, metric, value, details=note)
+                    Finding(name, self._condition, 1, metric, value, details=note)
                 )
 
 

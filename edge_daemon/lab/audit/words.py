@@ -19,7 +19,7 @@ from edge_daemon.lab.audit.material import (
     any_crop,
     stolen,
 )
-from edge_daemon.lab.audit.plan import AuditFinding, Size, seeded
+from edge_daemon.lab.audit.plan import Finding, Size, seeded
 from edge_daemon.lab.audit.recognisers import match_error_rate, recognisers
 from edge_daemon.lab.audit.restoring import EnvelopeRestorer, with_gaps
 from edge_daemon.lab.audit.unflattening import partly_unflattened, unflattened
@@ -55,9 +55,7 @@ class _Rejoiner:
         return self._learned.scores(rejoining.describe(self._prepare(shreds)))
 
 
-def attack_words(
-    material: AuditMaterial, size: Size, seed: int, whisper: str
-) -> Iterator[AuditFinding]:
+def attack_words(material: AuditMaterial, size: Size, seed: int, whisper: str) -> Iterator[Finding]:
     listeners, voices, steps = recognisers(whisper), material.training, size.word_steps
     utterances = material.utterances(seeded(seed, "utterances"))
     restore = EnvelopeRestorer(seeded(seed, "restorer"), voices, steps)
@@ -78,7 +76,7 @@ def attack_words(
         }
         clips, joins = _arrangements(mixtures, condition, rejoiners, restore)
         for method, shares in joins.items():
-            yield AuditFinding(method, condition, talkers, "joins_restored", float(np.mean(shares)))
+            yield Finding(method, condition, talkers, "joins_restored", float(np.mean(shares)))
         for recogniser in listeners:
             for method, some in clips.items():
                 # Several attacks can arrive at the same audio; transcribe it once.
@@ -86,7 +84,7 @@ def attack_words(
                 new = {k: clip for k, clip in zip(keys, some, strict=True) if k not in transcripts}
                 transcripts |= zip(new, recogniser(list(new.values())), strict=True)
                 heard = [transcripts[key] for key in keys]
-                yield AuditFinding(
+                yield Finding(
                     f"{recogniser.name}+{method}",
                     condition,
                     talkers,

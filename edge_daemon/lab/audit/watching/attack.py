@@ -18,12 +18,13 @@ from edge_daemon.array_types import Doubles, Flags, Floats
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.room import Config
 from edge_daemon.errors import HushcountError
-from edge_daemon.lab.audit.plan import UNPROTECTED, AuditFinding
+from edge_daemon.lab.audit.plan import UNPROTECTED, Finding
 from edge_daemon.lab.audit.watching import sensor
 from edge_daemon.lab.audit.watching.classifier import (
     area_under_curve,
     held_out_scores,
     with_changes,
+    with_tallies,
 )
 from edge_daemon.lab.audit.watching.day import NOBODY, REGULARS, Day, record_day
 from edge_daemon.lab.audit.watching.wiretap import Packet, Wiretap
@@ -41,7 +42,7 @@ class Observed:
 
 def attack_sensor(
     rng: Generator, voices: list[Floats], periods: int, model: Path | None
-) -> Iterator[AuditFinding]:
+) -> Iterator[Finding]:
     with TemporaryDirectory() as folder:
         tap, tape = Wiretap(Path(folder)), Path(folder, "tape")
         config = Config("audit", f"room-{os.getpid()}", model=model, mqtt=tap.settings)
@@ -67,6 +68,7 @@ def watch(tap: Wiretap, config: Config, day: Day, protected: bool) -> Observed:
         raise HushcountError(f"The sensor under watch stopped early. {last_words}")
     jumps = np.array([jump for period in periods for jump in period["jumps"]])
     sizes, times = traffic_figures(tap.packets, jumps, config.sampling.interval_s, len(periods))
+    sizes = with_tallies(sizes)
     memory, others = _log([period["record"] for period in periods])
     figures = {
         "resource_log": np.hstack([memory, others]),
@@ -111,7 +113,7 @@ def traffic_figures(
     return sizes, times
 
 
-def _findings(observed: Observed, day: Day, condition: str, **more: str) -> Iterator[AuditFinding]:
+def _findings(observed: Observed, day: Day, condition: str, **more: str) -> Iterator[Finding]:
     busy, late = day.who != NOBODY, np.arange(len(day.who)) >= len(day.who) // 2
     fair, alone = observed.right, day.who >= 0
     if fair.mean() < 0.8:
@@ -124,7 +126,7 @@ def _findings(observed: Observed, day: Day, condition: str, **more: str) -> Iter
             metric = "occupancy_auc" if minutes == 1 else f"occupancy_auc_{minutes}_minutes"
             details = {"std": round(spread, 4), "periods": len(truth), **more}
             if np.isfinite(value):
-                yield AuditFinding(attack, condition, 1, metric, value, details=details)
+                yield Finding(attack, condition, 1, metric, value, details=details)
         if attack in ("resource_log", "traffic"):
             areas = []
             for regular in range(REGULARS):
@@ -132,6 +134,6 @@ def _findings(observed: Observed, day: Day, condition: str, **more: str) -> Iter
                 scores = held_out_scores(figures[alone], theirs[alone], late[alone])
                 areas.append(area_under_curve(scores, theirs[alone & late])[0])
             details = {"periods": len(scores), **more}
-            yield AuditFinding(
+            yield Finding(
                 attack, condition, 1, "identity_auc", float(np.mean(areas)), details=details
             )

@@ -18,6 +18,14 @@ def with_changes(figures: Doubles) -> Doubles:
     return np.hstack([figures, figures - median_filter(figures, (_NEIGHBOURS, 1))])
 
 
+def with_tallies(sizes: Doubles) -> Doubles:
+    """(period, size), and how often each distinct size occurs in the period.
+
+    A busy room's messages may be shorter or longer than an empty one's, which no line separates.
+    """
+    return np.hstack([sizes, (sizes[:, :, None] == np.unique(sizes)).sum(axis=1)])
+
+
 def held_out_scores(figures: Doubles, truth: Flags, held_out: Flags) -> Doubles:
     """Linear models find small shifts in ratios and in ranks. Trees find everything else."""
     # A period that the machine interrupted would otherwise set a figure's scale.
