@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import soundfile
@@ -14,6 +15,8 @@ from edge_daemon.errors import UsageError
 
 AUDIO_SUFFIXES = {".flac", ".mp3", ".ogg", ".opus", ".wav"}
 _FOLDERS = ("speech", "noise", "rooms", "turns")
+# Recordings by their kind, which is the first word of a file's name.
+Sounds = dict[str, list[Floats]]
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,14 @@ class Corpus:
         return {folder.name: files for folder in folders if (files := audio_files(folder))}
 
     def noises(self, split: str) -> list[Floats]:
-        return [read_mono(path) for path in audio_files(self._folder("noise", split))]
+        return [clip for clips in self.noises_by_kind(split).values() for clip in clips]
+
+    def noises_by_kind(self, split: str) -> Sounds:
+        return _by_kind(self._folder("noise", split))
+
+    def sounds(self, split: str, source: Literal["people", "building"]) -> Sounds:
+        """People who don't talk, or what an empty room hears."""
+        return _by_kind(self._folder("sounds", f"{split}/{source}"))
 
     def laughs(self, split: str) -> list[Floats]:
         """A corpus need have none."""
@@ -65,6 +75,18 @@ class Corpus:
         if not folder.is_dir() or not any(folder.iterdir()):
             raise UsageError(f"{folder} is missing or empty. See docs/training.md for the layout.")
         return folder
+
+
+def _by_kind(folder: Path) -> Sounds:
+    sounds: Sounds = {}
+    for path in audio_files(folder):
+        sounds.setdefault(path.stem.split("-")[0], []).append(read_mono(path))
+    return sounds
+
+
+def merged(*collections: Sounds) -> Sounds:
+    kinds = dict.fromkeys(kind for sounds in collections for kind in sounds)
+    return {kind: [clip for each in collections for clip in each.get(kind, [])] for kind in kinds}
 
 
 def audio_files(folder: Path) -> list[Path]:

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.random import Generator
 
 from edge_daemon.array_types import Floats
-from edge_daemon.lab.corpus import Corpus, Turn
+from edge_daemon.lab.corpus import Corpus, Turn, merged
 from edge_daemon.lab.scenes import signals
 from edge_daemon.lab.scenes.delivery import deliver, enliven, recite
 from edge_daemon.lab.scenes.noises import Noises, any_part
+from edge_daemon.lab.scenes.outbursts import Outbursts
 from edge_daemon.lab.scenes.rooms import POSITIONS, Room, headsets, measured_room, simulated_room
 from edge_daemon.lab.scenes.scene import Acoustics as Acoustics
 from edge_daemon.lab.scenes.scene import Scene, Seat, all_at_once, nobody, somewhere, taking_turns
@@ -39,10 +40,18 @@ class Mixer:
         ]
         self._simulated = [simulated_room(rng) for _ in range(len(responses) * 2)]
         self._headsets = [headsets(rng, self.room(rng)) for _ in range(len(responses) * 2)]
-        self.noises = Noises(rng, corpus.noises(split), speeds, self._measured)
+        sounds = merged(
+            corpus.noises_by_kind(split),
+            corpus.sounds(split, "people"),
+            corpus.sounds(split, "building"),
+        )
+        recordings = [clip for clips in sounds.values() for clip in clips]
+        self.noises = Noises(rng, recordings, speeds, self._measured)
+        laughs = corpus.laughs(split)
+        self.outbursts = Outbursts(rng, merged(sounds, {"laughter": laughs}), self.voices)
         self._laughs = [
             np.pad(signals.at_speed(laugh, speed), (0, SCENE))
-            for laugh in corpus.laughs(split)
+            for laugh in laughs
             for speed in self.voices.speeds
         ]
 
@@ -84,6 +93,13 @@ class Mixer:
         if turns and rng.random() < 0.3:
             longest = max(turns, key=lambda turn: turn.end_s - turn.start_s)
             turns = [turn for turn in turns if turn.speaker == longest.speaker]
+        return self._animated(rng, turns)
+
+    def busy(self, rng: Generator) -> Scene:
+        """A lively meeting at a moment when three or more people get a word in."""
+        return self._animated(rng, self._patterns.draw_busy(rng))
+
+    def _animated(self, rng: Generator, turns: list[Turn]) -> Scene:
         close = rng.random() < 0.6
         room = self._headsets[rng.integers(len(self._headsets))] if close else self.room(rng)
         acoustics = Acoustics(room, rng.uniform(12, 38))

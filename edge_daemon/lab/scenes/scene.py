@@ -40,6 +40,7 @@ class Scene:
     spoken_s: Floats  # (frame, talker): time in a turn, pauses included
     power: Floats  # (frame, talker): before the room, relative to the talker's usual level
     seats: list[Seat]
+    hidden: Floats | float = 0  # (frame,): 1 where an outburst drowns the talk
 
     def talkers(self, frames: int = MAX_FRAMES) -> int:
         return min(int((self.spoken_s[:frames].sum(axis=0) >= TALKER_S).sum()), MAX_TALKERS)
@@ -68,7 +69,7 @@ def taking_turns(
             tracks[talker] = whispered(rng, tracks[talker])
     seated = [seats[name] for name in names]
     samples = _through_room(rng, tracks, seated, acoustics.room) + noise
-    return Scene(samples, acoustics, spoken_s, _frame_power(tracks), seated)
+    return Scene(samples, acoustics, spoken_s, frame_power(tracks), seated)
 
 
 def all_at_once(
@@ -77,7 +78,7 @@ def all_at_once(
     tracks = np.stack([voices.talk(rng, seat.voice, SCENE) for seat in seats])
     samples = at_level(_through_room(rng, tracks, seats, acoustics.room)) + noise
     spoken_s = np.full((MAX_FRAMES, len(seats)), STRIDE_S, np.float32)
-    return Scene(samples, acoustics, spoken_s, _frame_power(tracks), seats)
+    return Scene(samples, acoustics, spoken_s, frame_power(tracks), seats)
 
 
 def _through_room(rng: Generator, tracks: Floats, seats: list[Seat], room: Room | None) -> Floats:
@@ -106,7 +107,7 @@ def somewhere(rng: Generator, noise: Floats, room: Room | None, far_share: float
     return at_level(filtered(noise, room.positions[-1])) * signals.rms(noise)
 
 
-def _frame_power(tracks: Floats) -> Floats:
+def frame_power(tracks: Floats) -> Floats:
     frames = tracks.reshape(len(tracks), MAX_FRAMES + 1, STRIDE)[:, :MAX_FRAMES, :FRAME]
     return np.asarray(np.vecdot(frames, frames).T / FRAME, np.float32)
 

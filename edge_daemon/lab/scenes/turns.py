@@ -12,6 +12,7 @@ from edge_daemon.limits import MAX_WINDOW_S
 
 # Anyone who speaks this long in a window is one of its talkers.
 TALKER_S = 0.5
+_BUSY = 3
 
 
 def excerpt(turns: list[Turn], start_s: float, length_s: float) -> list[Turn]:
@@ -52,6 +53,11 @@ class TurnPatterns:
         # A lone word too short to count is rare here: to miss a longer one is the worse error.
         lone_word = (counts == 0) & np.array([bool(window) for window in self._windows])
         self._odds = np.cumsum(np.where(lone_word, odds / 3, odds))
+        self._busy = np.flatnonzero(counts >= min(_BUSY, counts.max()))
+
+    def draw_busy(self, rng: Generator) -> list[Turn]:
+        """Three talkers or more, most of whom put in only a word or two."""
+        return self._windows[int(rng.choice(self._busy))]
 
     def draw(self, rng: Generator, conversations: int = 1) -> list[Turn]:
         picks = np.searchsorted(self._odds, rng.random(conversations) * self._odds[-1])

@@ -62,6 +62,24 @@ def laugh(rng: Generator, vowels: Vowels, speed: float, samples: int) -> Floats:
     return at_level(np.asarray(voiced * np.sin(np.pi * phase) ** 4, np.float32))
 
 
+def loud_laugh(rng: Generator, vowels: Vowels, samples: int) -> Floats:
+    """From a chuckle to a shriek: higher, more uneven and more breathless than `laugh`."""
+    pace = rng.uniform(3, 8) * np.exp(wander(rng, samples, 0.4, 0.15))
+    phase = (np.cumsum(pace, dtype=float) / RATE % 1).astype(np.float32)
+    contour = min(vowels.pitch_hz * log_uniform(rng, 1.1, 3.2), 800)
+    contour *= np.exp(wander(rng, samples, log_uniform(rng, 0.08, 0.6), rng.uniform(0.05, 0.25)))
+    contour *= 1 + rng.uniform(0, 0.3) * np.sin(np.pi * phase) - rng.uniform(0, 0.3) * phase
+    jitter = log_uniform(rng, 0.001, 0.04)
+    voiced = _voiced(rng, vowels, contour, jitter, breath_db=rng.uniform(-40, 2))
+    bursts = np.abs(np.sin(np.pi * phase)) ** np.float32(log_uniform(rng, 0.5, 6))
+    bursts *= np.exp(wander(rng, samples, 0.3, 0.5))
+    # A raised voice is brighter than the one that was read aloud.
+    bright = np.diff(voiced, prepend=voiced[:1]) * rng.choice([0, 1, 4]) + voiced
+    panting = np.convolve(white(rng, samples), vowels.cycles[0][::2], "same")
+    sound = at_level(bright * bursts) + at_level(panting * (1 - phase), rng.uniform(-40, -6))
+    return np.asarray(sound, np.float32)
+
+
 def _voiced(
     rng: Generator, vowels: Vowels, pitch_hz: Floats, jitter: float, breath_db: float
 ) -> Floats:

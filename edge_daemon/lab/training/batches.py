@@ -25,6 +25,7 @@ class Batch(NamedTuple):
     echo: Tensor
     talkers: Tensor
     sounding: Tensor
+    hidden: Tensor
     leader: Tensor
     speaker: Tensor
     speed: Tensor
@@ -42,7 +43,7 @@ def as_batch(
         levels - levels.amax(1, keepdim=True),
         torch.from_numpy(examples["echo"].copy()),
         (field("spoken_s").sum(1) >= TALKER_S).sum(1),
-        *map(field, ("sounding", "leader", "speaker", "speed")),
+        *map(field, ("sounding", "hidden", "leader", "speaker", "speed")),
     )
 
 

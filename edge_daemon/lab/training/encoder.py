@@ -33,6 +33,15 @@ def loudness(levels: Tensor) -> Tensor:
     return torch.cat([db / 20, above_mean / 20, 2 * fine, (spread + 1.5).expand_as(db)], -1)
 
 
+def loudness_in_the_clear(loud: Tensor, clear: Tensor) -> Tensor:
+    """(..., frame, LOUDNESS): levels again, judged only against frames that no outburst hides."""
+    shares = clear / (clear.sum(-2, keepdim=True) + 0.1)
+    above_mean = loud[..., 1:2] - (shares * loud[..., 1:2]).sum(-2, keepdim=True)
+    fine = (4 * above_mean).tanh()
+    spread = ((shares * fine * fine).sum(-2, keepdim=True) + 0.01).log()
+    return torch.cat([2 * clear - 2, above_mean, 2 * fine, (spread + 1.5).expand_as(fine)], -1)
+
+
 def _patches(spectra: Tensor, channels: int) -> Tensor:
     """(..., channel, bin) to (patch, channel * PATCH_BINS)."""
     split = spectra.reshape(-1, channels, _PLACES, PATCH_BINS)

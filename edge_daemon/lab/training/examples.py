@@ -19,16 +19,20 @@ from edge_daemon.limits import MAX_TALKERS
 FRONT_END = FrontEnd()
 # Each kind's share of the scenes.
 KINDS = {
-    "meeting": 0.2,
-    "lively": 0.07,
-    "handover": 0.115,
-    "call": 0.025,
-    "chorus": 0.39,
-    "rumbling": 0.03,
-    "crowd": 0.018,
-    "empty": 0.145,
+    "meeting": 0.18,
+    "lively": 0.06,
+    "busy": 0.04,
+    "handover": 0.11,
+    "call": 0.02,
+    "chorus": 0.395,
+    "rumbling": 0.04,
+    "crowd": 0.015,
+    "empty": 0.133,
     "behind_wall": 0.007,
 }
+# The share of each kind's scenes with a loud outburst, and with laughter at the talk's own level.
+_OUTBURSTS = {"meeting": 0.08, "lively": 0.08, "busy": 0.15, "chorus": 0.09, "empty": 0.12}
+_LAUGHTER = {"meeting": 0.03, "lively": 0.06, "busy": 0.25, "empty": 0.03}
 # Spectra are stored as bytes, in steps of a fifth of a decibel.
 SPECTRUM_STEP = 0.021
 SPECTRUM_MIN = float(np.log(FRONT_END.magnitude_floor))
@@ -40,6 +44,7 @@ EXAMPLE = np.dtype(
         ("echo", "f4"),
         ("spoken_s", "f4", (MAX_FRAMES, MAX_TALKERS)),
         ("sounding", "f4", (MAX_FRAMES,)),  # how many voices sound in each frame
+        ("hidden", "f4", (MAX_FRAMES,)),  # 1 where an outburst drowns the talk
         ("leader", "i4", (MAX_FRAMES,)),  # the talker who dominates the frame, or -1
         ("speaker", "i4", (MAX_FRAMES,)),  # who that is in the corpus, or -1
         ("speed", "f4", (MAX_FRAMES,)),  # the log of the speed they are played at
@@ -76,6 +81,10 @@ def mixed_examples(mixer: Mixer, rng: Generator, count: int) -> Examples:
         example["kind"] = rng.choice(len(KINDS), p=list(KINDS.values()))
         kind = list(KINDS)[example["kind"]]
         scene: Scene = getattr(mixer, kind)(rng)
+        if rng.random() < _OUTBURSTS.get(kind, 0):
+            scene = mixer.outbursts.add(rng, scene, rng.uniform(8, 30))
+        elif rng.random() < _LAUGHTER.get(kind, 0):
+            scene = mixer.outbursts.add(rng, scene, rng.uniform(-6, 10), laughs=True)
         # A buzz has a voice's harmonics, so empty rooms need more examples of it.
         buzz_share = {"empty": 0.2, "chorus": 0.1}.get(kind, 0.05)
         narrow_share = 0.65 if kind == "call" else 0.04
@@ -88,7 +97,8 @@ def _label(example: np.void, scene: Scene, speeds: tuple[float, ...]) -> None:
     spoken_s = scene.spoken_s[:, :MAX_TALKERS]
     example["spoken_s"][:, : spoken_s.shape[1]] = spoken_s
     power_db = 10 * np.log10(scene.power + 1e-9)
-    example["sounding"] = ((power_db + 22) / 14).clip(0, 1).sum(axis=1)
+    example["hidden"] = scene.hidden
+    example["sounding"] = ((power_db + 22) / 14).clip(0, 1).sum(axis=1) * (1 - scene.hidden)
     example["leader"] = leader = _leaders(scene)
     voices = [seat.voice for seat in scene.seats]
     example["speaker"] = np.array([*(voice.speaker for voice in voices), -1])[leader]
@@ -105,4 +115,4 @@ def _leaders(scene: Scene) -> NDArray[np.intp]:
     noise = 0.3 * 10 ** (-scene.acoustics.snr_db / 10)
     dominates = heard.max(axis=1) > 0.7 * (heard.sum(axis=1) + noise)
     speaks = scene.power[np.arange(MAX_FRAMES), leader] > 0.04
-    return np.where(dominates & speaks, leader, -1)
+    return np.where(dominates & speaks & (scene.hidden < 0.3), leader, -1)

@@ -38,6 +38,7 @@ class FrameLoss(nn.Module):
         return (
             4 * functional.smooth_l1_loss(heard, voices, beta=0.3)
             + compared.mean()
+            + _screening_loss(outputs.clear, batch)
             + IDENTITY_WEIGHT * self._identity_loss(outputs.embeddings, batch)
         )
 
@@ -50,6 +51,12 @@ class FrameLoss(nn.Module):
         logits = self.identity(embeddings.flatten(0, 1)[known].float())
         logits = logits @ functional.normalize(candidates).T
         return functional.cross_entropy(logits, whose, reduction="sum") / (len(known) + 1)
+
+
+def _screening_loss(clear: Tensor, batch: Batch) -> Tensor:
+    """In an empty room an outburst hides nothing, and is like any other noise."""
+    talk = (batch.talkers > 0).float()[:, None].expand_as(clear)
+    return functional.binary_cross_entropy_with_logits(clear, 1 - batch.hidden, talk)
 
 
 def _comparison_loss(comparison: Comparison, batch: Batch) -> Tensor:

@@ -7,7 +7,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edge_daemon.ear.shredder import MAX_FRAMES
-from edge_daemon.lab.training.encoder import RESOLUTIONS, WIDTH, FrameEncoder, loudness
+from edge_daemon.lab.training.encoder import (
+    LOUDNESS,
+    RESOLUTIONS,
+    WIDTH,
+    FrameEncoder,
+    loudness,
+    loudness_in_the_clear,
+)
 from edge_daemon.lab.training.examples import FRONT_END
 from edge_daemon.limits import MAX_TALKERS
 
@@ -15,6 +22,7 @@ ROUNDS = 2
 VOICE = 32
 _BANDS = 2 * RESOLUTIONS
 _PAIR = 16
+_SCREEN = 32
 _SHARE_SCALES = (1 / 8, 1 / 8, 4, 1)
 _SHARES = len(_SHARE_SCALES)
 
@@ -30,6 +38,7 @@ class Outputs(NamedTuple):
     pooled: Tensor  # (batch, feature): what the classifier sees
     gathered: Tensor  # (batch, frame, WIDTH): each frame after it has met the others
     comparisons: list[Comparison]
+    clear: Tensor  # (batch, frame): logit that no outburst hides the frame
 
 
 class Refinement(nn.Module):
@@ -77,6 +86,22 @@ def _down_columns(layer: nn.Linear, columns: Tensor) -> Tensor:
     return layer.weight @ columns + layer.bias[:, None]
 
 
+class Screening(nn.Module):
+    """Finds the frames that a laugh or a bang has drowned, so that the rest decide the count."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.weigh = nn.Sequential(nn.Linear(WIDTH, _SCREEN), nn.ReLU())
+        self.head = nn.Linear(2 * _SCREEN, 1)
+        nn.init.constant_(self.head.bias, 3)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        """(..., frame, 1): the logit that each frame is clear."""
+        own = self.weigh(frames)
+        clear: Tensor = self.head(torch.cat([own, (own - own.mean(-2, keepdim=True)).relu()], -1))
+        return clear.float()
+
+
 class Gathering(nn.Module):
     """Tells each frame about the others of its voice, and about the whole window."""
 
@@ -90,7 +115,8 @@ class Gathering(nn.Module):
         self.contract = nn.Linear(2 * WIDTH, WIDTH)
         nn.init.zeros_(self.contract.weight)
 
-    def forward(self, frames: Tensor, evidence: Tensor) -> tuple[Tensor, Comparison]:
+    def forward(self, frames: Tensor, evidence: Tensor, mean: Tensor) -> tuple[Tensor, Comparison]:
+        """`mean` is a row of weights that averages over the clear frames."""
         normed = self.norm(frames)
         led, voice = self.head(normed).float().split([1, VOICE], -1)
         voice = functional.layer_norm(voice, [VOICE])
@@ -105,7 +131,7 @@ class Gathering(nn.Module):
         share = (alike + 1).reciprocal()
         shares = torch.cat([alike, unlike, share, weight], -1) * torch.tensor(_SHARE_SCALES)
         wide = self.expand(torch.cat([normed, (fellows * share) @ normed], -1))
-        wide = wide + self.likeness(weight * shares) + self.context(normed.mean(-2, keepdim=True))
+        wide = wide + self.likeness(weight * shares) + self.context(mean @ normed)
         return frames + self.contract(wide.relu()), Comparison(led[..., 0], same_voice)
 
 
@@ -120,6 +146,8 @@ class CountingNetwork(nn.Module):
         self.encode = FrameEncoder()
         self.resemblance = Resemblance()
         self.refine = nn.Sequential(nn.LayerNorm(WIDTH), Refinement())
+        self.screen = Screening()
+        self.relevel = nn.Linear(LOUDNESS, WIDTH)
         self.gather = nn.ModuleList(Gathering() for _ in range(ROUNDS))
         self.widen = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, WIDTH), nn.ReLU())
         self.classify = nn.Sequential(
@@ -135,12 +163,18 @@ class CountingNetwork(nn.Module):
         embeddings = self.refine(self.encode(spectra, means, loud))
         evidence, summary = self.resemblance(means, loud)
         frames, comparisons = embeddings + summary, []
+        clear_logits = self.screen(frames)
+        clear = clear_logits.sigmoid()
+        heard = clear.sum(-2, keepdim=True)
+        mean = (clear / (heard + 0.1)).transpose(-2, -1)
+        frames = frames + self.relevel(loudness_in_the_clear(loud, clear))
         for number, gather in enumerate(self.gather):
-            frames, comparison = gather(frames, evidence[..., number, :, :])
+            frames, comparison = gather(frames, evidence[..., number, :, :], mean)
             comparisons.append(comparison)
-        wide = self.widen(frames).float()
-        length = torch.ones_like(levels).sum(-1, keepdim=True) / MAX_FRAMES
-        pooled = torch.cat([2 * wide.mean(-2), wide.amax(-2) / 2, length, 4 * echo[..., None]], -1)
+        wide = self.widen(frames).float() * clear
+        usual, length = wide.sum(-2) / (heard[..., 0] + 0.1), heard[..., 0] / MAX_FRAMES
+        pooled = torch.cat([2 * usual, wide.amax(-2) / 2, length, 4 * echo[..., None]], -1)
         pooled = pooled.reshape(-1, 2 * WIDTH + 2)
         with torch.autocast("cpu", enabled=False):
-            return Outputs(self.classify(pooled), embeddings, pooled, frames, comparisons)
+            logits = self.classify(pooled)
+        return Outputs(logits, embeddings, pooled, frames, comparisons, clear_logits[..., 0])

@@ -68,9 +68,9 @@ def train(
     if plan.recordings:
         recorded = recordings.build(Path(plan.recordings), plan.seed, work)
         run.recorded = [np.load(path, mmap_mode="r") for path in recorded]
+    _use_one_core()
     training = shards.build(corpus, "train", plan.scenes, plan.seed, work, jobs)
     validation = shards.build(corpus, "validation", plan.validation_scenes, plan.seed, work, jobs)
-    _use_one_core()
     with (
         ThreadPoolExecutor(jobs, initializer=_use_one_core) as cores,
         tqdm(total=plan.steps, initial=run.step, desc="training", unit="step") as progress,
