@@ -1,5 +1,6 @@
 """Which of a card's channels carry the room, judged by what they have in common."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import combinations
 
@@ -69,12 +70,18 @@ class Likeness:
         for place, (count, channel) in enumerate(groups[1:], 1):
             if count.talkers and all(ever[channel, seen] < _RELATED for _, seen in groups[:place]):
                 total = _added(total, count)
-        return total
+        return replace(total, somebody=max(_somebody(count for count, _ in groups), default=None))
+
+
+def _somebody(counts: Iterable[Count]) -> list[float]:
+    return [count.somebody for count in counts if count.somebody is not None]
 
 
 def _averaged(counts: list[Count]) -> Count:
+    somebody = _somebody(counts)
     return replace(
         counts[0],
+        somebody=sum(somebody) / len(somebody) if somebody else None,
         posterior=np.mean([count.posterior for count in counts], axis=0),
         level_db=max(count.level_db for count in counts),
         channels=tuple(sorted(channel for count in counts for channel in count.channels)),

@@ -1,4 +1,4 @@
-"""The ONNX network: features in, a posterior over the count out."""
+"""The ONNX network: features in; out, the count and whether anybody is in the room."""
 
 import ctypes
 import hashlib
@@ -18,13 +18,15 @@ from edge_daemon.ear.memory import Vault
 from edge_daemon.errors import UsageError
 from edge_daemon.host.libc import libc
 from edge_daemon.limits import MAX_TALKERS
-from edge_daemon.protocol.count import ConfusionTables, Count
+from edge_daemon.protocol.count import ConfusionTables, Count, rounded_probability
 
-MODEL_FORMAT = 2
+MODEL_FORMAT = 3
 METADATA_KEY = "hushcount"
 MAX_MODEL_BYTES = 50_000_000
 # The output of a graph's last step, which overwrites the runtime's int8 scratch memory.
 WIPED = "wiped"
+# The logit that somebody is in the room. Models before format 3 have no such output.
+SOMEBODY = "somebody"
 # A model chooses its `FrontEnd`, but never how audio is shredded.
 _SHREDDING = {
     "rate_hz": shredder.RATE,
@@ -59,7 +61,9 @@ class Counter:
         self.size_kb = round(len(graph) / 1024)
         self.name = f"{path.stem}-{hashlib.sha256(graph).hexdigest()[:8]}"
         self.model_format, self._front_end, self.confusion = _read_metadata(path, self._session)
-        self._wipes_itself = WIPED in (output.name for output in self._session.get_outputs())
+        outputs = [output.name for output in self._session.get_outputs()]
+        self._wipes_itself = WIPED in outputs
+        self._outputs = ["logits", SOMEBODY] if SOMEBODY in outputs else ["logits"]
         self._inputs = [each.name for each in self._session.get_inputs()]
         self._zeros = _Zeros()
 
@@ -74,12 +78,13 @@ class Counter:
         """Leaves nothing of the window in memory, in a process that overwrites what it frees."""
         inputs, wiped = self.inputs(features), False
         try:
-            logits = self._session.run(["logits"], inputs)[0][0].astype(float)
+            (logits,), *presence = self._session.run(self._outputs, inputs)
             wiped = self._wipes_itself
         finally:
             self.scrub({} if wiped else inputs)
-        odds = np.exp(logits - logits.max())
-        return Count(odds / odds.sum(), features.level_db)
+        odds = np.exp(logits - logits.max(), dtype=float)
+        somebody = rounded_probability(presence[0].item()) if presence else None
+        return Count(odds / odds.sum(), features.level_db, somebody=somebody)
 
     def scrub(self, unwiped: dict[str, Any]) -> None:
         """Overwrite the scratch memory that the runtime never frees."""

@@ -36,12 +36,13 @@ class FrontEnd:
 
 @dataclass(frozen=True, repr=False)
 class Features:
-    """Views of the vault, valid until its wipe. Neither array depends on the gain."""
+    """Views of the vault, valid until its wipe. No array depends on the gain."""
 
     spectra: Floats  # (frame, channel, bin): natural log of magnitude, 0 at the frame's mean power
     levels: Floats  # (frame,): 0 for the loudest frame, -1 for `level_range_db` or more below it
     level_db: float  # the third-loudest frame in dBFS: talk reaches it, a single knock does not
-    echo: bool = False
+    echo: bool
+    bands: Floats  # (statistic, band): the whole window's levels
 
 
 class FeatureExtractor:
@@ -73,7 +74,8 @@ class FeatureExtractor:
         *_, level_db, _, loudest_db = sorted(levels.tolist())
         levels -= loudest_db
         levels /= front_end.level_range_db
-        return Features(spectra, np.maximum(levels, -1, out=levels), level_db, shreds.echo)
+        np.maximum(levels, -1, out=levels)
+        return Features(spectra, levels, level_db, shreds.echo, shreds.bands)
 
 
 class _Analysis:

@@ -64,7 +64,7 @@ class Listener:
 
     def _decide(self, intake: Intake, lanes: list[Heard], counted: list[Count]) -> Count:
         counts = {
-            place: Count(count.posterior, count.level_db, background, (lane.channel + 1,))
+            place: replace(count, background=background, channels=(lane.channel + 1,))
             for place, (lane, count) in enumerate(zip(lanes, counted, strict=True))
             if (background := lane.health.judge(talk=count.talkers > 0))
         }

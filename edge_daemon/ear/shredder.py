@@ -1,12 +1,13 @@
 """Discard, flatten, shuffle and reverse audio, one block at a time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from random import Random
 
 import numpy as np
 
 from edge_daemon.array_types import Floats, Spectra, fft
+from edge_daemon.ear.bands import BANDS, STATISTICS, BandLevels
 from edge_daemon.ear.echo import EchoFinder
 from edge_daemon.ear.memory import Vault, wiper
 from edge_daemon.limits import MAX_WINDOW_S
@@ -73,6 +74,7 @@ class Shreds:
 
     spectra: Spectra  # (frame, bin): each is the transform of 128 ms at 16 kHz
     echo: bool = False
+    bands: Floats = field(default_factory=lambda: np.zeros((STATISTICS, BANDS), np.float32))
 
     def __len__(self) -> int:
         return len(self.spectra)
@@ -105,6 +107,7 @@ class Shredder:
         self._rows, self._places = list(self._spectra), list(self._shuffled)
         self._filled = 0
         self._echo = EchoFinder(BLOCK_FRAMES, vault)
+        self._bands = BandLevels(BLOCK_FRAMES, _BIN_HZ, vault)
 
     def add(self, block: Floats, random: Random) -> None:
         """Shred a mono block of 1 to BLOCK_FRAMES whole strides."""
@@ -119,6 +122,7 @@ class Shredder:
         # Every other block is enough to find an echo, which the shuffle will hide.
         if count == BLOCK_FRAMES and self._filled % (2 * BLOCK_FRAMES) == 0:
             self._echo.add(self._spectra)
+        self._bands.add(self._spectra[:count])
         if steps.flatten:
             self._flattener.flatten(self._spectra, random if steps.ripple else None)
 
@@ -138,7 +142,7 @@ class Shredder:
     def take(self) -> Shreds:
         """Hand over the window so far, and start the next."""
         filled, self._filled = self._filled, 0
-        return Shreds(self._shuffled[:filled], self._echo.take())
+        return Shreds(self._shuffled[:filled], self._echo.take(), self._bands.take())
 
 
 class _Flattener:

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from dataclasses import astuple, dataclass
 from enum import IntEnum
 from itertools import accumulate
+from math import exp, log
 
 import numpy as np
 
@@ -15,10 +16,12 @@ MAX_DIRECTIONS = 6
 _CLASSES = MAX_TALKERS + 1
 # Whole numbers, no finer than the tracker needs, leave little room to carry anything else.
 _DIRECTION = struct.Struct("<HbB")
-_PACKED = struct.Struct(f"<{_CLASSES}Bh hbB?? Q B{MAX_DIRECTIONS * _DIRECTION.size}s")
+_PACKED = struct.Struct(f"<{_CLASSES}Bh hbB?? Q b B{MAX_DIRECTIONS * _DIRECTION.size}s")
 # A finer posterior would carry something of the voice in its tails.
 _CERTAIN = 255
 _STEPS_PER_DB = 4
+# `somebody` has 25 values, evenly spaced in log odds: too few to say what the sound was.
+_STEPS_PER_LOGIT, _SUREST_STEP, _NOT_JUDGED = 2, 12, -128
 PACKED_BYTES = _PACKED.size
 
 
@@ -80,6 +83,8 @@ class Count:
     channels: tuple[int, ...] = (1,)  # those that were counted, from 1
     array_fault: ArrayFault = ArrayFault.NONE
     directions: tuple[Direction, ...] = ()  # the strongest first
+    # The probability that somebody is in this room. None from a model that only counts talkers.
+    somebody: float | None = None
 
     @property
     def talkers(self) -> int:
@@ -99,6 +104,7 @@ class Count:
             round(_STEPS_PER_DB * self.level_db),
             *astuple(self.background),
             sum(1 << channel - 1 for channel in self.channels),
+            _NOT_JUDGED if self.somebody is None else _step(log_odds(self.somebody)),
             self.array_fault,
             b"".join(_DIRECTION.pack(*astuple(direction)) for direction in slots),
         )
@@ -107,11 +113,13 @@ class Count:
     def unpack(cls, packed: bytes) -> "Count":
         """Raises ValueError for anything that `pack` could not have made."""
         fields = _PACKED.unpack(packed)
-        shares, (level, *background, mask, fault, slots) = fields[:_CLASSES], fields[_CLASSES:]
+        shares = fields[:_CLASSES]
+        level, *background, mask, somebody, fault, slots = fields[_CLASSES:]
         directions = [Direction(*slot) for slot in _DIRECTION.iter_unpack(slots)]
         if (
             abs(sum(shares) - _CERTAIN) > len(shares) / 2
             or _PACKED.pack(*fields) != packed
+            or (abs(somebody) > _SUREST_STEP and somebody != _NOT_JUDGED)
             or not all(d.azimuth_deg < 360 and abs(d.elevation_deg) <= 90 for d in directions)
         ):
             raise ValueError("not a count")
@@ -122,7 +130,21 @@ class Count:
             tuple(index + 1 for index in range(MAX_CHANNELS) if mask >> index & 1),
             ArrayFault(fault),
             tuple(direction for direction in directions if direction.strength_db),
+            None if somebody == _NOT_JUDGED else rounded_probability(somebody / _STEPS_PER_LOGIT),
         )
+
+
+def log_odds(probability: float) -> float:
+    return log((probability + 1e-9) / (1 - probability + 1e-9))
+
+
+def rounded_probability(logit: float) -> float:
+    """As finely as `somebody` may leave the ear."""
+    return 1 / (1 + exp(-_step(logit) / _STEPS_PER_LOGIT))
+
+
+def _step(logit: float) -> int:
+    return max(-_SUREST_STEP, min(round(logit * _STEPS_PER_LOGIT), _SUREST_STEP))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from edge_daemon.array_types import Floats
-from edge_daemon.ear.features import FeatureExtractor, FrontEnd
+from edge_daemon.ear.features import FeatureExtractor, Features, FrontEnd
 from edge_daemon.ear.memory import Vault, unbuffered_arithmetic
 from edge_daemon.ear.shredder import MAX_FRAMES, Shredder, Steps
 from edge_daemon.lab.scenes import microphones
@@ -37,11 +37,14 @@ _LAUGHTER = {"meeting": 0.03, "lively": 0.06, "busy": 0.25, "empty": 0.03}
 SPECTRUM_STEP = 0.021
 SPECTRUM_MIN = float(np.log(FRONT_END.magnitude_floor))
 
+FEATURES = [
+    ("spectra", "u1", (MAX_FRAMES, sum(FRONT_END.hops), FRONT_END.bins)),
+    ("levels", "f4", (MAX_FRAMES,)),
+    ("echo", "f4"),
+]
 EXAMPLE = np.dtype(
     [
-        ("spectra", "u1", (MAX_FRAMES, sum(FRONT_END.hops), FRONT_END.bins)),
-        ("levels", "f4", (MAX_FRAMES,)),
-        ("echo", "f4"),
+        *FEATURES,
         ("spoken_s", "f4", (MAX_FRAMES, MAX_TALKERS)),
         ("sounding", "f4", (MAX_FRAMES,)),  # how many voices sound in each frame
         ("hidden", "f4", (MAX_FRAMES,)),  # 1 where an outburst drowns the talk
@@ -67,12 +70,13 @@ class Hearer:
         self._random = Random(int(rng.integers(2**32)))
 
     @unbuffered_arithmetic()
-    def hear(self, example: np.void, samples: Floats, rate: int) -> None:
+    def hear(self, example: np.void, samples: Floats, rate: int) -> Features:
         features = self._extract(shred(self._shredders[rate], samples, MAX_FRAMES, self._random))
         steps = (features.spectra - SPECTRUM_MIN) / SPECTRUM_STEP + 0.5
         example["spectra"] = np.minimum(steps, 255)
         example["levels"] = features.levels
         example["echo"] = features.echo
+        return features
 
 
 def mixed_examples(mixer: Mixer, rng: Generator, count: int) -> Examples:

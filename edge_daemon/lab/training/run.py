@@ -39,6 +39,8 @@ _RECORDED = 20
 _WARMING_STEPS, _COOLING_SHARE = 100, 0.65
 _AVERAGED_STEPS = 400
 _RANGE_WINDOWS = 300
+# Presence is learned from one scene for every so many of the counter's.
+_SCENES_PER_PRESENCE = 4
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -69,8 +71,13 @@ def train(
         recorded = recordings.build(Path(plan.recordings), plan.seed, work)
         run.recorded = [np.load(path, mmap_mode="r") for path in recorded]
     _use_one_core()
-    training = shards.build(corpus, "train", plan.scenes, plan.seed, work, jobs)
-    validation = shards.build(corpus, "validation", plan.validation_scenes, plan.seed, work, jobs)
+
+    def mixed(split: str, scenes: int, presence_scenes: int) -> tuple[list[Path], list[Path]]:
+        store = shards.SceneStore(corpus, split, plan.seed, work, jobs)
+        return store.for_presence(presence_scenes), store.for_counting(scenes)
+
+    presence_training, training = mixed("train", plan.scenes, plan.scenes // _SCENES_PER_PRESENCE)
+    presence_validation, validation = mixed("validation", *[plan.validation_scenes] * 2)
     with (
         ThreadPoolExecutor(jobs, initializer=_use_one_core) as cores,
         tqdm(total=plan.steps, initial=run.step, desc="training", unit="step") as progress,

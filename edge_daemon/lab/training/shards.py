@@ -1,23 +1,28 @@
 """Examples on disk, and the order in which training reads them."""
 
 import multiprocessing
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 from tqdm import tqdm
 
 from edge_daemon.lab.corpus import Corpus
 from edge_daemon.lab.scenes.mixer import Mixer
+from edge_daemon.lab.scenes.presence import PresenceMixer
 from edge_daemon.lab.training.examples import Examples, mixed_examples
+from edge_daemon.lab.training.presence_examples import presence_examples
 
 SHARD_SCENES = 2000
 
+_Maker = Callable[[Generator, int], Examples]
 # Forked workers inherit the mixer's gigabytes through this name instead of a pickle.
-_mixer: Mixer
+_make: _Maker
 
 
 class _Shard(NamedTuple):
@@ -26,26 +31,46 @@ class _Shard(NamedTuple):
     seed: list[int]
 
 
-def build(corpus: Corpus, split: str, scenes: int, seed: int, work: Path, jobs: int) -> list[Path]:
-    """The split's shards. Those that are missing are made."""
-    global _mixer
-    sizes = [min(SHARD_SCENES, scenes - start) for start in range(0, scenes, SHARD_SCENES)]
-    planned = [
-        _Shard(work / f"{split}-{seed}-{i:03}-{size}.npy", size, [seed, i, *split.encode()])
-        for i, size in enumerate(sizes)
-    ]
-    if missing := [shard for shard in planned if not shard.path.exists()]:
-        _mixer = Mixer(corpus, split, seed)
-        with multiprocessing.get_context("fork").Pool(jobs) as pool:
-            made = pool.imap_unordered(_write_shard, missing)
-            list(tqdm(made, f"{split} scenes", len(missing), unit="shard"))
-        del _mixer
-    return [shard.path for shard in planned]
+class SceneStore:
+    """One split's shards, of which those that are missing are made."""
+
+    def __init__(self, corpus: Corpus, split: str, seed: int, work: Path, jobs: int) -> None:
+        self._corpus, self._split, self._seed = corpus, split, seed
+        self._work, self._jobs = work, jobs
+
+    def for_counting(self, scenes: int) -> list[Path]:
+        return self._shards(self._split, scenes, lambda: partial(mixed_examples, self._mixer))
+
+    def for_presence(self, scenes: int) -> list[Path]:
+        def maker() -> _Maker:
+            mixer = PresenceMixer(self._mixer, self._corpus, self._split, self._seed)
+            return partial(presence_examples, mixer)
+
+        return self._shards(f"presence-{self._split}", scenes, maker)
+
+    @cached_property
+    def _mixer(self) -> Mixer:
+        return Mixer(self._corpus, self._split, self._seed)
+
+    def _shards(self, name: str, scenes: int, maker: Callable[[], _Maker]) -> list[Path]:
+        global _make
+        seed, planned = self._seed, []
+        for number, start in enumerate(range(0, scenes, SHARD_SCENES)):
+            size = min(SHARD_SCENES, scenes - start)
+            path = self._work / f"{name}-{seed}-{number:03}-{size}.npy"
+            planned.append(_Shard(path, size, [seed, number, *name.encode()]))
+        if missing := [shard for shard in planned if not shard.path.exists()]:
+            _make = maker()
+            with multiprocessing.get_context("fork").Pool(self._jobs) as pool:
+                made = pool.imap_unordered(_write_shard, missing)
+                list(tqdm(made, f"{name} scenes", len(missing), unit="shard"))
+            del _make
+        return [shard.path for shard in planned]
 
 
 def _write_shard(shard: _Shard) -> None:
     unfinished, rng = shard.path.with_suffix(".part.npy"), np.random.default_rng(shard.seed)
-    np.save(unfinished, mixed_examples(_mixer, rng, shard.size))
+    np.save(unfinished, _make(rng, shard.size))
     unfinished.rename(shard.path)
 
 
