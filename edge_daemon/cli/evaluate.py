@@ -37,6 +37,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--tracker", action="store_true", help="score the tracker on simulated visits"
     )
     what.add_argument(
+        "--presence", action="store_true", help="score `occupied` on quiet work and empty rooms"
+    )
+    what.add_argument(
         "--paper", action="store_true", help="rebuild Table 1 of Williams et al. (2023)"
     )
     add_corpus_and_seed(parser)
@@ -45,7 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--size",
         type=number_between(1, 10**6, int),
-        help="plain clips of each kind (1100), visits (30) or training clips (2000)",
+        help="plain clips of each kind (1100), visits (30; for presence 24) or training clips (2000)",
     )
     parser.add_argument(
         "--peer",
@@ -57,8 +60,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(arguments: Namespace) -> int:
-    score = _tracker if arguments.tracker else _paper if arguments.paper else _counter
-    score(arguments)
+    if arguments.tracker:
+        _tracker(arguments)
+    elif arguments.presence:
+        _presence(arguments)
+    elif arguments.paper:
+        _paper(arguments)
+    else:
+        _counter(arguments)
     return 0
 
 
@@ -126,11 +135,28 @@ def _tracker(arguments: Namespace) -> None:
     if arguments.json:
         print("\n".join(map(json.dumps, [*rows, figures])))
         return
-    headings = [name.replace("_", " ") for name in rows[0]]
-    print_columns([headings, *(list(row.values()) for row in rows)])
+    _print_rows(rows)
     print()
     print_columns([(name.replace("_", " "), value) for name, value in figures.items()])
     print("The rooms and groups are simulated, except where a line says otherwise.")
+
+
+def _presence(arguments: Namespace) -> None:
+    from edge_daemon.lab.corpus import Corpus
+    from edge_daemon.lab.evaluation.presence import evaluate_presence
+
+    corpus, visits = Corpus.find(arguments.corpus), arguments.size or 24
+    rows = evaluate_presence(corpus, arguments.split, arguments.model, visits, arguments.seed)
+    if arguments.json:
+        print("\n".join(map(json.dumps, rows)))
+        return
+    _print_rows(rows)
+    print("\nShares are of the readings from minute 20 of each simulated 45-minute visit.")
+
+
+def _print_rows(rows: list[dict[str, Any]]) -> None:
+    headings = [name.replace("_", " ") for name in rows[0]]
+    print_columns([headings, *(list(row.values()) for row in rows)])
 
 
 def _paper(arguments: Namespace) -> None:

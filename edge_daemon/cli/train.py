@@ -58,7 +58,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(arguments: Namespace) -> int:
     from edge_daemon.lab.corpus import Corpus
     from edge_daemon.lab.scenes.groups import fit_turn_taking
-    from edge_daemon.lab.training.run import Plan, train
+    from edge_daemon.lab.training.run import TrainingPlan, train
     from edge_daemon.lab.training.seating import train_seating
 
     corpus = Corpus.find(arguments.corpus)
@@ -68,7 +68,9 @@ def main(arguments: Namespace) -> int:
     if arguments.seating:
         train_seating(corpus, arguments.seed, arguments.seating)
         return 0
-    plan = Plan(**{name: getattr(arguments, name) for name in Plan.__dataclass_fields__})
+    plan = TrainingPlan(
+        **{name: getattr(arguments, name) for name in TrainingPlan.__dataclass_fields__}
+    )
     out = arguments.out or arguments.work / "counter.onnx"
     train(corpus, plan, arguments.work, out, arguments.jobs, arguments.start_from)
     return 0

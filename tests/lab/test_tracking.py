@@ -8,14 +8,17 @@ import numpy as np
 
 from edge_daemon.lab.corpus import Corpus
 from edge_daemon.lab.evaluation import tracking
-from edge_daemon.lab.scenes.visits import MEASURED, Plan
+from edge_daemon.lab.scenes.visits import MEASURED, VisitPlan
 from edge_daemon.lab.training.seating import train_seating
 from edge_daemon.occupancy.seating import Seating
 
 
 def test_the_tracker_is_scored_by_kind_of_talk_and_size_of_group(small_corpus, monkeypatch):
-    plans = [Plan(1, microphones=("one",)), Plan(6, conversations=2, microphones=("one", "array"))]
-    plans.append(Plan(4, MEASURED))
+    plans = [
+        VisitPlan(1, microphones=("one",)),
+        VisitPlan(6, conversations=2, microphones=("one", "array")),
+    ]
+    plans.append(VisitPlan(4, MEASURED))
     monkeypatch.setattr(tracking, "_DAY", 60)
     monkeypatch.setattr(tracking, "_plans", lambda *_: plans)
     rows, figures = tracking.evaluate_tracker(Corpus(small_corpus), "test", None, 2, 0)

@@ -25,7 +25,7 @@ def test_a_run_resumed_on_more_cores_makes_the_same_usable_model(
 ):
     corpus, plan = (
         Corpus(small_corpus),
-        training.Plan(100, 50, steps=4, rounds=2, patience=5, seed=0, learning_rate=0.003),
+        training.TrainingPlan(100, 50, steps=4, rounds=2, patience=5, seed=0, learning_rate=0.003),
     )
     training.train(corpus, plan, tmp_path, tmp_path / "whole.onnx", 1)
     (tmp_path / "checkpoint.pt").unlink()
@@ -50,7 +50,7 @@ def test_a_run_resumed_on_more_cores_makes_the_same_usable_model(
 
 def test_only_a_checkpoint_of_this_very_network_is_started_from(tmp_path):
     run, path = (
-        training._Run(training.Plan(100, 50, 4, 2, 5, 1, 0.003), 3),
+        training._Run(training.TrainingPlan(100, 50, 4, 2, 5, 1, 0.003), 3),
         tmp_path / "start.pt",
     )
     weights = CountingNetwork().state_dict()
@@ -79,7 +79,7 @@ def test_real_recordings_are_labelled_by_their_turns_and_reach_the_gradient(tmp_
     assert 1 in batch.leader[1, 25:]
 
     def gradient(recorded):
-        run = training._Run(training.Plan(100, 50, 4, 2, 5, 1, 0.003), 3)
+        run = training._Run(training.TrainingPlan(100, 50, 4, 2, 5, 1, 0.003), 3)
         run.recorded = recorded
         return run._gradients((0, np.zeros(2, EXAMPLE)))[0]
 

@@ -13,11 +13,11 @@ from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.occupancy import OccupancySettings
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.corpus import Corpus, read_mono, read_turns
-from edge_daemon.lab.evaluation.visit_hearing import HeardVisit, attend
+from edge_daemon.lab.evaluation.visit_hearing import HeardVisit, hear_visits
 from edge_daemon.lab.hearing import Ear
 from edge_daemon.lab.scenes.meeting_rooms import WINDOW
 from edge_daemon.lab.scenes.signals import at_level
-from edge_daemon.lab.scenes.visits import MEASURED, SAMPLING, Material, Plan, any_window
+from edge_daemon.lab.scenes.visits import MEASURED, SAMPLING, Material, VisitPlan, any_window
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.messages.state import Occupancy
 from edge_daemon.occupancy.tracker import Tracker
@@ -25,11 +25,11 @@ from edge_daemon.protocol.count import ConfusionTables, Count
 
 Row = dict[str, Any]
 
-_PER_MINUTE = round(60 / SAMPLING.interval_s)
-_SCORED_FROM = 10 * _PER_MINUTE
-_EMPTY, _DAY = 20 * _PER_MINUTE, 24 * 60 * _PER_MINUTE
+PER_MINUTE = round(60 / SAMPLING.interval_s)
+_SCORED_FROM = 10 * PER_MINUTE
+_EMPTY, _DAY = 20 * PER_MINUTE, 24 * 60 * PER_MINUTE
 _GROUPS = {"1-2": (1, 2), "3-4": (3, 4), "5-10": (5, 10), "all": (1, 10)}
-_NOISE_LASTS = {"a new noise each window": 1, "each noise for 2 minutes": 2 * _PER_MINUTE}
+_NOISE_LASTS = {"a new noise each window": 1, "each noise for 2 minutes": 2 * PER_MINUTE}
 _NAMES = {"one": "one microphone", "pair": "two microphones", "array": "array"}
 
 
@@ -39,9 +39,11 @@ def evaluate_tracker(
     """A row for each kind of talk, microphone and size of group; then single figures."""
     ear, material, rng = Ear(model), Material(corpus, split), np.random.default_rng(seed)
     confusion = ear.counter.confusion
-    attended = attend(material, _plans(visits, material.measured.is_dir()), ear.counter, seed)
+    heard_visits = hear_visits(
+        material, _plans(visits, material.measured.is_dir()), ear.counter, seed
+    )
     conditions: dict[tuple[str, str], list[HeardVisit]] = {}
-    for visit in attended:
+    for visit in heard_visits:
         plan = visit.plan
         talk = "pacing" if plan.pacing else "split" if plan.conversations > 1 else "orderly"
         conditions.setdefault((talk, f"{_NAMES[visit.kind]}, {plan.mount}"), []).append(visit)
@@ -54,37 +56,42 @@ def evaluate_tracker(
     days = {name: list(_empty(rng, material, ear, lasts)) for name, lasts in _NOISE_LASTS.items()}
     by_one = conditions["orderly", "one microphone, table"]
     figures = _timings(by_one, next(iter(days.values()))[:_EMPTY], confusion)
-    lone = [_ranges(_track(v.counts, confusion)) for v in by_one if v.plan.people == 1]
+    lone = [_ranges(track(v.counts, confusion)) for v in by_one if v.plan.people == 1]
     figures["lone_talker_range_width"] = np.mean([r[2] - r[0] for r in lone], 0)[
         _SCORED_FROM:
     ].mean()
     for name, day in days.items():
-        false_windows = sum(bool(state.occupied) for state in _track(day, confusion))
-        figures[f"falsely_occupied_minutes_a_day ({name})"] = false_windows / _PER_MINUTE
+        false_windows = sum(bool(state.occupied) for state in track(day, confusion))
+        figures[f"falsely_occupied_minutes_a_day ({name})"] = false_windows / PER_MINUTE
     figures |= _real_meeting(corpus, ear)
     return rows, {name: round(float(value), 2) for name, value in figures.items()}
 
 
-def _plans(visits: int, measured: bool) -> list[Plan]:
+def _plans(visits: int, measured: bool) -> list[VisitPlan]:
     sizes = [1 + number % MAX_TALKERS for number in range(visits)]
     some = range(visits // 3)
     return [
-        *(Plan(people, microphones=("one", "pair", "array")) for people in sizes),
-        *(Plan(people, "ceiling") for people in sizes),
-        *(Plan(sizes[n], "wall") for n in some),
-        *(Plan(10 - n % 6, conversations=2, microphones=("one", "array")) for n in some),
-        *(Plan((1, 4)[n % 2], pacing=True) for n in some),
-        *(Plan(people, MEASURED, microphones=("one", "array")) for people in sizes if measured),
+        *(VisitPlan(people, microphones=("one", "pair", "array")) for people in sizes),
+        *(VisitPlan(people, "ceiling") for people in sizes),
+        *(VisitPlan(sizes[n], "wall") for n in some),
+        *(VisitPlan(10 - n % 6, conversations=2, microphones=("one", "array")) for n in some),
+        *(VisitPlan((1, 4)[n % 2], pacing=True) for n in some),
+        *(
+            VisitPlan(people, MEASURED, microphones=("one", "array"))
+            for people in sizes
+            if measured
+        ),
     ]
 
 
-def _track(
+def track(
     counts: list[Count],
     confusion: ConfusionTables,
     microphone: MicrophoneSettings = MicrophoneSettings(),
 ) -> list[Occupancy]:
     tracker = Tracker(OccupancySettings(), SAMPLING, confusion, microphone)
-    return [tracker.update(count, i * SAMPLING.interval_s) for i, count in enumerate(counts)]
+    audible = enumerate(map(tracker.audible, counts))
+    return [tracker.update(count, i * SAMPLING.interval_s) for i, count in audible]
 
 
 def _ranges(states: list[Occupancy]) -> Integers:
@@ -99,7 +106,7 @@ def _ranges(states: list[Occupancy]) -> Integers:
 
 def _by_group(visits: list[HeardVisit], confusion: ConfusionTables) -> Iterator[Row]:
     truth = np.concatenate([visit.took_part[_SCORED_FROM:].sum(axis=1) for visit in visits])
-    tracked = [_track(visit.counts, confusion, visit.microphone)[_SCORED_FROM:] for visit in visits]
+    tracked = [track(visit.counts, confusion, visit.microphone)[_SCORED_FROM:] for visit in visits]
     low, estimate, high = np.concatenate([_ranges(states) for states in tracked], axis=1)
     counted = [np.maximum.accumulate([c.talkers for c in visit.counts]) for visit in visits]
     figures = {
@@ -132,14 +139,14 @@ def _timings(
     """Of meetings between two spells of an empty room's noises."""
     to_occupied_s, to_vacant_min, during = [], [], []
     for visit in visits:
-        states = _track([*empty, *visit.counts, *empty], confusion)[len(empty) :]
+        states = track([*empty, *visit.counts, *empty], confusion)[len(empty) :]
         occupied = [state.occupied for state in states]
         meeting, after = occupied[: len(visit.counts)], occupied[len(visit.counts) :]
         begun = int(visit.took_part.any(axis=1).argmax())
         noticed = [*meeting, True].index(True, begun)
         to_occupied_s.append((noticed - begun) * SAMPLING.interval_s + SAMPLING.window_s)
-        to_vacant_min.append(([*after, False].index(False) + 1) / _PER_MINUTE)
-        during += [bool(state) for state in meeting[begun + _PER_MINUTE :]]
+        to_vacant_min.append(([*after, False].index(False) + 1) / PER_MINUTE)
+        during += [bool(state) for state in meeting[begun + PER_MINUTE :]]
     return {
         "seconds_to_occupied_median": float(np.median(to_occupied_s)),
         "seconds_to_occupied_worst": max(to_occupied_s),
@@ -158,10 +165,10 @@ def _real_meeting(corpus: Corpus, ear: Ear) -> dict[str, float]:
     figures = {}
     for offset in range(0, int(interval * RATE), WINDOW):
         starts = range(offset, len(sound) - WINDOW + 1, int(interval * RATE))
-        states = _track(
+        states = track(
             [ear(sound[start : start + WINDOW]) for start in starts], ear.counter.confusion
         )
-        low, estimate, high = _ranges(states[5 * _PER_MINUTE :])
+        low, estimate, high = _ranges(states[5 * PER_MINUTE :])
         where = f"(real meeting of {people}, from second {offset // RATE})"
         figures[f"range_holds {where}"] = float(np.mean((low <= people) & (people <= high)))
         figures[f"mae {where}"] = float(np.abs(estimate - people).mean())

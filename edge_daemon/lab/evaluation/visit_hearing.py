@@ -12,13 +12,13 @@ from edge_daemon.ear.counter import Counter
 from edge_daemon.ear.in_memory import InMemorySource
 from edge_daemon.ear.listener import Listener
 from edge_daemon.ear.shredder import RATE
-from edge_daemon.lab.scenes.visits import SAMPLING, Material, Plan, Visit
+from edge_daemon.lab.scenes.visits import SAMPLING, Material, Visit, VisitPlan
 from edge_daemon.protocol.count import Count
 
 
 @dataclass(frozen=True)
 class HeardVisit:
-    plan: Plan
+    plan: VisitPlan
     kind: str  # one of the plan's microphones
     microphone: MicrophoneSettings
     counts: list[Count]
@@ -27,8 +27,10 @@ class HeardVisit:
     reaches_deg: Doubles  # how far from there they may be
 
 
-def attend(material: Material, plans: list[Plan], counter: Counter, seed: int) -> list[HeardVisit]:
-    attended = []
+def hear_visits(
+    material: Material, plans: list[VisitPlan], counter: Counter, seed: int
+) -> list[HeardVisit]:
+    heard_visits = []
     for number, plan in enumerate(tqdm(plans, "visits")):
         visit = Visit(np.random.default_rng([seed, number]), material, plan)
         windows, seats = list(visit.windows()), visit.seats
@@ -40,8 +42,8 @@ def attend(material: Material, plans: list[Plan], counter: Counter, seed: int) -
             counts = [
                 listener.count(InMemorySource(w, RATE), SAMPLING.window_s, random) for w in windows
             ]
-            attended.append(HeardVisit(plan, kind, microphone, counts, *truth))
-    return attended
+            heard_visits.append(HeardVisit(plan, kind, microphone, counts, *truth))
+    return heard_visits
 
 
 def microphone_of(positions_mm: Doubles, kind: str) -> MicrophoneSettings:

@@ -27,7 +27,7 @@ _CLATTER_SHARE = 0.2
 
 
 @dataclass(frozen=True)
-class Plan:
+class VisitPlan:
     people: int
     mount: str = "table"  # or "ceiling", "wall" or MEASURED
     conversations: int = 1
@@ -48,7 +48,7 @@ class Material:
 
 
 class Visit:
-    def __init__(self, rng: Generator, material: Material, plan: Plan) -> None:
+    def __init__(self, rng: Generator, material: Material, plan: VisitPlan) -> None:
         self._rng, self._material = rng, material
         length_s = WINDOWS * SAMPLING.interval_s
         self.turns = group_turns(rng, material.meetings, plan.people, length_s, plan.conversations)

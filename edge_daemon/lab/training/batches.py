@@ -16,7 +16,7 @@ from edge_daemon.limits import MIN_WINDOW_S
 # Reversing a frame in time reverses the order of its spectra at each resolution.
 _CHANNELS = np.arange(sum(FRONT_END.hops))
 _REVERSED = np.concatenate([part[::-1] for part in np.split(_CHANNELS, np.cumsum(FRONT_END.hops))])
-_SHORT_SHARE = 0.25
+SHORT_SHARE = 0.25
 
 
 class Batch(NamedTuple):
@@ -31,6 +31,10 @@ class Batch(NamedTuple):
     speed: Tensor
 
 
+def stored_spectra(steps: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+    return steps.to(dtype).mul_(SPECTRUM_STEP).add_(SPECTRUM_MIN)
+
+
 def as_batch(
     examples: Examples, frames: slice = slice(None), dtype: torch.dtype = torch.float32
 ) -> Batch:
@@ -39,7 +43,7 @@ def as_batch(
 
     levels = field("levels")
     return Batch(
-        field("spectra").to(dtype).mul_(SPECTRUM_STEP).add_(SPECTRUM_MIN),
+        stored_spectra(field("spectra"), dtype),
         levels - levels.amax(1, keepdim=True),
         torch.from_numpy(examples["echo"].copy()),
         (field("spoken_s").sum(1) >= TALKER_S).sum(1),
@@ -51,7 +55,7 @@ def augmented_batch(rng: Generator, examples: Examples) -> Batch:
     """Half the frames reversed afresh and, in some batches, a shorter window."""
     flipped = rng.random(examples["levels"].shape) < 0.5
     examples["spectra"][flipped] = examples["spectra"][flipped].take(_REVERSED, axis=1)
-    short = rng.random() < _SHORT_SHARE
+    short = rng.random() < SHORT_SHARE
     length = int(rng.integers(frames_in(MIN_WINDOW_S), MAX_FRAMES)) if short else MAX_FRAMES
     start = int(rng.integers(MAX_FRAMES - length + 1))
     return as_batch(examples, slice(start, start + length), FAST_FLOAT)

@@ -10,12 +10,12 @@ from edge_daemon.lab.training.examples import FRONT_END
 WIDTH = 128
 RESOLUTIONS = len(FRONT_END.hops)
 LOUDNESS = 4
-_CHANNELS = sum(FRONT_END.hops)
+CHANNELS = sum(FRONT_END.hops)
 # Dense layers shared between patches of neighbouring bins: convolutions that don't overlap, and
 # so are plain matrix products. Each merge is (neighbours joined, width).
 PATCH_BINS, PATCH_WIDTH = 8, 96
 MERGES = ((2, 96), (2, 64))
-_PLACES = FRONT_END.bins // PATCH_BINS
+PLACES = FRONT_END.bins // PATCH_BINS
 # The pitch comb reads the lowest 1.5 kHz of the 64 ms spectra.
 _PITCH_HOPS = FRONT_END.hops[1]
 _PITCH_CHANNELS = slice(FRONT_END.hops[0], FRONT_END.hops[0] + _PITCH_HOPS)
@@ -42,9 +42,9 @@ def loudness_in_the_clear(loud: Tensor, clear: Tensor) -> Tensor:
     return torch.cat([2 * clear - 2, above_mean, 2 * fine, (spread + 1.5).expand_as(fine)], -1)
 
 
-def _patches(spectra: Tensor, channels: int) -> Tensor:
+def patches(spectra: Tensor, channels: int) -> Tensor:
     """(..., channel, bin) to (patch, channel * PATCH_BINS)."""
-    split = spectra.reshape(-1, channels, _PLACES, PATCH_BINS)
+    split = spectra.reshape(-1, channels, PLACES, PATCH_BINS)
     return split.transpose(1, 2).reshape(-1, channels * PATCH_BINS)
 
 
@@ -58,13 +58,13 @@ class _Shift(nn.Module):
 class FrameEncoder(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.patch = nn.Linear(_CHANNELS * PATCH_BINS, PATCH_WIDTH)
+        self.patch = nn.Linear(CHANNELS * PATCH_BINS, PATCH_WIDTH)
         self.background = nn.Linear(2 * RESOLUTIONS * PATCH_BINS, PATCH_WIDTH)
         nn.init.zeros_(self.background.weight)
-        self.place = nn.Parameter(torch.zeros(_PLACES * PATCH_WIDTH))
+        self.place = nn.Parameter(torch.zeros(PLACES * PATCH_WIDTH))
         self.shift = _Shift()
         self.merges = nn.ModuleList()
-        inputs, places = PATCH_WIDTH, _PLACES
+        inputs, places = PATCH_WIDTH, PLACES
         for neighbours, outputs in MERGES:
             self.merges.append(nn.Linear(neighbours * inputs, outputs))
             inputs, places = outputs, places // neighbours
@@ -85,8 +85,8 @@ class FrameEncoder(nn.Module):
         # A buzz or a fan's resonances are in every frame, and alone in the quiet ones.
         weights = (loud[..., None, :, 1] * torch.tensor([[0.0], [-4.0]])).softmax(-1)
         steady = weights @ means.reshape(*windows, -1, RESOLUTIONS * FRONT_END.bins)
-        shift = self.background(_patches(steady, 2 * RESOLUTIONS)).reshape(*windows, 1, -1)
-        maps = self.patch(_patches(spectra, _CHANNELS)).reshape(*windows, -1, len(self.place))
+        shift = self.background(patches(steady, 2 * RESOLUTIONS)).reshape(*windows, 1, -1)
+        maps = self.patch(patches(spectra, CHANNELS)).reshape(*windows, -1, len(self.place))
         maps = self.shift(maps, shift + self.place)
         for merge in self.merges:
             maps = merge(maps.reshape(-1, merge.in_features)).relu_()

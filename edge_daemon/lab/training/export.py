@@ -14,11 +14,14 @@ from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.quantization import CalibrationMethod, QuantFormat, QuantType, quantize_static
 from torch import Tensor, nn
 
-from edge_daemon.ear.counter import WIPED, float_path
-from edge_daemon.lab.training.batches import Batch
+from edge_daemon.ear.counter import SOMEBODY, WIPED, float_path
+from edge_daemon.lab.training.batches import stored_spectra
+from edge_daemon.lab.training.examples import Examples
 from edge_daemon.lab.training.network import CountingNetwork
+from edge_daemon.lab.training.presence_network import PresenceNetwork
 
-_INPUTS = ("spectra", "levels", "echo")
+_INPUTS = ("spectra", "levels", "echo", "bands")
+_OUTPUTS = ("logits", SOMEBODY)
 # Tensors that keep these names inside the graph, for the audit and the memory scan to find.
 _INSIDE = ("embeddings", "pooled")
 # Layers too small to gain from int8, where its rounding would reach the posterior.
@@ -27,40 +30,51 @@ _FLOAT_LAYERS = ("classify", "head", "likeness", "level", "resemblance")
 _PANEL = (128, 512)
 
 
-class _Calibrated(nn.Module):
-    def __init__(self, network: CountingNetwork, temperature: float) -> None:
+class Model(nn.Module):
+    """Both networks, for one window."""
+
+    def __init__(
+        self, network: CountingNetwork, temperature: float, presence: PresenceNetwork
+    ) -> None:
         super().__init__()
         self.network = network
         self.temperature = temperature
+        self.presence = presence
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        outputs = self.network(*(batch.squeeze(0) for batch in inputs))
-        return outputs.logits / self.temperature, *(getattr(outputs, name) for name in _INSIDE)
+        spectra, levels, echo, bands = (batch.squeeze(0) for batch in inputs)
+        outputs = self.network(spectra, levels, echo)
+        inside = [getattr(outputs, name) for name in _INSIDE]
+        somebody, _ = self.presence(spectra, levels, bands, *inside)
+        return outputs.logits / self.temperature, somebody, *inside
+
+
+def _inputs(example: np.void) -> dict[str, Tensor]:
+    inputs = {name: torch.tensor(np.asarray(example[name]))[None] for name in _INPUTS}
+    return inputs | {"spectra": stored_spectra(inputs["spectra"])}
 
 
 class _Windows:
-    def __init__(self, batch: Batch) -> None:
+    def __init__(self, examples: Examples) -> None:
         self._inputs = (
-            {name: getattr(batch, name)[window, None].numpy() for name in _INPUTS}
-            for window in range(len(batch.levels))
+            {name: value.numpy() for name, value in _inputs(example).items()}
+            for example in examples
         )
 
     def get_next(self) -> dict[str, Any] | None:
         return next(self._inputs, None)
 
 
-def export(
-    network: CountingNetwork, temperature: float, about: dict[str, str], ranges: Batch, path: Path
-) -> None:
+def export(trained: Model, about: dict[str, str], ranges: Examples, path: Path) -> None:
     """`ranges` holds the training windows that set each layer's int8 range."""
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         exact, quantized = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
         torch.onnx.export(
-            _Calibrated(network, temperature).eval(),
-            tuple(getattr(ranges, name)[:1] for name in _INPUTS),
+            trained.eval(),
+            tuple(_inputs(ranges[0]).values()),
             exact,
             input_names=list(_INPUTS),
-            output_names=["logits", *_INSIDE],
+            output_names=[*_OUTPUTS, *_INSIDE],
             dynamic_axes={"spectra": {1: "frame"}, "levels": {1: "frame"}},
             opset_version=17,
             dynamo=False,
@@ -83,7 +97,7 @@ def export(
         logging.disable(logging.NOTSET)
         for source, target in ((exact, float_path(path)), (quantized, path)):
             model = onnx.load(source)
-            del model.graph.output[1:], model.graph.value_info[:]
+            del model.graph.output[len(_OUTPUTS) :], model.graph.value_info[:]
             _skip_needless_rounding(model.graph)
             _end_with_a_wipe(model.graph)
             helper.set_model_props(model, about)
@@ -120,7 +134,7 @@ def _skip_needless_rounding(graph: onnx.GraphProto) -> None:
 def _end_with_a_wipe(graph: onnx.GraphProto) -> None:
     """An int8 product leaves its input in a buffer that the runtime keeps. So the last is of zeros.
 
-    The zeros are made from the logits, or the runtime would work the product out in advance.
+    The zeros are made from the results, or the runtime would work the product out in advance.
     """
     constants = {
         "wipe_never": np.array(np.inf, np.float32),
@@ -130,7 +144,8 @@ def _end_with_a_wipe(graph: onnx.GraphProto) -> None:
     graph.initializer.extend(numpy_helper.from_array(v, name) for name, v in constants.items())
     graph.node.extend(
         [
-            helper.make_node("ReduceMax", ["logits"], ["wipe_top"]),
+            helper.make_node("Concat", _OUTPUTS, ["wipe_results"], axis=1),
+            helper.make_node("ReduceMax", ["wipe_results"], ["wipe_top"]),
             helper.make_node("Greater", ["wipe_top", "wipe_never"], ["wipe_false"]),
             helper.make_node("Cast", ["wipe_false"], ["wipe_zero"], to=TensorProto.UINT8),
             helper.make_node("Expand", ["wipe_zero", "wipe_shape"], ["wipe_zeros"]),

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from edge_daemon.lab.training.batches import Batch
 from edge_daemon.lab.training.encoder import WIDTH
-from edge_daemon.lab.training.network import Comparison, Outputs
+from edge_daemon.lab.training.network import Comparison, NetworkOutputs
 from edge_daemon.limits import MAX_TALKERS
 
 _IDENTITY = 48
@@ -31,7 +31,7 @@ class FrameLoss(nn.Module):
         self.speakers = nn.Parameter(0.05 * torch.randn(speakers, _IDENTITY))
         self.speed = nn.Parameter(0.3 * torch.randn(_IDENTITY))
 
-    def forward(self, outputs: Outputs, batch: Batch) -> Tensor:
+    def forward(self, outputs: NetworkOutputs, batch: Batch) -> Tensor:
         voices = batch.sounding.clamp(max=14).log1p()[..., None]
         heard = self.sounding(outputs.gathered.float())
         compared = torch.stack([_comparison_loss(c, batch) for c in outputs.comparisons])

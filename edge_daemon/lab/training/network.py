@@ -20,6 +20,7 @@ from edge_daemon.limits import MAX_TALKERS
 
 ROUNDS = 2
 VOICE = 32
+POOLED = 2 * WIDTH + 2
 _BANDS = 2 * RESOLUTIONS
 _PAIR = 16
 _SCREEN = 32
@@ -32,7 +33,7 @@ class Comparison(NamedTuple):
     same_voice: Tensor  # (batch, frame, frame): logit that the same voice dominates both
 
 
-class Outputs(NamedTuple):
+class NetworkOutputs(NamedTuple):
     logits: Tensor  # (batch, count)
     embeddings: Tensor  # (batch, frame, WIDTH): each frame before it meets the others
     pooled: Tensor  # (batch, feature): what the classifier sees
@@ -151,10 +152,10 @@ class CountingNetwork(nn.Module):
         self.gather = nn.ModuleList(Gathering() for _ in range(ROUNDS))
         self.widen = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, WIDTH), nn.ReLU())
         self.classify = nn.Sequential(
-            nn.Linear(2 * WIDTH + 2, 96), nn.ReLU(), nn.Linear(96, MAX_TALKERS + 1)
+            nn.Linear(POOLED, 96), nn.ReLU(), nn.Linear(96, MAX_TALKERS + 1)
         )
 
-    def forward(self, spectra: Tensor, levels: Tensor, echo: Tensor) -> Outputs:
+    def forward(self, spectra: Tensor, levels: Tensor, echo: Tensor) -> NetworkOutputs:
         """`spectra` is (..., frame, channel, bin), `levels` (..., frame) and `echo` (...).
 
         A lone window has no batch axis. Its layers then export as Gemm, which quantizes well.
@@ -174,7 +175,7 @@ class CountingNetwork(nn.Module):
         wide = self.widen(frames).float() * clear
         usual, length = wide.sum(-2) / (heard[..., 0] + 0.1), heard[..., 0] / MAX_FRAMES
         pooled = torch.cat([2 * usual, wide.amax(-2) / 2, length, 4 * echo[..., None]], -1)
-        pooled = pooled.reshape(-1, 2 * WIDTH + 2)
+        pooled = pooled.reshape(-1, POOLED)
         with torch.autocast("cpu", enabled=False):
             logits = self.classify(pooled)
-        return Outputs(logits, embeddings, pooled, frames, comparisons, clear_logits[..., 0])
+        return NetworkOutputs(logits, embeddings, pooled, frames, comparisons, clear_logits[..., 0])

@@ -19,13 +19,14 @@ from edge_daemon.errors import UsageError
 from edge_daemon.host.libc import libc
 from edge_daemon.lab.corpus import Corpus
 from edge_daemon.lab.training import recordings, shards
-from edge_daemon.lab.training.batches import as_batch, augmented_batch
+from edge_daemon.lab.training.batches import augmented_batch
 from edge_daemon.lab.training.calibration import calibrate, predict
-from edge_daemon.lab.training.examples import FRONT_END, KINDS, Examples
-from edge_daemon.lab.training.export import export
+from edge_daemon.lab.training.examples import FEATURES, FRONT_END, KINDS, Examples
+from edge_daemon.lab.training.export import Model, export
 from edge_daemon.lab.training.losses import FrameLoss, counting_loss
 from edge_daemon.lab.training.network import CountingNetwork
 from edge_daemon.lab.training.optimiser import fast_arithmetic, muon_and_adam
+from edge_daemon.lab.training.presence import train_presence
 
 log = logging.getLogger(__name__)
 
@@ -38,14 +39,14 @@ _RECORDED = 20
 # The learning rate rises for so many steps, holds, and falls to 0 over this share of the run.
 _WARMING_STEPS, _COOLING_SHARE = 100, 0.65
 _AVERAGED_STEPS = 400
-_RANGE_WINDOWS = 300
-# Presence is learned from one scene for every so many of the counter's.
-_SCENES_PER_PRESENCE = 4
+_RANGE_WINDOWS = 200
+# Presence is learned from one scene, and in one step, for every so many of the counter's.
+_SCENES_PER_PRESENCE, _STEPS_PER_PRESENCE = 4, 5
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     scenes: int
     validation_scenes: int
     steps: int
@@ -57,7 +58,12 @@ class Plan:
 
 
 def train(
-    corpus: Corpus, plan: Plan, work: Path, out: Path, jobs: int, start_from: Path | None = None
+    corpus: Corpus,
+    plan: TrainingPlan,
+    work: Path,
+    out: Path,
+    jobs: int,
+    start_from: Path | None = None,
 ) -> None:
     """Resumes from the checkpoint in `work`, if there is one."""
     work.mkdir(parents=True, exist_ok=True)
@@ -76,7 +82,9 @@ def train(
         store = shards.SceneStore(corpus, split, plan.seed, work, jobs)
         return store.for_presence(presence_scenes), store.for_counting(scenes)
 
-    presence_training, training = mixed("train", plan.scenes, plan.scenes // _SCENES_PER_PRESENCE)
+    presence_training, training = mixed(
+        "train", plan.scenes, -(-plan.scenes // _SCENES_PER_PRESENCE)
+    )
     presence_validation, validation = mixed("validation", *[plan.validation_scenes] * 2)
     with (
         ThreadPoolExecutor(jobs, initializer=_use_one_core) as cores,
@@ -90,13 +98,26 @@ def train(
 
     run.averaged.load_state_dict(run.best_weights)
     temperature, confusion = calibrate(run.averaged, validation)
-    ranges = as_batch(np.load(training[0], mmap_mode="r")[:_RANGE_WINDOWS])
-    export(run.averaged, temperature, metadata(FRONT_END, confusion), ranges, out)
+    steps = -(-plan.steps // _STEPS_PER_PRESENCE)
+    presence = train_presence(
+        run.averaged, presence_training, presence_validation, steps, plan.seed
+    )
+    ranges = _range_windows(training[0], presence_training[0])
+    export(Model(run.averaged, temperature, presence), metadata(FRONT_END, confusion), ranges, out)
     log.info("Wrote %s (temperature %.2f).", out, temperature)
 
 
+def _range_windows(counting: Path, presence: Path) -> Examples:
+    """Scenes of both kinds. Only float layers read the bands, so the counter's need none."""
+    some = [np.load(path, mmap_mode="r")[:_RANGE_WINDOWS] for path in (counting, presence)]
+    windows = np.zeros(sum(map(len, some)), some[1].dtype)
+    for name, *_ in FEATURES:
+        windows[name] = np.concatenate([examples[name] for examples in some])
+    return windows
+
+
 class _Run:
-    def __init__(self, plan: Plan, speakers: int) -> None:
+    def __init__(self, plan: TrainingPlan, speakers: int) -> None:
         torch.manual_seed(plan.seed)
         self._plan = plan
         self._network, self._frame_loss = CountingNetwork(), FrameLoss(speakers)

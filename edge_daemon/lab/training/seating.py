@@ -12,8 +12,8 @@ from edge_daemon.array_types import Doubles, Flags
 from edge_daemon.config.geometry import Geometry, apart_deg
 from edge_daemon.ear.counter import Counter
 from edge_daemon.lab.corpus import Corpus
-from edge_daemon.lab.evaluation.visit_hearing import HeardVisit, attend
-from edge_daemon.lab.scenes.visits import SAMPLING, Material, Plan
+from edge_daemon.lab.evaluation.visit_hearing import HeardVisit, hear_visits
+from edge_daemon.lab.scenes.visits import SAMPLING, Material, VisitPlan
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.occupancy.participants import GroupFilter
 from edge_daemon.occupancy.seating import Seating
@@ -36,7 +36,7 @@ class _Example:
 def train_seating(corpus: Corpus, seed: int, path: Path, visits: int = 200) -> None:
     rng, counter = np.random.default_rng(seed), Counter()
     plans = [
-        Plan(
+        VisitPlan(
             people := int(rng.choice([1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 10])),
             rng.choice(["table", "ceiling", "wall"], p=[0.48, 0.42, 0.1]),
             conversations=1 + (people > 4 and rng.random() < 0.15),
@@ -45,15 +45,15 @@ def train_seating(corpus: Corpus, seed: int, path: Path, visits: int = 200) -> N
         )
         for number in range(visits)
     ]
-    attended = attend(Material(corpus, "train"), plans, counter, seed)
-    weights = asdict(fit_seating(attended, counter.confusion, seed))
+    heard_visits = hear_visits(Material(corpus, "train"), plans, counter, seed)
+    weights = asdict(fit_seating(heard_visits, counter.confusion, seed))
     path.write_text(
         json.dumps({name: rows.round(3).tolist() for name, rows in weights.items()}) + "\n"
     )
 
 
-def fit_seating(attended: list[HeardVisit], confusion: ConfusionTables, seed: int) -> Seating:
-    examples = [example for visit in attended for example in _examples(visit, confusion)]
+def fit_seating(heard_visits: list[HeardVisit], confusion: ConfusionTables, seed: int) -> Seating:
+    examples = [example for visit in heard_visits for example in _examples(visit, confusion)]
     clues = np.concatenate([example.places.clues for example in examples])
     seating = _fit_places(clues, np.concatenate([example.taken for example in examples]), seed)
 
