@@ -17,7 +17,7 @@ import numpy as np
 
 from edge_daemon.config.mqtt import MqttSettings, OutputSettings
 from edge_daemon.host.clock import Clock
-from edge_daemon.messages.state import Occupancy
+from edge_daemon.messages.state import Basis, Occupancy
 from edge_daemon.messages.status import LISTENING
 from edge_daemon.messages.topics import Topics
 from edge_daemon.outputs.output import Reading, Report
@@ -57,7 +57,11 @@ class Fleet:
             publisher = self.publishers[number]
             self.sent[f"r{number}", lap] = time.monotonic(), publisher.connected
             publisher.report(
-                Report(time.time(), LISTENING, Reading(1, Occupancy(lap, lap, lap, True, 0)))
+                Report(
+                    time.time(),
+                    LISTENING,
+                    Reading(1, Occupancy(lap, lap, lap, True, 0, True, Basis.SEATS)),
+                )
             )
 
 

@@ -32,8 +32,9 @@ sampling:
   interval_s: 20                  # start to start, from window_s to 300
 
 occupancy:
-  hold_minutes: 15                # silence before the room is vacant
-  # min_level_db: -55             # ignore fainter talk; `hushcount commission` offers a value
+  hold_minutes: 15                # time with no sign of anybody before the room is vacant
+  quiet_work: true                # typing and the like count; false: only talk and motion do
+  # min_level_db: -55             # ignore fainter sound; `hushcount commission` offers a value
 
 # quiet_hours:                    # the microphone stays closed and the sensor is offline
 #   start: "19:00"

@@ -48,7 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--size",
         type=number_between(1, 10**6, int),
-        help="plain clips of each kind (1100), visits (30; for presence 24) or training clips (2000)",
+        help="plain clips of a kind (1100), visits (30, or 24 for presence) or training clips",
     )
     parser.add_argument(
         "--peer",

@@ -18,7 +18,7 @@ from edge_daemon.host.clock import Clock
 from edge_daemon.hub.service import Hub
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.messages.diagnostics import Diagnostics
-from edge_daemon.messages.state import Occupancy, State
+from edge_daemon.messages.state import Basis, Occupancy, State
 from edge_daemon.messages.status import LISTENING, NO_SIGNAL, Availability, Heartbeat, Status
 from edge_daemon.messages.summary import PERIOD_S
 from edge_daemon.messages.topics import Payload, Topics
@@ -150,12 +150,13 @@ def _state(room: str, now: int) -> State:
                 high if high < MAX_TALKERS else None,
                 True,
                 0 if second < end else 1 + (second - end) // 60,
+                second < end,
+                Basis.SEATS,
             )
             return State(now, min(people, 2) * (second < end), occupancy)
     ends = [end for _, end, _ in _meetings(room, day) if end <= second]
-    return State(
-        now, 0, Occupancy(0, 0, 0, False, (second - max(ends, default=_LAST_EVENING_S)) // 60)
-    )
+    silent_minutes = (second - max(ends, default=_LAST_EVENING_S)) // 60
+    return State(now, 0, Occupancy(0, 0, 0, False, silent_minutes, False, None))
 
 
 @cache

@@ -64,7 +64,7 @@ def extended(so_far: Figures | None, part: Part) -> Figures:
 
 def parts_of_state(room: str, state: State, begin: int, end: int) -> Iterator[Part]:
     """The state stands for this span, which may cross into another quarter."""
-    if (in_use := state.in_use) is None:
+    if (in_use := state.occupancy.in_use) is None:
         return
     people = high = 0
     if in_use:

@@ -29,6 +29,7 @@ class Metric:
     name: str
     datatype: DataType
     value: int | str | None  # never negative
+    longest_text: int = 0  # shorter text, and none, is padded to take as many bytes
 
 
 def encode(time_s: float, metrics: list[Metric], seq: int | None) -> bytes:
@@ -37,7 +38,7 @@ def encode(time_s: float, metrics: list[Metric], seq: int | None) -> bytes:
     for metric in metrics:
         body = _field(_NAME, metric.name) + _field(_METRIC_TIMESTAMP, time_ms)
         body += _field(_DATATYPE, metric.datatype)
-        width = _INT32_BYTES if metric.datatype == DataType.INT32 else 1
+        width = _INT32_BYTES if metric.datatype == DataType.INT32 else 1 + metric.longest_text
         if metric.value is None:
             body += _field(_IS_NULL, True, width)
         else:
@@ -64,7 +65,7 @@ def _field(number: int, value: int | str | bytes, width: int = 1) -> bytes:
     if isinstance(value, int):
         return _varint(number << 3 | _VARINT) + _varint(value, width)
     content = value.encode() if isinstance(value, str) else value
-    return _varint(number << 3 | _BYTES) + _varint(len(content)) + content
+    return _varint(number << 3 | _BYTES) + _varint(len(content), width - len(content)) + content
 
 
 def _varint(value: int, width: int = 1) -> bytes:

@@ -1,6 +1,7 @@
 """The `state` payload: one window's count, and what the sensor makes of the room."""
 
 from dataclasses import dataclass, fields
+from enum import StrEnum
 from typing import Any, Self
 
 from edge_daemon.host.clock import iso_time
@@ -15,7 +16,15 @@ from edge_daemon.messages.payload import (
 
 MAX_SILENT_MINUTES = 99_999_999
 # More than the longest state.
-PADDED_BYTES = 192
+PADDED_BYTES = 232
+
+
+class Basis(StrEnum):
+    """What `participants` rests on."""
+
+    SEATS = "seats"  # a working array
+    VOICES = "voices"  # one microphone, so a group's figure is only a floor
+    PRESENCE = "presence"  # somebody is there, but nobody can be counted
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +34,10 @@ class Occupancy:
     participants_high: int | None
     occupied: bool | None
     silent_minutes: int
+    # Somebody is there now, as opposed to the hold running out. None when `occupied` is.
+    in_use: bool | None
+    # None unless occupied, and from release 0.3.0.
+    basis: Basis | None
 
 
 _OCCUPANCY_FIELDS = tuple(field.name for field in fields(Occupancy))
@@ -40,12 +53,6 @@ class State:
     # Whether anybody moved in the last minute. None in a room without a motion sensor.
     motion: bool | None = None
 
-    @property
-    def in_use(self) -> bool | None:
-        """Occupied without the hold: somebody talked or moved in the last minute."""
-        occupancy = self.occupancy
-        return occupancy.occupied and (occupancy.silent_minutes == 0 or bool(self.motion))
-
     def values(self) -> dict[str, Any]:
         """By the names in FIELDS."""
         occupancy = {name: getattr(self.occupancy, name) for name in _OCCUPANCY_FIELDS}
@@ -58,14 +65,22 @@ class State:
     @classmethod
     def decode(cls, payload: bytes) -> Self:
         found = read_object(payload)
+        occupied, motion = read_flag(found, "occupied"), read_flag(found, "motion")
+        silent_minutes = read_count(found, "silent_minutes", MAX_SILENT_MINUTES)
+        if (in_use := read_flag(found, "in_use")) is None:
+            # Release 0.3.0 left this to its readers: somebody talked or moved in the last minute.
+            in_use = silent_minutes == 0 or bool(motion)
         occupancy = Occupancy(
             read_count(found, "participants"),
             read_count(found, "participants_low"),
             read_count(found, "participants_high"),
-            read_flag(found, "occupied"),
-            required(read_count(found, "silent_minutes", MAX_SILENT_MINUTES), "silent_minutes"),
+            occupied,
+            required(silent_minutes, "silent_minutes"),
+            occupied and in_use,
+            # One that a later release adds is read as none.
+            next((basis for basis in Basis if occupied and basis == found.get("basis")), None),
         )
         if occupancy.occupied is not None:
             required(occupancy.participants, "participants")
         talkers = required(read_count(found, "talkers"), "talkers")
-        return cls(read_time(found, "time"), talkers, occupancy, read_flag(found, "motion"))
+        return cls(read_time(found, "time"), talkers, occupancy, motion)

@@ -14,10 +14,11 @@ from edge_daemon.messages.payload import (
     read_time,
     required,
 )
+from edge_daemon.messages.state import Basis
 
 PERIOD_S = 900
 # More than the longest summary.
-PADDED_BYTES = 240
+PADDED_BYTES = 320
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,8 +33,13 @@ class Summary:
     minutes_heard: float
     minutes_in_use: float | None = None
     minutes_known: float = 0
-    # The highest `participants_high` while in use. An open-ended range counts as MAX_TALKERS.
+    # The highest `participants_high` while people could be counted. An open-ended range counts as
+    # MAX_TALKERS, and so does a period in use in which nobody could be.
     peak_high: int | None = None
+    # The minutes in use, by their `basis`. Release 0.3.0 sends none of them.
+    minutes_seats: float | None = None
+    minutes_voices: float | None = None
+    minutes_presence: float | None = None
 
     def encode(self) -> bytes:
         times = {"start": iso_time(self.start), "end": iso_time(self.end)}
@@ -56,6 +62,7 @@ class Summary:
             read_number(found, "minutes_in_use", minutes),
             required(read_number(found, "minutes_known", minutes), "minutes_known"),
             read_count(found, "peak_high"),
+            *(read_number(found, f"minutes_{basis}", minutes) for basis in Basis),
         )
 
 

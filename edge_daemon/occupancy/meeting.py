@@ -9,6 +9,7 @@ from edge_daemon.bundled import SEATING
 from edge_daemon.config.geometry import Geometry
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.limits import MAX_TALKERS
+from edge_daemon.messages.state import Basis
 from edge_daemon.occupancy.participants import GroupFilter
 from edge_daemon.occupancy.seating import Seating
 from edge_daemon.occupancy.seats import Seats, credences
@@ -37,6 +38,7 @@ class Meeting:
 
     def end(self) -> None:
         self.estimate = 1, 1, MAX_TALKERS  # the floor, the likeliest number, and the ceiling
+        self.basis = Basis.PRESENCE
         self._group.reset()
         if self._seats:
             self._seats.reset()
@@ -62,13 +64,14 @@ class Meeting:
         self._talk_s = now_s
         self._faults.append(count.array_fault)
         self._group.heard(count.posterior, seconds, since_talk_s)
-        self.estimate = self._group.estimate()
+        self.estimate, self.basis = self._group.estimate(), Basis.VOICES
         if self._seats and not self.array_fault:
             self._seats.heard(count, credences(count) * self._heeded(count), seconds, since_talk_s)
             if places := self._seats.places():
                 floor = self.estimate[0] if self.estimate[0] >= _CROWD else 1
                 low, median, high = self._seating.estimate(places, self._group.alone)
                 self.estimate = max(low, floor), max(median, floor), max(high, floor)
+                self.basis = Basis.SEATS
 
     def listened(self, seconds: float) -> None:
         """Time spent listening to a loudspeaker is no lull, and fades no seat."""

@@ -1,6 +1,6 @@
 """Whether the room is occupied: talk must be confirmed, and silence must last."""
 
-from math import log
+from edge_daemon.protocol.count import Count, log_odds
 
 _VACANT_TRUSTED_DEAF_S = 300
 # Evidence of talk, in units of one sure window. Talk in progress at a start needs less.
@@ -11,8 +11,10 @@ _AT_START = 0.8
 _INDEPENDENT_S = 10
 _SILENCE_DRAIN_PER_S = 1 / 60
 _DOUBTFUL, _SURE = 0.8, 0.99
+# The same for the chance that the talker is in this room.
+_INSIDE = 0.6, 0.95
 # In an occupied room one window this sure is enough: a false "vacant" is the costly error.
-_RENEWS_HOLD = 0.995
+_RENEWS_HOLD, _RENEWS_INSIDE = 0.995, 0.7
 # People may listen to a screen, or present beside it, for this long with no other sign of them.
 _AUDIENCE_S = 2 * 3600
 
@@ -42,18 +44,18 @@ class Presence:
             self._forget()
         return lost
 
-    def heard(self, talk_probability: float, seconds: float, ignored: bool) -> None:
+    def heard(self, count: Count, seconds: float, ignored: bool) -> None:
         """One window, standing for this much time. Talk that is `ignored` can only renew."""
+        talk_probability, somebody = 1 - count.posterior[0], count.somebody
         self._unconfirmed_s += seconds
         if ignored:
             if self.occupied and talk_probability > _DOUBTFUL and self._unconfirmed_s < _AUDIENCE_S:
                 self._quiet_s = -seconds
             talk_probability = 0
-        sureness = (_logit(talk_probability) - _logit(_DOUBTFUL)) / (
-            _logit(_SURE) - _logit(_DOUBTFUL)
-        )
+        inside = 1 if somebody is None else sureness_between(somebody, *_INSIDE)
+        sureness = sureness_between(talk_probability, _DOUBTFUL, _SURE) * inside
         if sureness > 0:
-            gained = min(sureness, 1) * min(seconds / _INDEPENDENT_S, 1)
+            gained = sureness * min(seconds / _INDEPENDENT_S, 1)
             self._evidence = min(self._evidence + gained, _CEILING)
         else:
             self._evidence = max(self._evidence - _SILENCE_DRAIN_PER_S * seconds, 0)
@@ -61,7 +63,7 @@ class Presence:
             self._evidence = 0
         self._heard_any, self._deaf_s = True, 0.0
 
-        renewed = self.occupied and talk_probability >= _RENEWS_HOLD
+        renewed = self.occupied and talk_probability >= _RENEWS_HOLD and inside >= _RENEWS_INSIDE
         if renewed or (sureness > 0 and self._evidence >= _CONFIRMED):
             self.confirm()
         else:
@@ -80,5 +82,7 @@ class Presence:
         self._quiet_s = 0.0
 
 
-def _logit(probability: float) -> float:
-    return log((probability + 1e-9) / (1 - probability + 1e-9))
+def sureness_between(probability: float, doubtful: float, sure: float) -> float:
+    """From 0 to 1, evenly in log odds."""
+    share = (log_odds(probability) - log_odds(doubtful)) / (log_odds(sure) - log_odds(doubtful))
+    return min(max(share, 0), 1)

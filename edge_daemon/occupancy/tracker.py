@@ -1,6 +1,7 @@
 """From each window's count to a steady answer. It keeps numbers only, never a voice."""
 
 from dataclasses import replace
+from math import inf
 
 import numpy as np
 
@@ -8,13 +9,21 @@ from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.occupancy import OccupancySettings
 from edge_daemon.config.schedule import Sampling
 from edge_daemon.limits import MAX_TALKERS
-from edge_daemon.messages.state import Occupancy
+from edge_daemon.messages.state import Basis, Occupancy
 from edge_daemon.occupancy.meeting import Meeting
 from edge_daemon.occupancy.presence import Presence
 from edge_daemon.occupancy.proof import ProofOfHearing
+from edge_daemon.occupancy.quiet_work import QuietWork
 from edge_daemon.protocol.count import ArrayFault, ConfusionTables, Count
 
 _NOBODY = np.eye(MAX_TALKERS + 1)[0]
+# Below this chance that anybody is in the room, talk is taken to come from outside it.
+_NEXT_DOOR = 0.3
+# A room stays in use for this long after talk or motion. Quiet work is heard more seldom.
+_USE_LASTS_S, _WORK_LASTS_S = 60, 300
+# A window that comes this many intervals after the last has left a gap.
+_LATE = 1.2
+_ROUNDING = 1e-6
 
 
 class Tracker:
@@ -31,15 +40,21 @@ class Tracker:
         self._meeting = Meeting(sampling.window_s, confusion, microphone)
         self._proof = ProofOfHearing()
         self._last_s: float | None = None
+        self._quiet_work = QuietWork(sampling.interval_s) if settings.quiet_work else None
         self._silent_s = 0.0
+        self._talked_s = self._in_use_until_s = -inf
+        # Somebody has stayed on long after the last talk, which no longer says how many are there.
+        self._talk_is_over = False
 
     @property
     def array_fault(self) -> ArrayFault:
         return self._meeting.array_fault
 
     def audible(self, count: Count) -> Count:
-        """Talk fainter than `min_level_db` is somebody else's."""
+        """Without sound that is fainter than `min_level_db`, or talk that comes from next door."""
         if self._min_level_db is not None and count.level_db < self._min_level_db:
+            return replace(count, posterior=_NOBODY, directions=(), somebody=0)
+        if count.somebody is not None and count.somebody < _NEXT_DOOR:
             return replace(count, posterior=_NOBODY, directions=())
         return count
 
@@ -51,16 +66,19 @@ class Tracker:
         elapsed_s = self._interval_s if self._last_s is None else monotonic_s - self._last_s
         self._last_s = monotonic_s
         # Time without hearing is not silence: a window stands for one interval at most.
-        heard_s = elapsed_s if elapsed_s < 1.2 * self._interval_s else self._interval_s
+        heard_s = elapsed_s if elapsed_s < _LATE * self._interval_s else self._interval_s
         hearing, ignored = self._proof.holds_after(count), self._meeting.ignores(count, monotonic_s)
-        presence = self._presence
+        presence, working = self._presence, False
         if presence.missed(elapsed_s - heard_s if hearing else elapsed_s):
             self._meeting.end()
         if hearing:
-            presence.heard(1 - count.posterior[0], heard_s, ignored)
+            presence.heard(count, heard_s, ignored)
             self._silent_s = 0 if count.talkers or first else self._silent_s + heard_s
-        if motion:
+            if self._quiet_work and not ignored:
+                working = self._quiet_work.heard(count, heard_s, bool(presence.occupied))
+        if motion or working:
             presence.confirm()
+        self._note_signs(monotonic_s, hearing and count.talkers > 0, motion, working)
 
         if not presence.occupied and not presence.suspects_talk:
             self._meeting.end()
@@ -69,12 +87,29 @@ class Tracker:
         elif hearing and count.talkers:
             self._meeting.heard(count, heard_s, monotonic_s)
 
-        silent_minutes = int(self._silent_s / 60 + 1e-6)
+        silent_minutes = int(self._silent_s / 60 + _ROUNDING)
         if presence.occupied:
-            low, median, high = self._meeting.estimate
-            return Occupancy(
-                median, low, high if high < MAX_TALKERS else None, True, silent_minutes
-            )
+            return self._occupied(silent_minutes, monotonic_s, loudspeaker)
         if hearing and presence.occupied is False:
-            return Occupancy(0, 0, 0, False, silent_minutes)
-        return Occupancy(None, None, None, None, silent_minutes)
+            return Occupancy(0, 0, 0, False, silent_minutes, False, None)
+        return Occupancy(None, None, None, None, silent_minutes, None, None)
+
+    def _note_signs(self, now_s: float, talk: bool, motion: bool, working: bool) -> None:
+        if talk:
+            self._talked_s, self._talk_is_over = now_s, False
+        quiet_s = now_s - self._talked_s
+        if talk or motion or working:
+            # The sounds of a meeting's leaving count for no longer than its talk does.
+            lasts_s = max(min(quiet_s, _WORK_LASTS_S) * working, _USE_LASTS_S)
+            self._in_use_until_s = max(self._in_use_until_s, now_s + lasts_s)
+            self._talk_is_over |= quiet_s >= _WORK_LASTS_S
+
+    def _occupied(self, silent_minutes: int, now_s: float, loudspeaker: bool) -> Occupancy:
+        (low, median, high), basis = self._meeting.estimate, self._meeting.basis
+        if self._talk_is_over:
+            low = median = 1
+        if self._talk_is_over or loudspeaker:
+            high, basis = MAX_TALKERS, Basis.PRESENCE
+        in_use = now_s < self._in_use_until_s - _ROUNDING
+        ceiling = high if high < MAX_TALKERS else None
+        return Occupancy(median, low, ceiling, True, silent_minutes, in_use, basis)

@@ -5,7 +5,7 @@ from typing import Any
 
 from edge_daemon.messages.freshness import lifetime_s
 from edge_daemon.messages.payload import as_json
-from edge_daemon.messages.state import State
+from edge_daemon.messages.state import Basis, State
 from edge_daemon.messages.status import Availability, Status
 from edge_daemon.messages.topics import HOME_ASSISTANT_STATUS, Topics
 from edge_daemon.mqtt.handler import Message, retained
@@ -18,6 +18,7 @@ _NUMBERS = {
     "talkers": "Talkers",
     "silent_minutes": "Silent for",
 }
+_FLAGS = {"occupied": "Occupied", "in_use": "In use"}
 
 
 class HomeAssistant(Output):
@@ -54,14 +55,18 @@ def _discovery(topics: Topics, about: Status) -> dict[str, Any]:
         for field, name in _NUMBERS.items()
     }
     components["silent_minutes"] |= {"device_class": "duration", "unit_of_measurement": "min"}
-    components["occupied"] = component(
-        "binary_sensor",
-        "occupied",
-        "Occupied",
-        device_class="occupancy",
-        payload_on="True",
-        payload_off="False",
+    components["basis"] = component(
+        "sensor", "basis", "Basis", device_class="enum", options=list(Basis)
     )
+    for field, name in _FLAGS.items():
+        components[field] = component(
+            "binary_sensor",
+            field,
+            name,
+            device_class="occupancy",
+            payload_on="True",
+            payload_off="False",
+        )
     return {
         "device": {
             "identifiers": [device],

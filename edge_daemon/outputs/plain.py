@@ -5,12 +5,15 @@ these two outputs gets a connection of its own.
 """
 
 from edge_daemon.limits import MAX_TALKERS
-from edge_daemon.messages.state import FIELDS, MAX_SILENT_MINUTES
+from edge_daemon.messages.state import FIELDS, MAX_SILENT_MINUTES, Basis
 from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt.handler import Message
 from edge_daemon.outputs.output import Output, Report
 
 _NUMBERS = tuple(name for name in FIELDS if name != "occupied")
+# Leaving a value out would keep an old one.
+_IF_NULL: dict[str, int | str] = {"participants_high": MAX_TALKERS, "basis": "none"}
+_LONGEST_VALUE = max(str(MAX_SILENT_MINUTES), *Basis, key=len)
 _HEADER_BYTES = 2
 # A packet's header grows by a byte at this length.
 _LONG_PACKET = 128
@@ -43,7 +46,7 @@ class PlainNumbers(_FailSafeFlag):
         super().__init__(topics.plain("valid"), safe=False)
         self._topics = topics
         self._padded = padded
-        self._longest = self._numbers(dict.fromkeys(_NUMBERS, MAX_SILENT_MINUTES))
+        self._longest = self._numbers(dict.fromkeys(_NUMBERS, _LONGEST_VALUE))
 
     def on_report(self, report: Report) -> list[Message]:
         state, numbers = report.state, []
@@ -57,10 +60,9 @@ class PlainNumbers(_FailSafeFlag):
             messages.append(Message(self._topics.padding, spaces))
         return messages
 
-    def _numbers(self, values: dict[str, int | None]) -> list[Message]:
-        # An open-ended range has no upper number, and leaving it out would keep an old one.
+    def _numbers(self, values: dict[str, int | str | None]) -> list[Message]:
         return [
-            Message(self._topics.plain(name), b"%d" % (MAX_TALKERS if value is None else value))
+            Message(self._topics.plain(name), _bare(_IF_NULL[name] if value is None else value))
             for name, value in values.items()
             if name in _NUMBERS
         ]
@@ -79,3 +81,7 @@ class PlainOccupied(_FailSafeFlag):
     def on_report(self, report: Report) -> list[Message]:
         vacant = report.reading is not None and report.reading.occupancy.occupied is False
         return [self._flag(not vacant)]
+
+
+def _bare(value: int | str) -> bytes:
+    return value.encode() if isinstance(value, str) else b"%d" % value

@@ -2,7 +2,7 @@
 
 from edge_daemon.host.clock import Clock
 from edge_daemon.messages.sparkplug import DataType, Metric, encode, is_set
-from edge_daemon.messages.state import FIELDS
+from edge_daemon.messages.state import FIELDS, Basis
 from edge_daemon.messages.status import STOPPED
 from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt.handler import Message
@@ -12,6 +12,7 @@ REBIRTH = "Node Control/Rebirth"
 MAX_COMMAND_BYTES = 65_536
 # `seq` and `bdSeq` wrap round after 255.
 _SEQUENCE_LENGTH = 256
+_FLAGS = ("occupied", "in_use")
 
 
 class Sparkplug(Output):
@@ -69,6 +70,12 @@ class Sparkplug(Output):
 def _metrics(report: Report | None) -> list[Metric]:
     values = report.state.values() if report and report.state else {}
     return [
-        Metric(name, DataType.BOOLEAN if name == "occupied" else DataType.INT32, values.get(name))
-        for name in FIELDS
-    ] + [Metric("reason", DataType.STRING, report.reason if report else None)]
+        *(_metric(name, values.get(name)) for name in FIELDS),
+        Metric("reason", DataType.STRING, report.reason if report else None),
+    ]
+
+
+def _metric(name: str, value: int | str | None) -> Metric:
+    if name == "basis":
+        return Metric(name, DataType.STRING, value, longest_text=max(map(len, Basis)))
+    return Metric(name, DataType.BOOLEAN if name in _FLAGS else DataType.INT32, value)

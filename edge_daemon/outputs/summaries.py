@@ -1,11 +1,11 @@
 """One message for each quarter of an hour."""
 
-from collections import deque
-from dataclasses import dataclass
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
 
 from edge_daemon.host.clock import Clock
 from edge_daemon.limits import MAX_TALKERS
-from edge_daemon.messages.state import State
+from edge_daemon.messages.state import Basis, State
 from edge_daemon.messages.status import LISTENING, NO_SIGNAL, STOPPED
 from edge_daemon.messages.summary import Summary, quarter_end
 from edge_daemon.messages.topics import Topics
@@ -25,7 +25,7 @@ class _Period:
     heard_s: float = 0
     known_s: float = 0
     occupied_s: float = 0
-    in_use_s: float = 0
+    in_use_s: defaultdict[Basis | None, float] = field(default_factory=lambda: defaultdict(float))
     participant_s: float = 0
     peak: int = 0
     peak_high: int = 0
@@ -40,13 +40,15 @@ class _Period:
             self.occupied_s += seconds * bool(occupancy.occupied)
             self.participant_s += seconds * occupancy.participants
             self.peak = max(self.peak, occupancy.participants)
-        if state.in_use:
-            self.in_use_s += seconds
+        if occupancy.in_use:
+            self.in_use_s[occupancy.basis] += seconds
+        if occupancy.in_use and occupancy.basis != Basis.PRESENCE:
             self.peak_high = max(self.peak_high, occupancy.participants_high or MAX_TALKERS)
 
     def summary(self, start: float, end: float) -> Summary:
         if not self.known_s:
             return Summary(start, end, None, None, None, _minutes(self.heard_s), minutes_known=0)
+        in_use_s = sum(self.in_use_s.values())
         return Summary(
             start,
             end,
@@ -54,9 +56,12 @@ class _Period:
             peak=self.peak,
             minutes_occupied=_minutes(self.occupied_s),
             minutes_heard=_minutes(self.heard_s),
-            minutes_in_use=_minutes(self.in_use_s),
+            minutes_in_use=_minutes(in_use_s),
             minutes_known=_minutes(self.known_s),
-            peak_high=self.peak_high,
+            peak_high=self.peak_high or (MAX_TALKERS if in_use_s else 0),
+            minutes_seats=_minutes(self.in_use_s[Basis.SEATS]),
+            minutes_voices=_minutes(self.in_use_s[Basis.VOICES]),
+            minutes_presence=_minutes(self.in_use_s[Basis.PRESENCE]),
         )
 
 

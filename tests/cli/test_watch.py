@@ -8,7 +8,7 @@ import pytest
 from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.hub.site import Site
 from edge_daemon.hub.site_view import SiteLines, SiteTable
-from edge_daemon.messages.state import Occupancy, State
+from edge_daemon.messages.state import Basis, Occupancy, State
 from tests.rig.parts import NOON
 from tests.rig.sensor import patched, write_config
 
@@ -19,7 +19,7 @@ WITHOUT_THE_EXTRA = patched(
 
 
 def state(at):
-    return State(at, 3, Occupancy(3, 3, 4, True, 0)).encode()
+    return State(at, 3, Occupancy(3, 3, 4, True, 0, True, Basis.SEATS)).encode()
 
 
 class Watch:

@@ -48,7 +48,7 @@ def state_ending(room, now):
 def summary_ending(room, now):
     last = state_ending(room, now)  # meetings and holds fill whole quarters
     people, high = last.occupancy.participants, last.occupancy.participants_high
-    in_use = 15 * last.in_use
+    in_use = 15 * last.occupancy.in_use
     return Summary(now - 900, now, people, people, 15 * (people > 0), 15, in_use, 15, high)
 
 

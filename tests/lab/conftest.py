@@ -27,6 +27,10 @@ def small_corpus(corpus, tmp_path_factory):
                 kind == "speech"
             ):
                 (folder / entry.name).symlink_to(entry.absolute())
+    for source in (corpus / "sounds").glob("*/*/"):
+        (folder := root / source.relative_to(corpus)).mkdir(parents=True)
+        for entry in sorted(source.iterdir())[::25]:
+            (folder / entry.name).symlink_to(entry.absolute())
     (root / "arrays").symlink_to((corpus / "arrays").absolute())
     (root / "meetings-validation").mkdir()
     for file in (corpus / "meetings-validation").glob("SNG0072.*"):

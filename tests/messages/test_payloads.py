@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 
 from edge_daemon.messages.diagnostics import Diagnostics
 from edge_daemon.messages.payload import Unreadable
-from edge_daemon.messages.state import MAX_SILENT_MINUTES, Occupancy, State
+from edge_daemon.messages.state import MAX_SILENT_MINUTES, Basis, Occupancy, State
 from edge_daemon.messages.status import REASONS, Availability, Heartbeat, Status
 from edge_daemon.messages.summary import Summary
 from edge_daemon.messages.topics import PAYLOADS, Topics, room_and_kind
 
 NOON = 1_798_718_400
-STATE = State(NOON, 3, Occupancy(4, 3, 6, True, 0))
+STATE = State(NOON, 3, Occupancy(4, 3, 6, True, 0, True, Basis.SEATS))
 STATUS = Status("listening", "会議室", "0.3.0", "counter.onnx", 20)
 SUMMARY = Summary(NOON, NOON + 900, 2.25, 4, 15, 15, 2.3, 15, 6)
 RECORD = Diagnostics({"record": "resources", "time": "2026-12-31T12:00:00Z", "rss_mb": 48.5})
@@ -37,7 +37,7 @@ def test_a_state_without_its_optional_fields_is_read():
         b'{"time": "2026-12-31T12:00:00Z", "talkers": 3, "participants": 4, "participants_low": 3,'
         b' "participants_high": 6, "occupied": true, "silent_minutes": 0}'
     )
-    assert State.decode(state) == STATE
+    assert State.decode(state) == replace(STATE, occupancy=replace(STATE.occupancy, basis=None))
 
 
 def test_unknown_fields_and_reasons_are_accepted():
@@ -93,9 +93,17 @@ def test_a_diagnostic_figure_is_a_number_or_nothing():
 
 
 def test_a_payloads_size_says_nothing_of_its_content():
-    longest = State(NOON, 10, Occupancy(None, None, None, False, MAX_SILENT_MINUTES), False)
+    longest = State(
+        NOON,
+        10,
+        Occupancy(None, None, None, False, MAX_SILENT_MINUTES, False, Basis.PRESENCE),
+        False,
+    )
     assert len(longest.encode()) == len(STATE.encode())
-    for summary in (Summary(0, 1, None, None, None, 0), Summary(0, 1, 9.99, 10, *[14.9] * 4, 10)):
+    for summary in (
+        Summary(0, 1, None, None, None, 0),
+        Summary(0, 1, 9.99, 10, *[14.9] * 4, 10, *[14.9] * 3),
+    ):
         assert len(summary.encode()) == len(SUMMARY.encode())
     assert len({len(replace(STATUS, reason=reason).encode()) for reason in REASONS}) == 1
 
@@ -111,5 +119,11 @@ def test_a_payloads_size_says_nothing_of_its_content():
         (None, 0, None, None),
     ],
 )
-def test_in_use_is_occupied_without_the_hold(occupied, silent_minutes, motion, in_use):
-    assert State(NOON, 0, Occupancy(1, 1, 1, occupied, silent_minutes), motion).in_use is in_use
+def test_in_use_is_worked_out_for_a_sensor_that_does_not_send_it(
+    occupied, silent_minutes, motion, in_use
+):
+    sent = json.loads(STATE.encode())
+    del sent["in_use"], sent["basis"]
+    sent |= {"occupied": occupied, "silent_minutes": silent_minutes, "motion": motion}
+    occupancy = State.decode(json.dumps(sent).encode()).occupancy
+    assert (occupancy.in_use, occupancy.basis) == (in_use, None)

@@ -31,8 +31,8 @@ class Room:
 def test_unknown_until_the_hold_has_passed_then_vacant(counter, interval_s):
     room = Room(counter.confusion, interval_s)
     assert {state.occupied for state in room.hear(0, 14.5 * 60)} == {None}
-    assert room.hear(0)[0] == Occupancy(None, None, None, None, 14)
-    assert room.hear(0, 90)[-1] == Occupancy(0, 0, 0, False, 16)
+    assert room.hear(0)[0] == Occupancy(None, None, None, None, 14, None, None)
+    assert room.hear(0, 90)[-1] == Occupancy(0, 0, 0, False, 16, False, None)
 
 
 @pytest.mark.parametrize("interval_s", [5, 20, 60, 300])

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from edge_daemon.messages.state import Occupancy
+from edge_daemon.messages.state import Basis, Occupancy
 from edge_daemon.mqtt.broker import Broker
 from edge_daemon.outputs.output import Reading, Report
 from edge_daemon.outputs.plain import PlainNumbers, PlainOccupied
@@ -135,11 +135,17 @@ def test_an_eavesdropper_on_tls_sees_the_same_in_every_window(
     ).subscribe()
     relay = Relay(mosquitto.port)
     publisher = publish(relay.port, {"host": "localhost", "ca_file": ca}, room, **EVERY_OUTPUT)
-    long_vacant = replace(report(0), reading=Reading(0, Occupancy(0, 0, 0, False, 20_000)))
+    long_vacant = replace(
+        report(0), reading=Reading(0, Occupancy(0, 0, 0, False, 20_000, False, None))
+    )
+    by_basis = [
+        replace(report(1), reading=Reading(0, Occupancy(1, 1, None, True, 0, False, basis)))
+        for basis in Basis
+    ]
     endings = ("state", "padding", "plain/occupied", f"NDATA/{room}")
     windows = []
     heard.wait_count("plain/occupied", 1)
-    for window in (report(3), report(None), report(0), report(10), report(3), long_vacant):
+    for window in (report(3), report(None), report(0), report(10), *by_basis, long_vacant):
         before = [len(stream) for stream in relay.sent]
         counts = {ending: len(heard.payloads(ending)) for ending in endings}
         publisher.report(window)

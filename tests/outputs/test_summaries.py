@@ -6,14 +6,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge_daemon.host.clock import SimulatedClock
-from edge_daemon.messages.state import Occupancy
+from edge_daemon.messages.state import Basis, Occupancy
 from edge_daemon.messages.summary import Summary
 from edge_daemon.outputs.output import Reading, Report
 from edge_daemon.outputs.summaries import QuarterlyHearing, Summaries
 from tests.rig.parts import NOON, check_schema, report
 from tests.rig.publishing import LAB
 
-HELD = Reading(0, Occupancy(4, 3, None, True, 5))
+HELD = Reading(0, Occupancy(4, 3, None, True, 5, False, Basis.VOICES))
+WORKING = Reading(0, Occupancy(1, 1, None, True, 5, True, Basis.PRESENCE))
 
 
 def reports(clock, *stretches):
@@ -46,17 +47,36 @@ def summarise(clock):
 
 def test_a_summary_covers_only_what_was_heard(summarise):
     assert summarise((5, 4), (5, "no_signal"), (5, 0), (15, "quiet_hours"), (15, None)) == [
-        Summary(NOON, NOON + 900, 2, 4, 5, 10, minutes_in_use=5, minutes_known=10, peak_high=4),
+        Summary(
+            NOON,
+            NOON + 900,
+            2,
+            4,
+            5,
+            10,
+            5,
+            10,
+            4,
+            minutes_seats=5,
+            minutes_voices=0,
+            minutes_presence=0,
+        ),
         Summary(NOON + 900, NOON + 1800, None, None, None, 0, minutes_known=0),
         Summary(NOON + 1800, NOON + 2700, None, None, None, 15, minutes_known=0),
     ]
 
 
-def test_the_hold_is_not_use_but_silent_motion_is(summarise):
+def test_the_hold_is_not_use_but_silent_presence_is(summarise):
     held = Report(0, "listening", HELD)
-    talk, motion = summarise((2, 4), (13, held), (10, replace(held, motion=True)), (5, held))
+    talk, motion = summarise((2, 4), (13, held), (10, replace(held, reading=WORKING)), (5, held))
     assert (talk.minutes_occupied, talk.minutes_in_use, talk.peak_high) == (15, 2, 4)
     assert (motion.minutes_occupied, motion.minutes_in_use, motion.peak_high) == (15, 10, 10)
+
+
+def test_use_is_given_by_basis_and_presence_leaves_a_counted_range_closed(summarise):
+    (mixed,) = summarise((4, 3), (11, Report(0, "listening", WORKING)))
+    assert (mixed.minutes_seats, mixed.minutes_voices, mixed.minutes_presence) == (4, 0, 11)
+    assert (mixed.minutes_in_use, mixed.peak_high) == (15, 3)
 
 
 @pytest.mark.parametrize("step_s", [86_400 * 365, -3600])

@@ -43,11 +43,14 @@ def write_hub_config(folder, broker_port, rooms=None, web=None, **settings):
     return path
 
 
-def state(people, at=None, high="next", silent_minutes=0):
+def state(people, at=None, high="next", silent_minutes=0, basis=None):
     """None is unknown, and 0 is vacant."""
     high = (people and people + 1) if high == "next" else high
     occupied = None if people is None else people > 0
-    occupancy = Occupancy(people, people and max(people - 1, 1), high, occupied, silent_minutes)
+    low, in_use = people and max(people - 1, 1), occupied and not silent_minutes
+    occupancy = Occupancy(
+        people, low, high, occupied, silent_minutes, in_use, basis if occupied else None
+    )
     return State(at or time.time(), 0 if silent_minutes else min(people or 0, 2), occupancy)
 
 

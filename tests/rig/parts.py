@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from edge_daemon.demo.synthetic import synthetic_room
-from edge_daemon.messages.state import Occupancy
+from edge_daemon.messages.state import Basis, Occupancy
 from edge_daemon.messages.status import LISTENING
 from edge_daemon.outputs.output import Reading, Report
 from edge_daemon.protocol.count import Count
@@ -48,7 +48,9 @@ def report(participants, time=NOON):
     """None is unknown, 0 is vacant."""
     occupied = None if participants is None else participants > 0
     high = None if participants == 10 else participants
-    occupancy = Occupancy(participants, participants, high, occupied, 0)
+    occupancy = Occupancy(
+        participants, participants, high, occupied, 0, occupied, Basis.SEATS if occupied else None
+    )
     return Report(time, LISTENING, Reading(participants or 0, occupancy))
 
 

@@ -1,4 +1,4 @@
-"""Score `occupied` and `in_use` through whole visits, beside talk alone and a loudness threshold."""
+"""Score `occupied` and `in_use` over whole visits, beside talk alone and a loudness threshold."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path

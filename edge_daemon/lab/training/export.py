@@ -30,8 +30,8 @@ _FLOAT_LAYERS = ("classify", "head", "likeness", "level", "resemblance")
 _PANEL = (128, 512)
 
 
-class Model(nn.Module):
-    """Both networks, for one window."""
+class BothNetworks(nn.Module):
+    """The counter and the presence network, for one window."""
 
     def __init__(
         self, network: CountingNetwork, temperature: float, presence: PresenceNetwork
@@ -65,7 +65,7 @@ class _Windows:
         return next(self._inputs, None)
 
 
-def export(trained: Model, about: dict[str, str], ranges: Examples, path: Path) -> None:
+def export(trained: BothNetworks, about: dict[str, str], ranges: Examples, path: Path) -> None:
     """`ranges` holds the training windows that set each layer's int8 range."""
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         exact, quantized = Path(folder, "float.onnx"), Path(folder, "int8.onnx")

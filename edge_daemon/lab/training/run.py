@@ -22,7 +22,7 @@ from edge_daemon.lab.training import recordings, shards
 from edge_daemon.lab.training.batches import augmented_batch
 from edge_daemon.lab.training.calibration import calibrate, predict
 from edge_daemon.lab.training.examples import FEATURES, FRONT_END, KINDS, Examples
-from edge_daemon.lab.training.export import Model, export
+from edge_daemon.lab.training.export import BothNetworks, export
 from edge_daemon.lab.training.losses import FrameLoss, counting_loss
 from edge_daemon.lab.training.network import CountingNetwork
 from edge_daemon.lab.training.optimiser import fast_arithmetic, muon_and_adam
@@ -103,7 +103,8 @@ def train(
         run.averaged, presence_training, presence_validation, steps, plan.seed
     )
     ranges = _range_windows(training[0], presence_training[0])
-    export(Model(run.averaged, temperature, presence), metadata(FRONT_END, confusion), ranges, out)
+    trained = BothNetworks(run.averaged, temperature, presence)
+    export(trained, metadata(FRONT_END, confusion), ranges, out)
     log.info("Wrote %s (temperature %.2f).", out, temperature)
 
 
