@@ -31,7 +31,8 @@ overwrite_freed_memory()
 counter = Counter(pathlib.Path(sys.argv[1]))
 if sys.argv[3] == "False":
     counter.scrub = lambda _: None
-counter(Features(*(numpy.load(f"{sys.argv[2]}/{n}.npy", "r") for n in ("spectra", "levels")), 0))
+saved = {path.stem: numpy.load(path, "r") for path in pathlib.Path(sys.argv[2]).glob("*.npy")}
+counter(Features(saved["spectra"], saved["levels"], 0, False, saved.get("bands")))
 print(flush=True)
 sys.stdin.read()
 """
@@ -165,7 +166,7 @@ def test_the_shipped_model_is_small_and_its_large_layers_are_int8():
     ("old", "new", "message"),
     [
         (b'"gap_samples": 512', b'"gap_samples": 256', "gap_samples is 256, not 512"),
-        (b'"format": 2', b'"format": 3', "of format 3"),
+        (b'"format": 2', b'"format": 4', "of format 4"),
         (b'"bins": 128', b'"bins": 192', r"spectra of \[11, 192\]"),
         (b"[512, 1024,", b"[512, 1000,", "analysis of 1000 samples"),
         (b'"bins"', b'"bits"', "another front end"),

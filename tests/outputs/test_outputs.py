@@ -29,6 +29,8 @@ def test_state_is_as_documented_under_any_prefix_and_script(broker, publish):
         "participants_high": 3,
         "occupied": True,
         "silent_minutes": 0,
+        "in_use": True,
+        "basis": "seats",
     }
     assert len(heard.payloads("status")) == 1
     for state in heard.json("state"):
@@ -155,5 +157,5 @@ def test_an_eavesdropper_on_tls_sees_the_same_in_every_window(
     # The first window also carries status. Short records are the round trips.
     seen = [[[n for n in lengths if n > 30] for lengths in window] for window in windows[1:]]
     assert all(len(lengths) == 1 for lengths in seen[0])
-    assert seen == [seen[0]] * 5
+    assert seen == [seen[0]] * 7
     relay.close()

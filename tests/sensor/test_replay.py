@@ -48,6 +48,8 @@ def test_it_samples_by_the_config_and_tracks_the_room(config, visit):
         "participants_high",
         "occupied",
         "silent_minutes",
+        "in_use",
+        "basis",
     )
     assert lines[2] == {
         "start_s": 40,

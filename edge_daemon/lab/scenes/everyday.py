@@ -132,7 +132,8 @@ def horns(rng: Generator) -> Floats:
     pitch_hz, waver = log_uniform(rng, 220, 750), log_uniform(rng, 0.0005, 0.03)
     sound = np.zeros(SCENE, np.float32)
     for ratio in (1, rng.uniform(1.15, 1.35), 1.5)[: rng.integers(1, 4)]:
-        sound += harmonics(rng, pitch_hz * ratio * np.exp(wander(rng, SCENE, 0.1, waver)), 30, 5)
+        note_hz = pitch_hz * ratio * np.exp(wander(rng, SCENE, 0.1, waver))
+        sound += harmonics(rng, np.asarray(note_hz, np.float32), 30, 5)
     blasts = (_swells(rng, int(rng.integers(1, 6)), 0.15, 2.5) * log_uniform(rng, 1, 20)).clip(0, 1)
     return filtered(sound * blasts, colouring(rng, 5) * high_pass(rng.uniform(200, 1200), 1))
 

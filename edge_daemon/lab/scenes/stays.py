@@ -75,7 +75,7 @@ class StayMixer:
         tone_shape = signals.low_pass(signals.log_uniform(rng, 25, 270), 1)
         hiss = gain(rng.uniform(-35, -20))
         tones = [at_level(signals.filtered(white(rng), tone_shape)) for _ in range(4)]
-        tone = np.concatenate(tones) + hiss * white(rng, 4 * SCENE)
+        tone: Floats = np.concatenate(tones) + np.float32(hiss) * white(rng, 4 * SCENE)
 
         def heard(clips: list[Floats], path: Spectra, level_db: float) -> Floats:
             clip = clips[rng.integers(len(clips))]
@@ -86,7 +86,7 @@ class StayMixer:
         def somebody() -> list[Floats]:
             return keyboard if stay.types else self._people[rng.integers(len(self._people))]
 
-        yield tone[:SCENE] * gain(TONE_DBFS)
+        yield tone[:SCENE] * np.float32(gain(TONE_DBFS))
         for window in range(WINDOWS):
             sounds = [looped(tone, int(rng.integers(len(tone))), SCENE)]
             if stay.building or (stay.work and number % 2):

@@ -66,8 +66,9 @@ def loud_laugh(rng: Generator, vowels: Vowels, samples: int) -> Floats:
     """From a chuckle to a shriek: higher, more uneven and more breathless than `laugh`."""
     pace = rng.uniform(3, 8) * np.exp(wander(rng, samples, 0.4, 0.15))
     phase = (np.cumsum(pace, dtype=float) / RATE % 1).astype(np.float32)
-    contour = min(vowels.pitch_hz * log_uniform(rng, 1.1, 3.2), 800)
-    contour *= np.exp(wander(rng, samples, log_uniform(rng, 0.08, 0.6), rng.uniform(0.05, 0.25)))
+    pitch_hz = min(vowels.pitch_hz * log_uniform(rng, 1.1, 3.2), 800)
+    drift = wander(rng, samples, log_uniform(rng, 0.08, 0.6), rng.uniform(0.05, 0.25))
+    contour = np.asarray(pitch_hz * np.exp(drift), np.float32)
     contour *= 1 + rng.uniform(0, 0.3) * np.sin(np.pi * phase) - rng.uniform(0, 0.3) * phase
     jitter = log_uniform(rng, 0.001, 0.04)
     voiced = _voiced(rng, vowels, contour, jitter, breath_db=rng.uniform(-40, 2))

@@ -58,7 +58,7 @@ def heard(counter: CountingNetwork, shard: Path) -> Windows:
         torch.from_numpy(examples[name]) for name in ("spectra", "levels", "echo", "bands", "kind")
     )
     embeddings, pooled = [], []
-    for rows in torch.arange(len(examples)).split(_COUNTED_AT_ONCE):
+    for rows in torch.split(torch.arange(len(examples)), _COUNTED_AT_ONCE):
         with fast_arithmetic():
             outputs = counter(stored_spectra(spectra[rows], FAST_FLOAT), levels[rows], echo[rows])
         embeddings.append(outputs.embeddings.to(FAST_FLOAT))

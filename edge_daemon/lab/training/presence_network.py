@@ -76,6 +76,6 @@ def _band_figures(bands: Tensor) -> Tensor:
     usual = bands[..., 1:2, _SPEECH_BANDS].mean(-1, keepdim=True)
     # An 8 kHz microphone's upper bands are empty.
     shape = (bands - usual).clamp(-12, 12)
-    power, level, loudest, quietest = shape.split(1, -2)
+    power, level, loudest, quietest = torch.split(shape, 1, -2)
     rises = [loudest - level, power - level, level - quietest, loudest - power]
     return torch.cat([shape / 3, 2 * torch.cat(rises, -2).clamp(min=0).sqrt() - 2], -2).flatten(-2)
