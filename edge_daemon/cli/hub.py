@@ -20,8 +20,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> int:
     # Imported here so that --help works without the extra.
-    from edge_daemon.hub.login import set_password
     from edge_daemon.hub.service import run_hub
+    from edge_daemon.hub.web.login import set_password
 
     config = load_hub_config(arguments.config)
     if arguments.set_password is None:

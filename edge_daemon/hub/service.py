@@ -15,13 +15,13 @@ from edge_daemon.config.spreadsheet import ListedRoom, read_rooms
 from edge_daemon.errors import UsageError
 from edge_daemon.host.clock import Clock
 from edge_daemon.host.systemd import notify
-from edge_daemon.hub.api import Api
 from edge_daemon.hub.feed import follow
 from edge_daemon.hub.history import History
 from edge_daemon.hub.quarters import HistoryBuffer
 from edge_daemon.hub.recorder import HistoryRecorder
 from edge_daemon.hub.site import Site
-from edge_daemon.hub.web import Web
+from edge_daemon.hub.web.api import Api
+from edge_daemon.hub.web.server import Web
 from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt.broker import Broker
 

@@ -12,10 +12,10 @@ from edge_daemon.config.hub import HistorySettings
 from edge_daemon.config.spreadsheet import ListedRoom
 from edge_daemon.errors import HushcountError, UsageError
 from edge_daemon.host.clock import SimulatedClock, iso_time
-from edge_daemon.hub import usage
 from edge_daemon.hub.history import History
 from edge_daemon.hub.quarters import Figures, HistoryBuffer, Part, extended
 from edge_daemon.hub.recorder import HistoryRecorder
+from edge_daemon.hub.reports import usage
 from edge_daemon.hub.room import WatchedRoom
 from edge_daemon.hub.site import Site
 from edge_daemon.messages.status import Heartbeat

@@ -13,8 +13,8 @@ from edge_daemon.config.hub import WebSettings
 from edge_daemon.config.mqtt import is_loopback
 from edge_daemon.errors import HushcountError, UsageError
 from edge_daemon.host.clock import Clock
-from edge_daemon.hub.api import Api, refusal
-from edge_daemon.hub.login import LOCKOUT_S, SESSION_S, Logins, TooManyAttempts
+from edge_daemon.hub.web.api import Api, refusal
+from edge_daemon.hub.web.login import LOCKOUT_S, SESSION_S, Logins, TooManyAttempts
 from edge_daemon.mqtt.credentials import credential
 
 log = logging.getLogger(__name__)

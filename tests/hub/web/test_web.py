@@ -13,7 +13,7 @@ from edge_daemon.config.hub import load_hub_config
 from edge_daemon.errors import UsageError
 from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.hub.export import as_csv
-from edge_daemon.hub.login import Logins, read_users, set_password
+from edge_daemon.hub.web.login import Logins, read_users, set_password
 from tests.rig.broker import free_port
 from tests.rig.hub import write_hub_config
 from tests.rig.parts import NOON, ROOT, need_programs

@@ -10,7 +10,7 @@ import pytest
 import soundfile
 
 from edge_daemon.host.clock import SimulatedClock
-from edge_daemon.hub.login import set_password
+from edge_daemon.hub.web.login import set_password
 from edge_daemon.messages.status import Status
 from tests.rig.broker import free_port
 from tests.rig.hub import greeting, publish, state, write_hub_config

@@ -1,0 +1,1 @@
+"""How rooms were used, worked out from the history."""

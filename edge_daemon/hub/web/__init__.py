@@ -1,0 +1,1 @@
+"""The pages, their API, and who may see them."""
