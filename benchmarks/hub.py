@@ -23,8 +23,8 @@ from playwright.sync_api import sync_playwright
 from sqlalchemy import create_engine, text
 
 from edge_daemon.config.hub import HistorySettings
-from edge_daemon.hub.history import History, StoredRoom
-from edge_daemon.hub.quarters import Figures, Part
+from edge_daemon.hub.history.quarters import Figures, Part
+from edge_daemon.hub.history.store import History, StoredRoom
 from tests.rig.broker import Mosquitto, free_port
 from tests.rig.hub import HubProcess, PostgreSql, greeting, publish, state, write_hub_config
 from tests.rig.waiting import wait_for

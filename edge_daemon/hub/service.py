@@ -16,9 +16,9 @@ from edge_daemon.errors import UsageError
 from edge_daemon.host.clock import Clock
 from edge_daemon.host.systemd import notify
 from edge_daemon.hub.feed import follow
-from edge_daemon.hub.history import History
-from edge_daemon.hub.quarters import HistoryBuffer
-from edge_daemon.hub.recorder import HistoryRecorder
+from edge_daemon.hub.history.quarters import HistoryBuffer
+from edge_daemon.hub.history.recorder import HistoryRecorder
+from edge_daemon.hub.history.store import History
 from edge_daemon.hub.site import Site
 from edge_daemon.hub.web.api import Api
 from edge_daemon.hub.web.server import Web
@@ -63,7 +63,7 @@ class Hub:
             stack.push_async_callback(self._web.stop)
             address, bacnet = await self._web.start(), None
             if self._config.bacnet:
-                from edge_daemon.hub.bacnet import Bacnet  # a second, and 30 MB
+                from edge_daemon.hub.bacnet.device import Bacnet  # a second, and 30 MB
 
                 bacnet = Bacnet.open(self._config.bacnet, self._config.site)
                 stack.callback(bacnet.close)

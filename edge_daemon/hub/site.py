@@ -9,7 +9,7 @@ from edge_daemon.config.names import check_topic_level
 from edge_daemon.config.reader import InvalidSetting
 from edge_daemon.config.spreadsheet import MAX_ROOMS, ListedRoom
 from edge_daemon.host.clock import Clock
-from edge_daemon.hub.quarters import HistoryBuffer
+from edge_daemon.hub.history.quarters import HistoryBuffer
 from edge_daemon.hub.room import WatchedRoom
 from edge_daemon.messages.diagnostics import Diagnostics
 from edge_daemon.messages.payload import Unreadable

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from edge_daemon.config.spreadsheet import ListedRoom
 from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.hub import site as site_module
-from edge_daemon.hub.quarters import HistoryBuffer
+from edge_daemon.hub.history.quarters import HistoryBuffer
 from edge_daemon.hub.room import WatchedRoom
 from edge_daemon.hub.site import Site
 from edge_daemon.messages.status import Availability, Heartbeat, Status

@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_daemon.hub.history import History, StoredRoom
-from edge_daemon.hub.quarters import OPEN_ENDED, Figures
+from edge_daemon.hub.history.quarters import OPEN_ENDED, Figures
+from edge_daemon.hub.history.store import History, StoredRoom
 from edge_daemon.hub.reports.periods import quarters_of
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.messages.summary import PERIOD_S

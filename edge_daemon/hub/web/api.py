@@ -14,10 +14,10 @@ from aiohttp import web
 from edge_daemon import __version__
 from edge_daemon.config.hub import HubConfig
 from edge_daemon.host.clock import Clock, iso_time
+from edge_daemon.hub.bacnet.points import points_list
 from edge_daemon.hub.export import as_csv
-from edge_daemon.hub.history import History, HistoryFailed
-from edge_daemon.hub.points import points_list
-from edge_daemon.hub.recorder import HistoryRecorder
+from edge_daemon.hub.history.recorder import HistoryRecorder
+from edge_daemon.hub.history.store import History, HistoryFailed
 from edge_daemon.hub.reports import usage
 from edge_daemon.hub.reports.periods import BadQuery, ReportPeriod, parse_date
 from edge_daemon.hub.room import WatchedRoom

@@ -1,4 +1,4 @@
-"""The history's tables. They are a released format: docs/hub.md describes them."""
+"""The history's tables. They are a released format: docs/history.md describes them."""
 
 from sqlalchemy import (
     BigInteger,

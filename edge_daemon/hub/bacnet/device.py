@@ -27,7 +27,14 @@ from bacpypes3.primitivedata import ObjectIdentifier, Unsigned
 from edge_daemon import __version__
 from edge_daemon.config.hub import BacnetSettings
 from edge_daemon.errors import HushcountError
-from edge_daemon.hub.points import BINARY, INSTANCES_A_ROOM, POINTS, Point, RoomPoints, points_of
+from edge_daemon.hub.bacnet.points import (
+    BINARY,
+    INSTANCES_A_ROOM,
+    POINTS,
+    Point,
+    RoomPoints,
+    points_of,
+)
 from edge_daemon.hub.site import Site
 
 MAX_SUBSCRIPTIONS = 10_000

@@ -3,8 +3,8 @@
 import logging
 
 from edge_daemon.host.clock import Clock
-from edge_daemon.hub.history import History, HistoryFailed, StoredRoom
-from edge_daemon.hub.quarters import HistoryBuffer, Part
+from edge_daemon.hub.history.quarters import HistoryBuffer, Part
+from edge_daemon.hub.history.store import History, HistoryFailed, StoredRoom
 from edge_daemon.hub.room import RoomHealth, WatchedRoom
 from edge_daemon.hub.site import Site
 

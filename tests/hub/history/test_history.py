@@ -12,9 +12,9 @@ from edge_daemon.config.hub import HistorySettings
 from edge_daemon.config.spreadsheet import ListedRoom
 from edge_daemon.errors import HushcountError, UsageError
 from edge_daemon.host.clock import SimulatedClock, iso_time
-from edge_daemon.hub.history import History
-from edge_daemon.hub.quarters import Figures, HistoryBuffer, Part, extended
-from edge_daemon.hub.recorder import HistoryRecorder
+from edge_daemon.hub.history.quarters import Figures, HistoryBuffer, Part, extended
+from edge_daemon.hub.history.recorder import HistoryRecorder
+from edge_daemon.hub.history.store import History
 from edge_daemon.hub.reports import usage
 from edge_daemon.hub.room import WatchedRoom
 from edge_daemon.hub.site import Site
@@ -217,7 +217,7 @@ def test_what_arrives_while_postgresql_is_away_is_written_when_it_returns(postgr
 
 def test_the_manuals_query_works_on_postgresql(postgresql):
     Recording(url := postgresql.new_database()).talk(900)
-    (query,) = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/hub.md").read_text(), re.DOTALL)
+    (query,) = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/history.md").read_text(), re.DOTALL)
     with psycopg.connect(url) as connection:
         ((moment, room, share),) = connection.execute(query).fetchall()
     assert (moment.timestamp(), room, share) == (NOON, "lab", 1)
@@ -225,7 +225,7 @@ def test_the_manuals_query_works_on_postgresql(postgresql):
 
 def test_a_history_of_version_1_opens_whole(tmp_path):
     with closing(sqlite3.connect(tmp_path / "old.sqlite")) as connection:
-        connection.executescript((ROOT / "tests/hub/history_1.sql").read_text())
+        connection.executescript((ROOT / "tests/hub/history/history_1.sql").read_text())
     recording = Recording(tmp_path / "old.sqlite")
     assert recording.stored() == (900, 900, 2700, 3, 4)
     assert (recording.use()[0].hours_in_use, recording.use()[0].typical_group) == (0.5, 3)

@@ -14,9 +14,9 @@ from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from edge_daemon.config.hub import HistorySettings
 from edge_daemon.errors import HushcountError, UsageError
-from edge_daemon.hub import schema
-from edge_daemon.hub.quarters import Figures, Part, extended
-from edge_daemon.hub.schema import packed_quarters, quarters, rooms
+from edge_daemon.hub.history import schema
+from edge_daemon.hub.history.quarters import Figures, Part, extended
+from edge_daemon.hub.history.schema import packed_quarters, quarters, rooms
 from edge_daemon.mqtt.credentials import credential, read_password
 
 # A packed quarter's rows: the room's id, then Figures without `counted_until`.

@@ -14,14 +14,14 @@ import pytest
 from edge_daemon.config.hub import BacnetSettings
 from edge_daemon.errors import HushcountError
 from edge_daemon.host.clock import SimulatedClock
-from edge_daemon.hub.bacnet import Bacnet
+from edge_daemon.hub.bacnet.device import Bacnet
 from edge_daemon.messages.status import Availability, Status
 from tests.rig.broker import free_port
 from tests.rig.hub import greeting, publish, state, topic, write_hub_config
 from tests.rig.parts import NOON, need_programs
 from tests.rig.waiting import wait_for
 
-CLIENT = Path(__file__).with_name("bacnet_client")
+CLIENT = Path(__file__).parents[1] / "bacnet_client"
 TYPES = {"analog-input": 0, "binary-input": 3}
 DEVICE = {"type": 8, "instance": 4001}
 OBJECT_LIST, OBJECT_NAME, OUT_OF_SERVICE, PRESENT_VALUE = 76, 77, 81, 85

@@ -1,0 +1,1 @@
+"""The site as one read-only BACnet/IP device."""

@@ -1,0 +1,1 @@
+"""A site's quarter-hour figures: working them out, storing them and backing them up."""
