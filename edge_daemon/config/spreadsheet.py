@@ -18,7 +18,10 @@ from edge_daemon.errors import UsageError
 MAX_FILE_BYTES = 10_000_000
 MAX_ROOMS = 20_000
 MAX_CAPACITY = 100_000
+# Ten instances a room, and BACnet's highest is 4,194,302.
+MAX_BACNET_NUMBER = 419_429
 _MAX_TEXT = 200
+_MAX_URL = 2000
 _ROWS_ABOVE_HEADER = 30
 _COLUMNS = {
     heading: headings[0]
@@ -28,6 +31,9 @@ _COLUMNS = {
         ("floor", "level", "storey"),
         ("capacity", "seats"),
         ("host", "hostname", "host name"),
+        ("calendar",),
+        ("formerly",),
+        ("bacnet number",),
     )
     for heading in headings
 }
@@ -48,6 +54,10 @@ class ListedRoom:
     # The filled cells of every other column, by heading in lower case.
     others: Mapping[str, str] = field(default_factory=dict, hash=False)
     line: int = field(default=0, compare=False)
+    # A file, an address or a URL. A URL is a secret, so nothing may quote this.
+    calendar: str | None = field(default=None, repr=False)
+    formerly: str | None = None
+    bacnet_number: int | None = None
 
 
 def read_rooms(path: Path) -> list[ListedRoom]:
@@ -55,6 +65,7 @@ def read_rooms(path: Path) -> list[ListedRoom]:
     text = _text(path)
     delimiter, header_line, header = _find_header(path, text)
     rooms: dict[str, ListedRoom] = {}
+    claimed: dict[str, int] = {}
     line, after_gap = header_line, False
     try:
         columns = _columns(header)
@@ -65,8 +76,7 @@ def read_rooms(path: Path) -> list[ListedRoom]:
             if after_gap and len(columns) > 1 and not any(cells[1:]) and " " in cells[0]:
                 raise ValueError("this looks like a note, not a room; delete it or fill its row in")
             room = _room(cells, header, columns, line)
-            if first := rooms.get(room.room):
-                raise ValueError(f"the room {room.room!r} is already on line {first.line}")
+            _claim(room, claimed)
             if len(rooms) == MAX_ROOMS:
                 raise ValueError(f"there are over {MAX_ROOMS} rooms; split the site")
             rooms[room.room], after_gap = room, after_gap and not any(cells[1:])
@@ -79,6 +89,17 @@ def read_rooms(path: Path) -> list[ListedRoom]:
     if not rooms:
         raise UsageError(f"{path} lists no rooms below its header.")
     return list(rooms.values())
+
+
+def _claim(room: ListedRoom, claimed: dict[str, int]) -> None:
+    """An id, present or former, and a BACnet number belong to one room."""
+    claims = [f"the room {name!r}" for name in (room.room, room.formerly) if name]
+    if room.bacnet_number:
+        claims.append(f"the BACnet number {room.bacnet_number}")
+    for claim in claims:
+        if claim in claimed:
+            raise ValueError(f"{claim} is already on line {claimed[claim]}")
+        claimed[claim] = room.line
 
 
 def _text(path: Path) -> str:
@@ -171,6 +192,9 @@ def _room(cells: list[str], header: list[str], columns: dict[str, int], line: in
     if any(cells[len(header) :]):
         raise ValueError("there are more cells than headings; put quotes round text with a comma")
     given = {name: cells[at] for name, at in columns.items() if at < len(cells)}
+    for name, text in given.items():
+        if name not in ("calendar", "name") and "://" in text:
+            raise ValueError(f"the {name} holds a URL; are this row's cells in the right columns?")
     room = given.pop("room", "")
     if len(header) > 1 and len(cells) == 1 and re.search("[,;]", room):
         raise ValueError("this row's cells are not separated as the header's are")
@@ -179,8 +203,10 @@ def _room(cells: list[str], header: list[str], columns: dict[str, int], line: in
     check_topic_level("room", room)
     known = {name: text for name, text in given.items() if text.lower() not in _NOTHING}
     for name, text in known.items():
-        if len(text) > _MAX_TEXT:
-            raise ValueError(f"the {name} is over {_MAX_TEXT} characters; is a quote left open?")
+        if len(text) > (longest := _MAX_URL if name == "calendar" else _MAX_TEXT):
+            raise ValueError(f"the {name} is over {longest} characters; is a quote left open?")
+    if formerly := known.get("formerly"):
+        check_topic_level("formerly", formerly)
     floor, capacity = (_without_decimals(known.get(name)) for name in ("floor", "capacity"))
     if capacity and _WITH_THOUSANDS_SEPARATOR.fullmatch(capacity):
         capacity = re.sub(r"\D", "", capacity)
@@ -192,7 +218,26 @@ def _room(cells: list[str], header: list[str], columns: dict[str, int], line: in
         for at, (heading, cell) in enumerate(zip(header, cells, strict=False))
         if heading and cell.lower() not in _NOTHING and at not in columns.values()
     }
-    return ListedRoom(room, known.get("name"), floor, seats, known.get("host"), others, line)
+    return ListedRoom(
+        room,
+        known.get("name"),
+        floor,
+        seats,
+        known.get("host"),
+        others,
+        line,
+        calendar=known.get("calendar"),
+        formerly=formerly,
+        bacnet_number=_bacnet_number(known.get("bacnet number")),
+    )
+
+
+def _bacnet_number(cell: str | None) -> int | None:
+    if not (text := _without_decimals(cell)):
+        return None
+    if not (text.isdecimal() and 1 <= int(text) <= MAX_BACNET_NUMBER):
+        raise ValueError(f"the BACnet number {text!r} must be from 1 to {MAX_BACNET_NUMBER}")
+    return int(text)
 
 
 def _without_decimals(text: str | None) -> str | None:

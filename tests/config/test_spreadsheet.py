@@ -73,3 +73,42 @@ def test_an_ambiguous_list_is_refused_with_its_cause(tmp_path, content, cause):
     with pytest.raises(UsageError) as refusal:
         read(tmp_path, content)
     assert cause in str(refusal.value)
+
+
+URL = "https://calendar.example.org/" + "hunter2" * 40 + ".ics"
+MORE = f"room,calendar,formerly,bacnet_number\noak,{URL},m-3,7.0\nelm,,,\n"
+
+
+def test_a_room_may_have_a_calendar_a_former_id_and_a_bacnet_number(tmp_path):
+    rooms = read(tmp_path, MORE)
+    assert rooms == [
+        ListedRoom("oak", calendar=URL, formerly="m-3", bacnet_number=7),
+        ListedRoom("elm"),
+    ]
+    assert "hunter2" not in repr(rooms)
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("ash,,m-3,", "the room 'm-3' is already on line 2"),
+        ("ash,,elm,", "the room 'elm' is already on line 3"),
+        ("m-3,,,", "the room 'm-3' is already on line 2"),
+        ("ash,,ash,", "the room 'ash' is already on line 4"),
+        ("ash,,a/b,", "formerly 'a/b' holds '/'"),
+        ("ash,,,07", "the BACnet number 7 is already on line 2"),
+        ("ash,,,0", "from 1 to 419429"),
+        ("ash,,,419430", "from 1 to 419429"),
+        ("ash,,,AI7", "from 1 to 419429"),
+        ("https://example.org/hunter2,,,", "the room holds a URL"),
+        ("ash,,https://example.org/hunter2,", "the formerly holds a URL"),
+        ("ash,,,https://example.org/hunter2", "the bacnet number holds a URL"),
+        (f"ash,{URL * 8},,", "the calendar is over 2000 characters"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_bad_former_id_or_number_is_refused_and_no_url_is_quoted(tmp_path, row, cause):
+    with pytest.raises(UsageError, match="line 4") as refusal:
+        read(tmp_path, MORE + row)
+    assert cause in str(refusal.value)
+    assert "hunter2" not in str(refusal.value)
