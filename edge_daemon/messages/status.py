@@ -1,13 +1,15 @@
 """What a sensor says of itself: `status`, `availability` and `heartbeat`."""
 
-from dataclasses import asdict, dataclass
-from typing import Self
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
 
 from edge_daemon.limits import MAX_INTERVAL_S
+from edge_daemon.messages.faults import Fault, advice
 from edge_daemon.messages.payload import (
     END_OF_TIME,
     Unreadable,
     as_json,
+    read_flag,
     read_number,
     read_object,
     read_text,
@@ -33,10 +35,20 @@ class Status:
     version: str | None
     model: str | None
     interval_s: float | None
+    faults: tuple[str, ...] = ()  # codes; `advice` has the words for each
+    # Whether any motion sensor can be relied on. None in a room that has none.
+    motion_working: bool | None = None
 
     def encode(self) -> bytes:
-        """Padded, so that its length doesn't show the reason."""
-        return as_json(asdict(self)) + b" " * (max(map(len, REASONS)) - len(self.reason))
+        """Padded, so that its length shows neither the reason nor the faults."""
+        longest = replace(
+            self, reason=max(REASONS, key=len), faults=tuple(Fault), motion_working=False
+        )
+        return as_json(self._fields(), len(as_json(longest._fields())))
+
+    def _fields(self) -> dict[str, Any]:
+        faults = [{"code": code, "advice": advice(code)} for code in self.faults]
+        return asdict(self) | {"faults": faults}
 
     @classmethod
     def decode(cls, payload: bytes) -> Self:
@@ -47,7 +59,16 @@ class Status:
             read_text(found, "version"),
             read_text(found, "model"),
             read_number(found, "interval_s", MAX_INTERVAL_S),
+            _read_faults(found),
+            read_flag(found, "motion_working"),
         )
+
+
+def _read_faults(fields: dict[str, Any]) -> tuple[str, ...]:
+    faults = fields.get("faults", [])
+    if type(faults) is not list or any(type(fault) is not dict for fault in faults):
+        raise Unreadable("faults is not a list of objects")
+    return tuple(required(read_text(fault, "code"), "code") for fault in faults)
 
 
 @dataclass(frozen=True, slots=True)

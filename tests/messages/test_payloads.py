@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge_daemon.messages.diagnostics import Diagnostics
+from edge_daemon.messages.faults import Fault, advice
 from edge_daemon.messages.payload import Unreadable
 from edge_daemon.messages.state import MAX_SILENT_MINUTES, Basis, Occupancy, State
 from edge_daemon.messages.status import REASONS, Availability, Heartbeat, Status
@@ -15,7 +16,7 @@ from edge_daemon.messages.topics import PAYLOADS, Topics, room_and_kind
 
 NOON = 1_798_718_400
 STATE = State(NOON, 3, Occupancy(4, 3, 6, True, 0, True, Basis.SEATS))
-STATUS = Status("listening", "会議室", "0.3.0", "counter.onnx", 20)
+STATUS = Status("listening", "会議室", "0.3.0", "counter.onnx", 20, (Fault.MOTION_STUCK,), False)
 SUMMARY = Summary(NOON, NOON + 900, 2.25, 4, 15, 15, 2.3, 15, 6)
 RECORD = Diagnostics({"record": "resources", "time": "2026-12-31T12:00:00Z", "rss_mb": 48.5})
 EXAMPLES = (STATE, STATUS, SUMMARY, RECORD, Availability(False), Heartbeat(NOON))
@@ -40,6 +41,18 @@ def test_a_state_without_its_optional_fields_is_read():
     assert State.decode(state) == replace(STATE, occupancy=replace(STATE.occupancy, basis=None))
 
 
+def test_a_status_without_faults_or_with_a_later_releases_is_read():
+    sent = json.loads(STATUS.encode())
+    del sent["faults"], sent["motion_working"]
+    assert Status.decode(json.dumps(sent).encode()).faults == ()
+    assert Status.decode(altered(STATUS, faults=[{"code": "on_fire"}])).faults == ("on_fire",)
+
+
+def test_every_fault_has_advice_of_its_own_and_status_carries_it():
+    sent = json.loads(replace(STATUS, faults=tuple(Fault)).encode())["faults"]
+    assert len({fault["advice"] for fault in sent} - {advice("on_fire")}) == len(Fault)
+
+
 def test_unknown_fields_and_reasons_are_accepted():
     for example in (STATE, STATUS, SUMMARY):
         assert example.decode(altered(example, later={"a": [1]})) == example
@@ -54,6 +67,7 @@ def test_unknown_fields_and_reasons_are_accepted():
         (STATE, {"occupied": 0}),
         (STATE, {"talkers": None}),
         (STATUS, {"reason": ["listening"]}),
+        *((STATUS, {"faults": bad}) for bad in ("motion_stuck", ["motion_stuck"], [{}])),
         (STATUS, {"interval_s": float("inf")}),
         (STATUS, {"name": "x" * 5000}),
         (SUMMARY, {"mean": float("nan")}),
@@ -105,7 +119,13 @@ def test_a_payloads_size_says_nothing_of_its_content():
         Summary(0, 1, 9.99, 10, *[14.9] * 4, 10, *[14.9] * 3),
     ):
         assert len(summary.encode()) == len(SUMMARY.encode())
-    assert len({len(replace(STATUS, reason=reason).encode()) for reason in REASONS}) == 1
+    statuses = [
+        replace(STATUS, reason=reason, faults=faults, motion_working=working)
+        for reason in REASONS
+        for faults in ((), (Fault.ARRAY_DEAD,), tuple(Fault))
+        for working in (None, True, False)
+    ]
+    assert len({len(status.encode()) for status in statuses}) == 1
 
 
 @pytest.mark.parametrize(
