@@ -21,6 +21,8 @@ web:
   # users_file: secrets/users         # written by `hushcount hub --set-password NAME`
   # cert_file: hub.crt
   # key_file: secrets/hub.key
+  # trusted_proxies: [127.0.0.1]      # reverse proxies, whose X-Forwarded-For is believed
+  # frame_origins: ["https://home.example.org"]   # sites that may show the page in a frame
 
 # bacnet:
 #   address: 192.0.2.10/24            # this machine's, on the controllers' network

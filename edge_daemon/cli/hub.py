@@ -28,7 +28,7 @@ def main(arguments: Namespace) -> int:
         run_hub(config)
     elif config.web.users_file:
         set_password(config.web.users_file, arguments.set_password, _ask_password())
-        print(f"Saved in {config.web.users_file}. It holds from the hub's next start.")
+        print(f"Saved in {config.web.users_file}.")
     else:
         raise UsageError(f"Set web.users_file in {arguments.config} first.")
     return 0

@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 from dataclasses import dataclass, field, replace
 from datetime import time
 from pathlib import Path
@@ -14,6 +15,7 @@ from edge_daemon.config.reader import Between, InvalidSetting, Verbatim, read_se
 
 BACNET_PORT = 47808
 _MAX_DEVICE_ID = 4_194_302  # the next is BACnet's wildcard
+_ORIGIN = re.compile(r"https?://(\*\.)?[A-Za-z0-9.-]+(:[0-9]+)?/?")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,9 @@ class WebSettings:
     users_file: Path | None = None
     cert_file: Path | None = None
     key_file: Path | None = None
+    sessions_file: Path | None = None  # `load_hub_config` fills it in
+    trusted_proxies: tuple[str, ...] = ()
+    frame_origins: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not is_loopback(self.host) and not self.users_file:
@@ -49,6 +54,21 @@ class WebSettings:
             )
         if self.key_file and not self.cert_file:
             raise InvalidSetting("key_file", "needs a cert_file")
+        for origin in self.frame_origins:
+            if not _ORIGIN.fullmatch(origin):
+                raise InvalidSetting(
+                    "frame_origins",
+                    f"holds {origin!r}; give origins with no path, such as https://example.org:8123",
+                )
+        self.proxy_networks()
+
+    def proxy_networks(self) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
+        try:
+            return [ipaddress.ip_network(proxy, strict=False) for proxy in self.trusted_proxies]
+        except ValueError:
+            raise InvalidSetting(
+                "trusted_proxies", "takes addresses or networks, such as 127.0.0.1 or 192.0.2.0/24"
+            ) from None
 
 
 @dataclass(frozen=True)
@@ -96,9 +116,11 @@ class HubConfig:
 
 def load_hub_config(path: Path) -> HubConfig:
     config = read_settings(path, HubConfig)
-    if config.history.is_postgresql:
-        return config
     # Under systemd the config's folder is read-only, and the unit grants a folder for state.
     folder = Path(os.environ.get("STATE_DIRECTORY") or path.parent)
+    sessions_file = config.web.sessions_file or folder / "sessions.json"
+    config = replace(config, web=replace(config.web, sessions_file=sessions_file))
+    if config.history.is_postgresql:
+        return config
     database = str(folder / os.path.expanduser(config.history.database))  # noqa: PTH111
     return replace(config, history=replace(config.history, database=database))

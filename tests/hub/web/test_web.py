@@ -3,8 +3,12 @@ import csv
 import http.client
 import io
 import json
+import re
+import resource
+import socket
 import ssl
 import subprocess
+from contextlib import ExitStack
 from urllib.parse import urlencode, urlsplit
 
 import pytest
@@ -13,7 +17,8 @@ from edge_daemon.config.hub import load_hub_config
 from edge_daemon.errors import UsageError
 from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.hub.export import as_csv
-from edge_daemon.hub.web.login import Logins, read_users, set_password
+from edge_daemon.hub.web import login, sessions
+from edge_daemon.hub.web.login import read_users, set_password
 from tests.rig.broker import free_port
 from tests.rig.hub import write_hub_config
 from tests.rig.parts import NOON, ROOT, need_programs
@@ -25,9 +30,9 @@ PASSWORD = "correct hörse"
 def ask(hub, path, form=None, tls=None, **headers):
     port = urlsplit(hub.url).port
     if tls:
-        connection = http.client.HTTPSConnection("127.0.0.1", port, context=tls)
+        connection = http.client.HTTPSConnection("127.0.0.1", port, timeout=60, context=tls)
     else:
-        connection = http.client.HTTPConnection("127.0.0.1", port)
+        connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
     if form:
         headers["Content-Type"] = "application/x-www-form-urlencoded"
     connection.request("POST" if form else "GET", path, form and urlencode(form), headers)
@@ -41,16 +46,53 @@ def basic(user, password):
     return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
 
 
+def sign_in(hub, user="ada", password=PASSWORD, **headers):
+    return ask(hub, "/login", {"user": user, "password": password}, **headers)
+
+
+def cookie_of(response):
+    return response.headers["Set-Cookie"].partition(";")[0]
+
+
+def admits(hub, cookie):
+    return ask(hub, "/api/rooms", Cookie=cookie).status == 200
+
+
+def forwarded(addresses):
+    return {"X-Forwarded-For": addresses}
+
+
 @pytest.fixture
 def clock():
     return SimulatedClock(NOON)
 
 
 @pytest.fixture
-def guarded(tmp_path, start_hub, clock):
-    set_password(tmp_path / "users", "ada", PASSWORD)
-    config = write_hub_config(tmp_path, free_port(), "room\nlab", web={"users_file": "users"})
-    return start_hub(config, clock)
+def start_guarded(tmp_path, start_hub, clock):
+    for user in ("ada", "eve"):
+        set_password(tmp_path / "users", user, PASSWORD)
+
+    def start(**web):
+        web["users_file"] = "users"
+        return start_hub(write_hub_config(tmp_path, free_port(), "room\nlab", web=web), clock)
+
+    return start
+
+
+@pytest.fixture
+def guarded(start_guarded):
+    return start_guarded()
+
+
+@pytest.fixture
+def tls(tmp_path):
+    """The hub's settings, and a client's context that trusts them."""
+    need_programs("openssl")
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=hub"
+    files = "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
+    subprocess.run(f"openssl {request} {files}".split(), cwd=tmp_path, check=True)
+    trust = ssl.create_default_context(cafile=tmp_path / "cert.pem")
+    return {"cert_file": "cert.pem", "key_file": "key.pem"}, trust
 
 
 def test_the_example_config_listens_on_loopback_without_bacnet():
@@ -101,27 +143,127 @@ def test_nothing_about_a_room_is_served_before_signing_in(guarded):
         assert ask(guarded, "/api/rooms", Authorization=header).status == 401
 
 
-def test_five_wrong_passwords_shut_an_address_out_for_five_minutes(guarded, clock):
-    statuses = [ask(guarded, "/login", {"user": "ada", "password": n}).status for n in range(6)]
-    assert statuses == [401] * 5 + [429]
+def test_five_wrong_passwords_lock_that_user_for_five_minutes_and_nobody_else(guarded, clock):
+    # No proxy is trusted, so the header changes nothing.
+    tries = [sign_in(guarded, password=n, **forwarded(f"192.0.2.{n}")) for n in range(6)]
+    assert [response.status for response in tries] == [401] * 5 + [429]
     assert ask(guarded, "/api/rooms", Authorization=basic("ada", PASSWORD)).status == 429
+    assert sign_in(guarded, "eve").status == 204
     clock.sleep(301)
-    signed_in = ask(guarded, "/login", {"user": "ada", "password": PASSWORD})
-    cookie = signed_in.headers["Set-Cookie"]
-    assert "HttpOnly" in cookie
-    assert ask(guarded, "/api/rooms", Cookie=cookie.partition(";")[0]).status == 200
+    signed_in = sign_in(guarded)
+    assert "HttpOnly" in signed_in.headers["Set-Cookie"]
+    assert admits(guarded, cookie_of(signed_in))
 
 
-def test_a_session_outlives_a_restart_but_not_its_month_or_its_password(tmp_path, clock):
-    set_password(path := tmp_path / "users", "ada", PASSWORD)
-    session = Logins(path, clock).session("ada")
-    restarted = Logins(path, clock)
-    assert restarted.user_of(session) == "ada"
-    assert not any(map(restarted.user_of, ("", "ada:é:é", session.replace(":1", ":2", 1))))
-    set_password(path, "ada", PASSWORD)
-    assert Logins(path, clock).user_of(session) is None
-    clock.sleep(31 * 86_400)
-    assert restarted.user_of(session) is None
+def test_behind_a_trusted_proxy_a_lock_holds_at_the_clients_own_address(start_guarded):
+    hub = start_guarded(trusted_proxies=["127.0.0.1", "10.0.0.0/8"])
+    for n in range(5):
+        sign_in(hub, password="wrong", **forwarded(f"198.51.100.{n}, 192.0.2.1, 10.0.0.{n}"))
+    assert sign_in(hub, **forwarded("192.0.2.1")).status == 429
+    assert sign_in(hub, **forwarded("nonsense")).status == 204
+    elsewhere = sign_in(hub, **forwarded("192.0.2.2"), **{"X-Forwarded-Proto": "https"})
+    assert elsewhere.status == 204 and "Secure" in elsewhere.headers["Set-Cookie"]
+
+
+def test_trying_many_names_locks_the_address_and_many_addresses_lock_all(
+    start_guarded, monkeypatch
+):
+    monkeypatch.setattr(login, "FAILURES_FROM_ONE_ADDRESS", 2)
+    monkeypatch.setattr(login, "FAILURES_FROM_ALL", 3)
+    hub = start_guarded(trusted_proxies=["127.0.0.1"])
+    statuses = [sign_in(hub, name, **forwarded("192.0.2.1")).status for name in "abc"]
+    assert statuses == [401, 401, 429]
+    cookie = cookie_of(sign_in(hub))
+    sign_in(hub, "d", **forwarded("192.0.2.2"))
+    assert sign_in(hub).status == 429 and admits(hub, cookie)
+
+
+def test_a_session_outlives_a_restart_but_not_its_sign_out(start_guarded, tmp_path):
+    hub = start_guarded()
+    kept, ended = cookie_of(sign_in(hub)), cookie_of(sign_in(hub))
+    assert ask(hub, "/logout", {"any": ""}, Cookie=ended).status == 303
+    assert admits(hub, kept) and not admits(hub, ended)
+    hub.stop()
+    hub = start_guarded()
+    assert admits(hub, kept) and not admits(hub, ended)
+    assert not admits(hub, kept[:-1]) and not admits(hub, "hushcount_session=é")
+    assert kept.partition("=")[2] not in (tmp_path / "sessions.json").read_text()
+
+
+def test_a_session_lasts_a_month_from_its_last_use(guarded, clock):
+    wall_screen, forgotten = cookie_of(sign_in(guarded)), cookie_of(sign_in(guarded))
+    clock.sleep(20 * 86_400)
+    assert cookie_of(ask(guarded, "/api/rooms", Cookie=wall_screen)) == wall_screen
+    clock.sleep(11 * 86_400)
+    assert not admits(guarded, forgotten) and admits(guarded, wall_screen)
+
+
+def test_a_damaged_file_of_sessions_is_begun_again_and_holds_only_so_many(
+    tmp_path, clock, monkeypatch
+):
+    monkeypatch.setattr(sessions, "MAX_SESSIONS_A_USER", 2)
+    (path := tmp_path / "sessions.json").write_text('{"cut": ["off"')
+    opened, users = sessions.Sessions(path, clock), {"ada": "a", "eve": "e"}
+    tokens = [opened.begin(user, users) for user in ("eve", "ada", "ada", "ada")]
+    assert [opened.holds(token, users) for token in tokens] == [True, False, True, True]
+
+
+def test_a_change_of_the_users_file_holds_at_once(guarded, tmp_path, caplog):
+    ada, eve = cookie_of(sign_in(guarded)), cookie_of(sign_in(guarded, "eve"))
+    only_ada = (users := tmp_path / "users").read_text().splitlines()[0]
+    users.write_text(f"{only_ada}\nhalf a line")
+    assert not admits(guarded, eve) and sign_in(guarded).status == 503
+    assert caplog.text.count("line 2") == 1
+    users.write_text(only_ada)
+    assert admits(guarded, ada) and not admits(guarded, eve)
+    assert ask(guarded, "/api/rooms", Authorization=basic("eve", PASSWORD)).status == 401
+    set_password(users, "ada", "another password")
+    assert not admits(guarded, ada) and sign_in(guarded).status == 401
+    assert sign_in(guarded, password="another password").status == 204
+
+
+def test_only_the_hubs_own_pages_and_scripts_may_write(guarded):
+    own = guarded.url.rstrip("/")
+    for headers, status in (
+        ({}, 204),
+        ({"Origin": own}, 204),
+        ({"Origin": "http://hub.example.org", "X-Forwarded-Host": "hub.example.org"}, 204),
+        ({"Origin": "https://hub.example.org", "Sec-Fetch-Site": "same-origin"}, 204),
+        ({"Origin": "http://127.0.0.1:1"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Sec-Fetch-Site": "same-site"}, 403),
+        ({"Sec-Fetch-Site": "cross-site"}, 403),
+    ):
+        assert sign_in(guarded, **headers).status == status, headers
+
+
+@pytest.mark.parametrize(
+    ("web", "message"),
+    [
+        ({"trusted_proxies": ["proxy.example.org"]}, "addresses or networks"),
+        ({"frame_origins": ["home.example.org"]}, "give origins"),
+        ({"frame_origins": ["https://a.example.org; script-src *"]}, "give origins"),
+    ],
+)
+def test_a_bad_proxy_or_origin_is_explained(tmp_path, web, message):
+    with pytest.raises(UsageError, match=message):
+        load_hub_config(write_hub_config(tmp_path, 1883, web=web))
+
+
+@pytest.mark.parametrize("secure", [False, True])
+def test_idle_connections_neither_stop_the_page_nor_fill_the_log(tmp_path, start_hub, tls, secure):
+    web, trust = tls if secure else ({}, None)
+    hub = start_hub(write_hub_config(tmp_path, free_port(), web=web))
+    resource.prlimit(hub.pid, resource.RLIMIT_NOFILE, (1024, 1024))  # as under systemd
+    own_limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with ExitStack() as stack:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (own_limits[1], own_limits[1]))
+        stack.callback(resource.setrlimit, resource.RLIMIT_NOFILE, own_limits)
+        for _ in range(1100):
+            stack.enter_context(socket.create_connection(("127.0.0.1", hub.port)))
+        assert ask(hub, "/api/rooms", tls=trust).status == 200
+    hub.stop()
+    assert "Traceback" not in hub.log and len(hub.log) < 2000
 
 
 def test_set_password_keeps_other_users_and_stores_only_a_private_hash(tmp_path):
@@ -138,23 +280,31 @@ def test_set_password_keeps_other_users_and_stores_only_a_private_hash(tmp_path)
         read_users(path)
 
 
-def test_the_page_is_served_over_tls(tmp_path, start_hub, clock):
-    need_programs("openssl")
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=hub"
-    files = "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
-    subprocess.run(f"openssl {request} {files}".split(), cwd=tmp_path, check=True)
-    set_password(tmp_path / "users", "ada", PASSWORD)
-    web = {"users_file": "users", "cert_file": "cert.pem", "key_file": "key.pem"}
-    hub = start_hub(write_hub_config(tmp_path, free_port(), web=web), clock)
-    trust = ssl.create_default_context(cafile=tmp_path / "cert.pem")
-    response = ask(hub, "/login", {"user": "ada", "password": PASSWORD}, trust)
-    assert hub.url.startswith("https:") and "Secure" in response.headers["Set-Cookie"]
+def test_the_page_is_served_over_tls_and_only_named_sites_may_frame_it(start_guarded, tls):
+    web, trust = tls
+    response = sign_in(hub := start_guarded(**web), tls=trust)
+    assert hub.url.startswith("https:")
+    assert re.search("SameSite=Lax; Secure$", response.headers["Set-Cookie"])
+    assert response.headers["Content-Security-Policy"].endswith("frame-ancestors 'none'")
+    hub.stop()
+    response = sign_in(start_guarded(**web, frame_origins=["https://a.example.org"]), tls=trust)
+    assert {"SameSite=None", "Partitioned"} < set(response.headers["Set-Cookie"].split("; "))
+    assert response.headers["Content-Security-Policy"].endswith("ancestors https://a.example.org")
 
 
 def test_text_in_a_csv_never_becomes_a_formula():
     names = ["=1+1", " @SUM(A1)", "-2+3", "+cmd", "a;=1+1", 'Büro "Süd", 2', "-1"]
     _, row = csv.reader(io.StringIO(as_csv(["name"], [names]).decode("utf-8-sig")))
     assert row == ["'=1+1", "' @SUM(A1)", "'-2+3", "'+cmd", "a;'=1+1", 'Büro "Süd", 2', "-1"]
+
+
+def test_the_unit_is_restarted_when_the_secrets_that_it_was_handed_change():
+    need_programs("systemd-analyze")
+    unit = (ROOT / "systemd/hushcount-hub.service").read_text()
+    watch = ROOT / "systemd" / re.search(r"Wants=(.*\.path)", unit)[1]
+    assert f"PathChanged={re.search('LoadCredential=secret:(.*)', unit)[1]}\n" in watch.read_text()
+    command = ["systemd-analyze", "verify", watch, watch.with_suffix(".service")]
+    assert subprocess.run(command, capture_output=True).returncode == 0
 
 
 def test_the_unit_is_hardened():
