@@ -1,3 +1,8 @@
+import io
+import zipfile
+from datetime import date, time
+
+import openpyxl
 import pytest
 
 from edge_daemon.config.spreadsheet import ListedRoom, read_rooms
@@ -112,3 +117,142 @@ def test_a_bad_former_id_or_number_is_refused_and_no_url_is_quoted(tmp_path, row
         read(tmp_path, MORE + row)
     assert cause in str(refusal.value)
     assert "hunter2" not in str(refusal.value)
+
+
+def test_rooms_may_be_called_sum_total_nan_and_none(tmp_path, caplog):
+    rooms = read(tmp_path, "name,room\n,Sum\nTotal,Total\nNan,1\nNone,2\n# 1,3\nSum,4\nTotal,5\n")
+    assert [room.room for room in rooms] == ["Sum", "Total", "1", "2", "3", "4", "5"]
+    assert [room.name for room in rooms] == [None, "Total", "Nan", "None", "# 1", "Sum", "Total"]
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        (CLEAN + "Total,2 rooms,,1208\n", 4),
+        (CLEAN + "\nGrand total\n\n# a comment\n", 5),
+        (CLEAN + ",Sum,,1208\n", 4),
+        (CLEAN.replace("\n1.10", "\nSubtotal,,,8\n1.10"), 3),
+    ],
+)
+def test_a_total_is_skipped_and_said_to_be(tmp_path, caplog, content, line):
+    assert read(tmp_path, content) == ROOMS
+    assert caplog.messages == [f"{tmp_path}/rooms.csv, line {line}: skipped as a total."]
+
+
+MICROSOFT = (
+    "#TYPE Place\r\n"
+    '"Identity","DisplayName","Type","Capacity","Floor","FloorLabel"\r\n'
+    '"fir@example.com","Fir 3/1","Room","6","3","Third"\r\n'
+    '"yew@example.com","Yew","Room",,"0",\r\n'
+)
+GOOGLE = (
+    "resourceId,resourceName,resourceEmail,floorName,capacity\n"
+    "71,Fir 3/1,fir@example.com,3,6\n72,Yew,yew@example.com,0,\n"
+)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [MICROSOFT, MICROSOFT.encode("utf-16"), GOOGLE, GOOGLE.replace("resource", "Resource ")],
+    ids=["microsoft", "utf-16", "google", "spaced"],
+)
+def test_an_export_is_read_as_it_comes(tmp_path, content):
+    rooms = [(r.room, r.name, r.floor, r.capacity, r.calendar) for r in read(tmp_path, content)]
+    assert rooms == [
+        ("fir", "Fir 3/1", "3", 6, "fir@example.com"),
+        ("yew", "Yew", "0", None, "yew@example.com"),
+    ]
+
+
+def test_a_column_added_to_an_export_gives_the_id(tmp_path):
+    content = GOOGLE.replace("resourceId", "room")
+    assert [(room.room, room.name, room.calendar) for room in read(tmp_path, content)] == [
+        ("71", "Fir 3/1", "fir@example.com"),
+        ("72", "Yew", "yew@example.com"),
+    ]
+
+
+def test_a_row_whose_type_is_room_is_not_taken_for_the_header(tmp_path):
+    with pytest.raises(UsageError, match="no column headed 'room'"):
+        read(tmp_path, "Alias,Title,Type\nfir,Fir,Room\nyew,Yew,Room\n")
+
+
+def test_ignored_columns_are_named(tmp_path, caplog):
+    read(tmp_path, MICROSOFT)
+    assert caplog.messages[0].endswith("these columns were ignored: floorlabel, type.")
+
+
+def test_a_lost_accent_is_warned_of_in_a_name_and_refused_in_an_id(tmp_path, caplog):
+    assert read(tmp_path, "room,name,formerly\ncafe,Caf?,caf?\n")[0].name == "Caf?"
+    assert "an accent may have been lost from 'Caf?'" in caplog.text
+    with pytest.raises(UsageError, match=r"line 2: the room 'caf\?' seems to have lost an accent"):
+        read(tmp_path, "room\ncaf?\n")
+
+
+def workbook(formats=(), hidden=(), **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        sheet.sheet_state = "hidden" if name in hidden else "visible"
+        for row in rows:
+            sheet.append(row)
+    for cell, number_format in formats:
+        sheet[cell].number_format = number_format
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+def with_sheet_xml(content, change):
+    with zipfile.ZipFile(io.BytesIO(content)) as old:
+        parts = {name: old.read(name) for name in old.namelist()}
+    parts["xl/worksheets/sheet1.xml"] = change(parts["xl/worksheets/sheet1.xml"])
+    with zipfile.ZipFile(changed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, True, 1) as new:
+        for name, part in parts.items():
+            new.writestr(name, part)
+    return changed.getvalue()
+
+
+SHEET = [["room", "name"], ["fir", "Fir"]]
+
+
+def test_a_workbook_reads_as_its_cells_are_shown(tmp_path):
+    rows = [
+        ["Rooms at HQ"],
+        [],
+        ["Room", "Name", "Floor", "Capacity"],
+        [12, "Büro, Süd", 1, 8.0],
+        [1.1, " Hall", -1, 1200],
+        ["Total", None, None, "=SUM(D4:D5)"],
+    ]
+    formats = [("A4", "000"), ("A5", "0.00"), ("D5", "#,##0")]
+    content = workbook(formats, hidden=["old"], notes=[["Read me"]], old=SHEET, rooms=rows)
+    assert read(tmp_path, content) == ROOMS
+
+
+def test_a_workbooks_times_and_booleans_can_be_settings(tmp_path):
+    rows = [["room", "quiet_hours.start", "outputs.plain"], ["fir", time(19, 30), True]]
+    (room,) = read(tmp_path, workbook(rooms=rows))
+    assert room.others == {"quiet_hours.start": "19:30", "outputs.plain": "true"}
+
+
+def test_a_workbook_that_understates_its_size_is_read_whole(tmp_path):
+    content = with_sheet_xml(workbook(rooms=SHEET), lambda xml: xml.replace(b"A1:B2", b"A1:A1"))
+    assert read(tmp_path, content) == [ListedRoom("fir", "Fir")]
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: workbook(north=SHEET, south=SHEET), "'north' and 'south' both list rooms"),
+        (lambda: workbook(rooms=[["room"], [date(2026, 2, 14)]]), "format the column as text"),
+        (lambda: with_sheet_xml(workbook(rooms=SHEET), lambda xml: xml[:-40]), "damaged"),
+        (lambda: with_sheet_xml(workbook(rooms=SHEET), lambda _: bytes(2**26)), "too large"),
+        (lambda: workbook(rooms=[{"XFD": "far"}] * 130), "too large"),
+    ],
+    ids=["two sheets", "date", "damaged", "unpacks large", "sparse"],
+)
+def test_a_workbook_that_cannot_be_trusted_is_refused_with_its_cause(tmp_path, make, cause):
+    with pytest.raises(UsageError, match=cause):
+        read(tmp_path, make())
