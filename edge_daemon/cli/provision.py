@@ -8,7 +8,7 @@ from edge_daemon.rollout.provisioning import plan_site
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("rooms", type=Path, metavar="ROOMS.csv")
+    parser.add_argument("rooms", type=Path, metavar="ROOMS.csv", help="or an .xlsx workbook")
     parser.add_argument(
         "--template",
         type=Path,

@@ -7,6 +7,7 @@ from pathlib import Path
 from edge_daemon.rollout.files import SECRETS
 
 CONFIG_DIR = Path("/etc/hushcount")
+PASSWORD = "password"
 
 
 def instance_name(room: str) -> str:
@@ -22,7 +23,7 @@ def config_file(room: str) -> Path:
 
 def password_file(room: str) -> Path:
     """The units hand whatever is in this file's folder to the service."""
-    return Path(SECRETS, instance_name(room), "password")
+    return Path(SECRETS, instance_name(room), PASSWORD)
 
 
 def password_settings(file: Path) -> dict[str, str | None]:

@@ -8,29 +8,33 @@ import json
 import re
 import secrets
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from edge_daemon.config.gateway import MAX_ROOMS
 from edge_daemon.config.hub import HubConfig
-from edge_daemon.config.reader import Settings
+from edge_daemon.config.reader import Settings, read_settings
 from edge_daemon.config.room import Config
+from edge_daemon.config.sheets import is_workbook
 from edge_daemon.config.spreadsheet import ListedRoom, read_rooms
 from edge_daemon.errors import UsageError
-from edge_daemon.mqtt.acl import acl_lines
+from edge_daemon.messages.topics import Topics
+from edge_daemon.mqtt.acl import acl_lines, opens_every_room
 from edge_daemon.mqtt.credentials import read_password
-from edge_daemon.rollout import layout, mosquitto
+from edge_daemon.rollout import layout
 from edge_daemon.rollout.editing import BadChange, changed_text
 from edge_daemon.rollout.files import SECRETS, PlannedFile, make_folder
+from edge_daemon.rollout.site_folder import HEADING, HUB, HUB_LOGIN, RECORD, RETIRED, SiteFolder
 from edge_daemon.rollout.template import Template, setting_named_by
+from edge_daemon.rollout.values import read_text, settings_in
 
-# No host's name starts with an underscore, and no room's login holds a dot.
-BROKER, HUB, RETIRED = "_broker", "_hub", "_retired"
-HUB_LOGIN = "hushcount.hub"
 _PASSWORD_BYTES = 24
-_RECORD = ".provisioned.json"
-_HEADING = "# From `hushcount provision`, which keeps edits made in its own folder.\n"
+# Unless the template, the list or an edit says otherwise. Summaries fill the hub's gaps.
+_ROOM_DEFAULTS = {"outputs.summaries": True}
+# In the record, for a setting that is being changed. It equals no setting's value.
+_UNSURE = {"unsure": True}
 # Settings that name a file, and whether that file is secret.
 _ATTACHMENTS = {
     "model": False,
@@ -47,98 +51,131 @@ class SitePlan:
     moves: dict[Path, Path] = field(default_factory=dict)
     files: dict[Path, PlannedFile] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    # The settings that each login's config was given: while the files are written, and after.
+    record_meanwhile: dict[str, dict[str, Any]] = field(default_factory=dict)
+    record: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def add(self, file: PlannedFile) -> None:
         if self.files.setdefault(file.path, file) != file:
             raise BadChange(f"two different files would become {file.path}; rename one.")
 
     def carry_out(self) -> list[str]:
-        """Returns the folders that changed."""
+        """Returns the folders that changed. If it is cut short, any later run sets all right."""
+        self._write_record(self.record_meanwhile)
         for source, target in self.moves.items():
             make_folder(target.parent)
             source.rename(target)
         stale = [file for file in self.files.values() if not file.is_current()]
         for file in stale:
             file.write()
+        self._write_record(self.record)
         changed = [*self.moves, *self.moves.values(), *(file.path for file in stale)]
-        return sorted({path.relative_to(self.out).parts[0] for path in changed} - {_RECORD})
+        return sorted({path.relative_to(self.out).parts[0] for path in changed})
+
+    def _write_record(self, record: dict[str, dict[str, Any]]) -> None:
+        file = PlannedFile(self.out / RECORD, json.dumps(record, indent=1).encode(), secret=True)
+        if not file.is_current():
+            file.write()
 
 
 def plan_site(rooms: Path, template: Path, out: Path, rotate: Collection[str] | None) -> SitePlan:
     """`rotate` names the rooms that get new passwords. If it is empty, every login does."""
-    rows = read_rooms(rooms)
+    plan = SitePlan(out)
+    rows = read_rooms(rooms, plan.notes.append, is_used=setting_named_by)
     if unknown := sorted(set(rotate or ()) - {row.room for row in rows}):
         raise UsageError(f"{rooms} has no room {unknown[0]!r}, so its password can't be rotated.")
-    planner = _Planner(Template(template), out, rotate)
+    earlier = SiteFolder(out, {layout.instance_name(row.room) for row in rows})
+    planner = _Planner(plan, earlier, Template(template), rotate)
+    hub = planner.add_hub(rooms)
     spellings: dict[str, str] = {}
     for row in rows:
         try:
             host = _host(row)
-            planner.add_room(row, spellings.setdefault(host.lower(), host))
+            planner.add_room(row, spellings.setdefault(host.lower(), host), hub)
         except BadChange as error:
             raise UsageError(f"{rooms}, line {row.line} ({row.room}): {error}") from None
-    planner.add_hub(rooms)
-    planner.finish()
-    planner.plan.notes += _warnings(rows, planner.plan.hosts)
-    return planner.plan
+    planner.finish(hub)
+    plan.notes += _warnings(rows, plan.hosts)
+    return plan
 
 
 class _Planner:
-    def __init__(self, template: Template, out: Path, rotate: Collection[str] | None) -> None:
-        self.plan = SitePlan(out)
-        self._template, self._out, self._rotate = template, out, rotate
-        self._record = _read_record(out / _RECORD)
-        # Find the files of earlier runs' rooms. Files that provision didn't write are never moved.
-        configs = (path for path in out.glob("*/*.yaml") if path.parent.name != HUB)
-        folders = (path for path in out.glob(f"*/{SECRETS}/*") if path.is_dir())
-        self._configs = {path.stem: path for path in configs if path.stem in self._record}
-        self._secrets = {path.name: path for path in folders if path.name in self._record}
+    def __init__(
+        self,
+        plan: SitePlan,
+        earlier: SiteFolder,
+        template: Template,
+        rotate: Collection[str] | None,
+    ) -> None:
+        self.plan, self._out = plan, plan.out
+        self._earlier, self._template, self._rotate = earlier, template, rotate
         self._passwords: dict[str, str] = {}
         self._rules: dict[str, list[str]] = {}
+        plan.record_meanwhile |= earlier.record
+        plan.record |= earlier.record
 
-    def add_room(self, row: ListedRoom, host: str) -> None:
+    def add_hub(self, rooms: Path) -> HubConfig:
+        folder, password = self._out / HUB, Path(SECRETS, layout.PASSWORD)
+        self._add_password(HUB_LOGIN, None, folder / password, folder / password)
+        content = rooms.read_bytes()
+        name = "rooms.xlsx" if is_workbook(content) else "rooms.csv"
+        self.plan.add(PlannedFile(folder / name, content))
+        settings, path = self._template.for_hub() | {"rooms": name}, folder / "hub.yaml"
+        try:
+            return self._add_config(HUB_LOGIN, HubConfig, settings, {}, password, path, path)
+        except BadChange as error:
+            raise UsageError(f"The hub's config, which comes from the template: {error}") from None
+
+    def add_room(self, row: ListedRoom, host: str, hub: HubConfig) -> None:
         login, folder = layout.instance_name(row.room), self._out / host
+        topics = Topics(hub.mqtt.topic_prefix, hub.site, row.room)
+        self._check_login(login, topics)
         password = layout.password_file(row.room)
         self._move(login, folder)
-        kept = self._secrets.get(login, folder / password.parent) / password.name
+        kept = self._earlier.secrets.get(login, folder / password.parent) / password.name
         self._add_password(login, row.room, kept, folder / password)
         settings = self._template.for_room(row)
         path = folder / layout.config_file(row.room)
-        source = self._configs.get(login, path)
-        config = self._add_config(login, Config, settings, password, source, path)
+        source = self._earlier.configs.get(login, path)
+        config = self._add_config(login, Config, settings, _ROOM_DEFAULTS, password, source, path)
+        if config.topics != topics:
+            raise BadChange(
+                f"it would publish under {config.topics}, but the hub looks under {topics}. "
+                "Give every room the hub's mqtt.topic_prefix and site."
+            )
         self._rules[login] = acl_lines(config.topics, config.outputs, config.inputs)
         self.plan.hosts.setdefault(host, []).append(config)
+        if len(self.plan.hosts[host]) > MAX_ROOMS:
+            raise BadChange(f"{host} would have over {MAX_ROOMS} rooms, the most that it can run.")
 
-    def add_hub(self, rooms: Path) -> None:
-        folder, password = self._out / HUB, Path(SECRETS, "password")
-        self._add_password(HUB_LOGIN, None, folder / password, folder / password)
-        self.plan.add(PlannedFile(folder / "rooms.csv", rooms.read_bytes()))
-        settings, path = self._template.for_hub() | {"rooms": "rooms.csv"}, folder / "hub.yaml"
-        hub = self._add_config(HUB_LOGIN, HubConfig, settings, password, path, path)
+    def finish(self, hub: HubConfig) -> None:
+        earlier = self._earlier
         self._rules[HUB_LOGIN] = [f"topic read {hub.mqtt.topic_prefix}/{hub.site}/#"]
-
-    def finish(self) -> None:
-        retired = sorted(set(self._record) - set(self._passwords))
-        for login in retired:
-            if self._move(login, self._out / RETIRED):
+        rooms = {*earlier.logins, *earlier.configs, *earlier.secrets}
+        retired = rooms - set(self._passwords)
+        for login in sorted(retired):
+            if self._move(login, self._out / RETIRED) or login in earlier.logins:
                 self.plan.notes.append(
                     f"{login} is no longer listed: its login is revoked, "
-                    f"and its files are in {self._out / RETIRED}."
+                    f"and any files of its own are in {self._out / RETIRED}."
                 )
-        passwords, acl = self._out / BROKER / "passwords", self._out / BROKER / "acl"
-        for path, text in (
-            (passwords, mosquitto.password_text(_text(passwords), self._passwords, retired)),
-            (acl, mosquitto.acl_text(_text(acl), self._rules)),
-            # Written last, so that the next run finishes an interrupted one.
-            (self._out / _RECORD, json.dumps(self._record, indent=1)),
-        ):
-            self.plan.add(PlannedFile(path, text.encode(errors="surrogateescape"), secret=True))
+        self.plan.add(earlier.passwords.changed(self._passwords, retired & earlier.logins))
+        self.plan.add(earlier.acl.changed(self._rules))
+
+    def _check_login(self, login: str, topics: Topics) -> None:
+        acl, passwords = self._earlier.acl, self._earlier.passwords
+        rules = acl.hand_made.get(login, [])
+        if self._earlier.is_hand_made(login) or any(opens_every_room(r, topics) for r in rules):
+            raise BadChange(
+                f"it would take over the login {login!r}, which was made by hand. Give the room "
+                f"another id, or rename that login in {passwords.path} and {acl.path}."
+            )
 
     def _move(self, login: str, folder: Path) -> bool:
         """Brings a room's config and secrets to this folder, if they lie in another."""
         places = (
-            (self._configs.get(login), folder / f"{login}.yaml"),
-            (self._secrets.get(login), folder / SECRETS / login),
+            (self._earlier.configs.get(login), folder / f"{login}.yaml"),
+            (self._earlier.secrets.get(login), folder / SECRETS / login),
         )
         moves = {source: target for source, target in places if source and source != target}
         for source, target in moves.items():
@@ -160,17 +197,29 @@ class _Planner:
         login: str,
         schema: type[Settings],
         settings: dict[str, Any],
+        defaults: Mapping[str, Any],
         password: Path,
         source: Path,
         path: Path,
     ) -> Settings:
         settings = settings | self._attach(settings, path.parent, password.parent)
         settings |= {"mqtt.username": login, **layout.password_settings(password)}
-        before = self._record.get(login, {}) if source.exists() else {}
+        present, before = {}, {}
+        if source.exists():
+            read_settings(source, schema)
+            present, before = settings_in(read_text(source)), self._earlier.record.get(login, {})
         names = settings | before
         changes = {n: settings.get(n) for n in names if settings.get(n) != before.get(n)}
-        config, text = changed_text(source, schema, changes, _HEADING)
-        self._record[login] = settings
+        self.plan.record_meanwhile[login] = before | dict.fromkeys(changes, _UNSURE)
+        self.plan.record[login] = settings
+        if not before and (unexplained := sorted({*present} - {*settings, *defaults})):
+            self.plan.notes.append(
+                f"{path} keeps {', '.join(unexplained)}. With no record of earlier runs, "
+                "that is taken for your own edit; if it isn't, delete it there."
+            )
+        after = present | changes
+        changes |= {name: value for name, value in defaults.items() if after.get(name) is None}
+        config, text = changed_text(source, schema, changes, HEADING)
         self.plan.add(PlannedFile(path, text.encode()))
         return config
 
@@ -200,9 +249,6 @@ def _host(row: ListedRoom) -> str:
 
 def _warnings(rows: list[ListedRoom], hosts: dict[str, list[Config]]) -> list[str]:
     notes = []
-    headings = {heading for row in rows for heading in row.others}
-    if ignored := sorted(heading for heading in headings if not setting_named_by(heading)):
-        notes.append(f"These columns name no setting, and were ignored: {', '.join(ignored)}.")
     if 0 < len(hostless := [row.room for row in rows if not row.host]) < len(rows):
         notes.append(f"With no host, each of these has its own folder: {', '.join(hostless)}.")
     for host, configs in hosts.items():
@@ -213,14 +259,3 @@ def _warnings(rows: list[ListedRoom], hosts: dict[str, list[Config]]) -> list[st
                 "Tell them apart in a column headed usb_port."
             )
     return notes
-
-
-def _read_record(path: Path) -> dict[str, dict[str, Any]]:
-    try:
-        return {login: dict(given) for login, given in json.loads(_text(path) or "{}").items()}
-    except (ValueError, TypeError, AttributeError):
-        raise UsageError(f"{path} is damaged. Delete it: the passwords are not in it.") from None
-
-
-def _text(path: Path) -> str:
-    return path.read_text("utf-8", "surrogateescape") if path.exists() else ""

@@ -1,6 +1,12 @@
+import itertools
+import json
+import re
+import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pytest
 import soundfile
 from paho.mqtt.client import Client
@@ -12,6 +18,7 @@ from edge_daemon.config.spreadsheet import read_rooms
 from edge_daemon.demo.synthetic import synthetic_room
 from edge_daemon.errors import UsageError
 from edge_daemon.rollout.editing import change_config
+from edge_daemon.rollout.files import PlannedFile
 from edge_daemon.rollout.provisioning import plan_site
 from tests.rig.parts import need_programs
 from tests.rig.sensor import Sensor, hushcount
@@ -19,6 +26,11 @@ from tests.rig.waiting import wait_for
 
 ROOMS = "room,name,host,usb_port\na,Ada,gw,1-1\nb,Bo,gw,1-2\n012,,pi,\n"
 TEMPLATE = "site: hq\nmqtt: {host: broker.example.org}\n"
+
+
+def meaning(path):
+    config = load_config(path)
+    return config.name, config.topics, config.microphone, config.outputs
 
 
 class Site:
@@ -34,6 +46,30 @@ class Site:
         self.plan = plan_site(self.rooms, self.template, self.out, rotate)
         self.plan.carry_out()
         return {name for name, _ in before ^ self._files()} - {".provisioned.json"}
+
+    def append(self, name, text):
+        with (self.out / name).open("a") as file:
+            file.write(text)
+
+    def edit(self, name, pattern, replacement):
+        path = self.out / name
+        path.write_text(re.sub(pattern, replacement, path.read_text()))
+
+    def refuses(self, cause, *inputs):
+        before = self._files()
+        with pytest.raises(UsageError, match=cause):
+            self.provision(*inputs)
+        assert self._files() == before
+
+    def outline(self):
+        """All that gets pushed, but for the passwords themselves."""
+        files = (path for path in self.out.glob("[!_.]*/**/*") if path.is_file())
+        passwords = (self.out / "_broker/passwords").read_text()
+        return (
+            {str(f.relative_to(self.out)): f.suffix == ".yaml" and meaning(f) for f in files},
+            {line.partition(":")[0] for line in passwords.splitlines()},
+            (self.out / "_broker/acl").read_text(),
+        )
 
     def _files(self):
         files = filter(lambda path: path.is_file(), self.out.rglob("*"))
@@ -195,6 +231,8 @@ def test_two_rooms_on_one_microphone_are_pointed_out(site):
         ({"template": "site: hq\nmqtt: {ca_file: lost.pem}\n"}, "lost.pem"),
         ({"template": "site: hq\nmqtt: {client_id: ours}\n"}, "evict"),
         ({"template": "site: hq\nmqt: {}\n"}, "site.yaml, line 2"),
+        ({"rooms": "room,mqtt.topic_prefix\na,\nb,other\n"}, r"line 3 \(b\).*the hub looks under"),
+        ({"template": "site: hq\nmqtt: {topic_prefix: 'x/{room}'}\n"}, "the hub looks under"),
         ({"rotate": ["z"]}, "no room 'z'"),
     ],
 )
@@ -202,3 +240,151 @@ def test_bad_input_is_refused_with_its_cause_and_nothing_is_written(site, change
     with pytest.raises(UsageError, match=cause):
         site.provision(**change)
     assert not site.out.exists()
+
+
+MOVED_AND_DROPPED = "room,name,host,usb_port\na,Ada,pi,1-1\n012,,pi,\n"
+
+
+def fresh_outline(tmp_path, *inputs):
+    (folder := tmp_path / "fresh").mkdir()
+    (fresh := Site(folder)).provision(*inputs)
+    return fresh.outline()
+
+
+@pytest.mark.parametrize("lost", [[], ["_broker/acl"], ["gw/b.yaml"], ["_broker/passwords"]])
+def test_without_its_record_a_run_still_moves_and_retires_rooms(site, tmp_path, lost):
+    site.provision()
+    password = (site.out / "gw/secrets/a/password").read_text()
+    for name in (".provisioned.json", *lost):
+        (site.out / name).unlink()
+    site.provision(MOVED_AND_DROPPED)
+    assert site.outline() == fresh_outline(tmp_path, MOVED_AND_DROPPED)
+    assert (site.out / "pi/secrets/a/password").read_text() == password
+
+
+def test_without_its_record_a_run_names_the_settings_that_it_cannot_account_for(site):
+    site.provision(template=TEMPLATE + "outputs: {plain: true}\n")
+    (site.out / ".provisioned.json").unlink()
+    site.provision()
+    assert "gw/a.yaml keeps outputs.plain." in site.plan.notes[0]
+
+
+def test_a_run_may_be_cut_short_at_any_step(site, tmp_path, monkeypatch):
+    first, last = "room,host\na,gw\nb,pi\n", "room,host\na,gw\nd,pi\n"
+    interrupted = "room,name,host\na,Ada,pi\nc,,gw\nd,,far\n"
+    expected = fresh_outline(tmp_path, last)
+    site.provision(first)
+    shutil.copytree(site.out, saved := tmp_path / "saved")
+
+    def failing_after(steps, work):
+        return lambda *arguments: work(*arguments) if next(steps) else 1 / 0
+
+    for allowed in itertools.count():
+        steps = iter([True] * allowed + [False])
+        with monkeypatch.context() as patch:
+            patch.setattr(PlannedFile, "write", failing_after(steps, PlannedFile.write))
+            patch.setattr(Path, "rename", failing_after(steps, Path.rename))
+            try:
+                site.provision(interrupted, rotate=[])
+                break
+            except ZeroDivisionError:
+                pass
+        site.provision(last)
+        assert site.outline() == expected
+        shutil.rmtree(site.out)
+        shutil.copytree(saved, site.out)
+    assert allowed > 10
+
+
+def test_a_room_found_on_two_hosts_is_refused(site):
+    site.provision()
+    shutil.copy(site.out / "gw/a.yaml", site.out / "pi")
+    site.refuses("gw/a.yaml and .*pi/a.yaml are of one room")
+
+
+BMS = {"_broker/passwords": "bms:$7$x\n", "_broker/acl": "user bms\ntopic read hushcount/hq/#\n"}
+
+
+@pytest.mark.parametrize("files", [BMS, ["_broker/passwords"], ["_broker/acl"]])
+def test_a_room_never_takes_over_a_hand_made_login(site, files):
+    site.provision()
+    for name in files:
+        site.append(name, BMS[name])
+    site.refuses(r"line 5 \(bms\): it would take over the login", ROOMS + "bms,,,\n")
+
+
+def test_a_rooms_login_may_be_given_more_by_hand_but_not_the_whole_site(site):
+    site.provision()
+    site.append("_broker/acl", "user a\ntopic read lights/#\ntopic deny hushcount/#\n")
+    assert site.provision() == set()
+    site.append("_broker/acl", "topic read hushcount/+/+/state\n")
+    site.refuses("take over the login 'a'")
+
+
+def test_a_login_made_by_hand_with_a_retired_rooms_name_is_kept(site):
+    site.provision(ROOMS + "bms,,,\n")
+    site.provision()
+    site.append("_broker/passwords", BMS["_broker/passwords"])
+    assert site.provision() == set()
+
+
+def test_a_room_made_by_hand_from_a_copy_is_left_alone(site):
+    site.provision()
+    shutil.copy(site.out / "gw/a.yaml", site.out / "gw/bms.yaml")
+    for name, lines in BMS.items():
+        site.append(name, lines)
+    assert site.provision() == set()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "replacement", "cause"),
+    [
+        ("# The end mark.*", "", "a mark missing"),
+        ("# hushcount provision.*", "", "a mark missing"),
+        ("(?s)(# The end mark.*?\n)(.*)", r"\2\1", "'bms' lie between the marks"),
+    ],
+)
+def test_a_lost_or_moved_mark_in_the_acl_costs_no_rule(site, pattern, replacement, cause):
+    site.provision()
+    site.append("_broker/acl", BMS["_broker/acl"])
+    site.edit("_broker/acl", pattern, replacement)
+    site.refuses(cause)
+
+
+def test_a_host_takes_as_many_rooms_as_its_service_can_run(site):
+    rows = "".join(f"r{number},gw\n" for number in range(129))
+    site.refuses(r"line 130 \(r128\): gw would have over 128 rooms", f"room,host\n{rows}")
+
+
+def test_summaries_are_on_unless_the_list_or_an_edit_turns_them_off(site):
+    rooms = "room,outputs.summaries\na,\nb,false\nc,\n"
+    site.provision(rooms)
+    change_config(site.out / "c/c.yaml", {"outputs.summaries": False})
+    site.provision(rooms)
+    summaries = [load_config(path).outputs.summaries for path in sorted(site.out.glob("?/*.yaml"))]
+    assert summaries == [True, False, False]
+    site.provision("room\nb\n")
+    assert load_config(site.out / "b/b.yaml").outputs.summaries
+
+
+def test_the_hub_gets_a_list_that_is_a_workbook(site):
+    site.provision()
+    book = openpyxl.Workbook()
+    book.active.append(["room"])
+    book.active.append(["a"])
+    book.save(rooms := site.rooms.with_suffix(".xlsx"))
+    plan_site(rooms, site.template, site.out, None).carry_out()
+    listed = load_hub_config(site.out / "_hub/hub.yaml").rooms
+    assert (listed.name, read_rooms(listed)) == ("rooms.xlsx", read_rooms(rooms))
+
+
+def test_a_folder_from_release_0_3_0_keeps_its_passwords_edits_and_logins(site):
+    stored = json.loads(Path(__file__).with_name("site-0.3.0.json").read_text())
+    for name, text in stored.items():
+        PlannedFile(site.out / name, text.encode(), secret=not name.endswith("yaml")).write()
+    assert site.provision("room,host\na,gw\n") == {"gw/a.yaml"}
+    assert not site.plan.notes
+    config = load_config(site.out / "gw/a.yaml")
+    assert (config.occupancy.min_level_db, config.outputs.summaries) == (-50, True)
+    site.provision("room,host\na,gw\nb,pi\n")
+    assert (site.out / "pi/secrets/b/password").read_text() == stored["_retired/secrets/b/password"]
