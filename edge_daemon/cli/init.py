@@ -8,12 +8,13 @@ from typing import Any
 
 from edge_daemon.cli.arguments import number_between
 from edge_daemon.cli.terminal import printable, silence_c_libraries
+from edge_daemon.config import layout
 from edge_daemon.ear.devices import Device
 from edge_daemon.ear.portaudio import input_devices
 from edge_daemon.errors import HushcountError, UsageError
 from edge_daemon.mqtt.credentials import read_password
 from edge_daemon.protocol.failures import NoMicrophone
-from edge_daemon.rollout import layout, units
+from edge_daemon.rollout import units
 from edge_daemon.rollout.room_setup import RoomSetup
 from edge_daemon.rollout.values import typed_value
 

@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from edge_daemon.config.layout import SECRETS
 from edge_daemon.host.atomic_write import write_atomically
-
-SECRETS = "secrets"
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from edge_daemon.config import layout
 from edge_daemon.config.gateway import MAX_ROOMS
 from edge_daemon.config.hub import HubConfig
+from edge_daemon.config.layout import SECRETS
 from edge_daemon.config.reader import Settings, read_settings
 from edge_daemon.config.room import Config
 from edge_daemon.config.sheets import is_workbook
@@ -23,9 +25,8 @@ from edge_daemon.errors import UsageError
 from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt.acl import acl_lines, opens_every_room
 from edge_daemon.mqtt.credentials import read_password
-from edge_daemon.rollout import layout
 from edge_daemon.rollout.editing import BadChange, changed_text
-from edge_daemon.rollout.files import SECRETS, PlannedFile, make_folder
+from edge_daemon.rollout.files import PlannedFile, make_folder
 from edge_daemon.rollout.site_folder import HEADING, HUB, HUB_LOGIN, RECORD, RETIRED, SiteFolder
 from edge_daemon.rollout.template import Template, setting_named_by
 from edge_daemon.rollout.values import read_text, settings_in

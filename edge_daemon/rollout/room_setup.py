@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from edge_daemon.bundled import EXAMPLE_CONFIG
+from edge_daemon.config import layout
 from edge_daemon.config.arrays import recognise_array
 from edge_daemon.config.mqtt import MqttSettings
 from edge_daemon.config.room import Config, load_config
 from edge_daemon.ear.devices import Device
 from edge_daemon.errors import HushcountError, UsageError
-from edge_daemon.rollout import layout, microphones, units
+from edge_daemon.rollout import microphones, units
 from edge_daemon.rollout.editing import changed_text
 from edge_daemon.rollout.files import PlannedFile
 

@@ -10,11 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from edge_daemon.config import layout
+from edge_daemon.config.layout import SECRETS
 from edge_daemon.config.room import load_config
 from edge_daemon.errors import UsageError
 from edge_daemon.mqtt.credentials import read_password
-from edge_daemon.rollout import layout
-from edge_daemon.rollout.files import SECRETS
 from edge_daemon.rollout.mosquitto import AclFile, PasswordFile
 
 # No host's name starts with an underscore, and no room's login holds a dot.

@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 from edge_daemon.bundled import UNITS
+from edge_daemon.config.layout import CONFIG_DIR
 from edge_daemon.errors import UsageError
 from edge_daemon.rollout.files import PlannedFile
-from edge_daemon.rollout.layout import CONFIG_DIR
 
 UNIT_DIR = Path("/etc/systemd/system")
 GATEWAY_RUNNING = Path("/run/hushcount-gateway")

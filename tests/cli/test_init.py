@@ -1,7 +1,7 @@
 import pytest
 
+from edge_daemon.config.layout import instance_name
 from edge_daemon.config.room import load_config
-from edge_daemon.rollout.layout import instance_name
 from tests.rig.sensor import hushcount, patched
 
 TUNED = """\

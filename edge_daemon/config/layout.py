@@ -1,12 +1,11 @@
-"""Where a room's files lie in a machine's config folder, for `init` and `provision` alike."""
+"""Where a room's files lie in a machine's config folder: for `init`, `provision` and the hub."""
 
 import hashlib
 import re
 from pathlib import Path
 
-from edge_daemon.rollout.files import SECRETS
-
 CONFIG_DIR = Path("/etc/hushcount")
+SECRETS = "secrets"
 PASSWORD = "password"
 
 
