@@ -5,14 +5,17 @@ import os
 import re
 import struct
 import warnings
+import zlib
 from math import inf
 from typing import Any, BinaryIO
 
 import av
 
-HEAD_BYTES = _OGG_PAGE_BYTES = 65_536
-# After "OggS\0" come 22 more bytes of header. The last says how many segment sizes follow.
-_OGG_HEADER_BYTES = 22
+HEAD_BYTES = 65_536
+# The last byte of a page's header says how many segment sizes follow it.
+_OGG_HEADER_BYTES, _OGG_FLAGS, _OGG_CHECKSUM = 27, 5, slice(22, 26)
+_OGG_LAST_PAGE = 4
+_MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 # Recorders that can't go back to fill in a WAV's length write 2 GB or more.
 _UNKNOWN_BYTES = 0x7FFF_0000
 # Before version 19, PyAV refuses a file whose tags are not UTF-8. Later ones lack this argument.
@@ -57,14 +60,25 @@ def wav_length(file: io.BufferedReader) -> tuple[float, bool]:
     return 0, True
 
 
-def ogg_is_unfinished(file: io.BufferedReader) -> bool:
-    """Whether its last page is incomplete."""
+def first_bad_ogg_page(file: io.BufferedReader) -> int | None:
+    """Its offset. The decoder passes over one that is damaged or incomplete."""
     if not (file.seekable() and file.peek().startswith(b"OggS")):
-        return False
-    start = max(os.fstat(file.fileno()).st_size - _OGG_PAGE_BYTES, 0)
-    page = os.pread(file.fileno(), _OGG_PAGE_BYTES, start).rpartition(b"OggS\0")[2]
-    header, rest = page[:_OGG_HEADER_BYTES], page[_OGG_HEADER_BYTES:]
-    if len(header) < _OGG_HEADER_BYTES:
-        return True
-    segments = header[-1]
-    return len(rest) < segments + sum(rest[:segments])
+        return None
+    at, stream_ended = 0, False
+    while head := os.pread(file.fileno(), _OGG_HEADER_BYTES + 255, at):
+        if not head.startswith(b"OggS") or len(head) < _OGG_HEADER_BYTES:
+            return None if stream_ended else at  # a tag may follow the last page
+        body_at = _OGG_HEADER_BYTES + head[_OGG_HEADER_BYTES - 1]
+        page = os.pread(file.fileno(), body_at + sum(head[_OGG_HEADER_BYTES:body_at]), at)
+        if page[_OGG_CHECKSUM] != _ogg_checksum(page):
+            return at
+        at, stream_ended = at + len(page), bool(head[_OGG_FLAGS] & _OGG_LAST_PAGE)
+    return None
+
+
+def _ogg_checksum(page: bytes) -> bytes:
+    """It is zlib's, with the bits of each byte in the other order and with no inversions."""
+    mirrored = bytearray(page.translate(_MIRRORED))
+    mirrored[_OGG_CHECKSUM] = bytes(4)
+    checksum = zlib.crc32(mirrored, 0xFFFFFFFF) ^ 0xFFFFFFFF
+    return checksum.to_bytes(4, "big").translate(_MIRRORED)

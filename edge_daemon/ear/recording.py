@@ -10,11 +10,12 @@ import numpy as np
 from edge_daemon.array_types import Floats
 from edge_daemon.ear.containers import (
     HEAD_BYTES,
-    ogg_is_unfinished,
+    first_bad_ogg_page,
     open_container,
     stated_length_s,
     wav_length,
 )
+from edge_daemon.ear.decoding import Damage, decode
 from edge_daemon.ear.source import MAX_RATE, MIN_RATE, Format
 from edge_daemon.errors import HushcountError
 from edge_daemon.limits import MAX_CHANNELS, MIN_WINDOW_S
@@ -53,7 +54,7 @@ class Recording:
         try:
             promised_s, unsure_length = wav_length(self._file)
             options = _OPTIONS | {"ignore_length": str(int(unsure_length))}
-            ends_abruptly = ogg_is_unfinished(self._file)
+            self._damaged_at = first_bad_ogg_page(self._file)
             container = open_container(self._file, **options)
             stream = container.streams.audio[0]
             rate, channels = stream.codec_context.rate, stream.codec_context.channels
@@ -74,7 +75,7 @@ class Recording:
             )
         if container.format.name != "wav":
             promised_s = stated_length_s(container, stream)
-        self._frames = self._decode(container, stream, np.inf if ends_abruptly else promised_s)
+        self._frames = self._decode(container, stream, promised_s)
         self._pending: Floats = np.empty((0, channels), np.float32)
 
     @property
@@ -124,20 +125,13 @@ class Recording:
         self, container: av.container.InputContainer, stream: av.AudioStream, promised_s: float
     ) -> Iterator[av.AudioFrame]:
         layout, rate, kind, broken = stream.codec_context.layout, self.format.rate, None, False
-        stream.codec_context.thread_count = 1
         try:
-            for packet in container.demux(stream):
-                try:
-                    frames = stream.decode(packet)
-                except av.InvalidDataError:
-                    # In MP3, this is the tag between two joined files.
-                    frames, broken = [], broken or container.format.name != "mp3"
-                for frame in frames:
-                    # Joined files may differ in their rates and channels.
-                    if kind != (kind := (frame.format.name, frame.layout.name, frame.rate)):
-                        converter = av.AudioResampler("flt", layout, rate)
-                    yield from converter.resample(frame)
-        except (av.FFmpegError, OSError):
+            for frame in decode(container, self._damaged_at):
+                # Joined files may differ in their rates and channels.
+                if kind != (kind := (frame.format.name, frame.layout.name, frame.rate)):
+                    converter = av.AudioResampler("flt", layout, rate)
+                yield from converter.resample(frame)
+        except (Damage, av.FFmpegError, OSError):
             broken = True
         seconds = self.samples_read * 100 // rate / 100
         if not seconds and not self._file.seekable() and "m4a" in container.format.name:

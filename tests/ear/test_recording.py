@@ -1,5 +1,7 @@
 import io
+import re
 import socket
+import struct
 import subprocess
 import sys
 from contextlib import closing
@@ -101,6 +103,71 @@ def test_a_tag_after_the_samples_is_not_sound(tmp_path):
 def test_a_file_that_is_cut_off_says_so(tmp_path, kind):
     with pytest.raises(HushcountError, match=r"cut off or damaged: [5-7].* s could be read"):
         read_all(tmp_path, WHOLE[kind][: len(WHOLE[kind]) * 6 // 10])
+
+
+def vorbis():
+    soundfile.write(file := io.BytesIO(), TALK, RATE, format="OGG")
+    return file.getvalue()
+
+
+COMPRESSED = {
+    "mp3": WHOLE["mp3"],
+    "piped mp3": encoded("mp3", "mp3", Pipe()),
+    "joined mp3": WHOLE["mp3"] * 2,
+    "piped flac": encoded("flac", "flac", Pipe()),
+    "joined opus": WHOLE["opus"] * 2,
+    "joined vorbis": vorbis() * 2,
+    "piped webm": encoded("webm", "libopus", Pipe()),
+    "aac": encoded("adts", "aac"),
+    "wavpack": encoded("wv", "wavpack"),
+}
+NOISE = np.random.default_rng(0).bytes(200_000)
+
+
+@pytest.mark.parametrize("kind", COMPRESSED)
+def test_a_damaged_stretch_in_the_middle_ends_the_file_with_an_error(tmp_path, kind):
+    content = COMPRESSED[kind]
+    samples, rate = read_all(tmp_path, content)
+    start, length = len(content) * 4 // 10, len(content) // 20
+    for filling in (bytes(length), b"\xff" * length, NOISE[:length], b""):
+        with pytest.raises(HushcountError, match="cut off or damaged") as error:
+            read_all(tmp_path, content[:start] + filling + content[start + length :])
+        read_s = float(re.search(r"([\d.]+) s could be read", str(error.value))[1])
+        assert 0.25 < read_s / (len(samples) / rate) < 0.5
+
+
+def test_an_mp3_whose_end_was_never_written_says_so(tmp_path):
+    content = WHOLE["mp3"]
+    with pytest.raises(HushcountError, match="cut off or damaged"):
+        read_all(tmp_path, content[: len(content) // 3].ljust(len(content), b"\0"))
+
+
+def test_tags_pictures_and_padding_in_joined_mp3s_are_not_damage(tmp_path):
+    picture = NOISE[: 3 << 14]
+    id3 = b"ID3\3\0\0\0\3\0\0" + picture
+    ape_mark = b"APETAGEX" + struct.pack("<II16x", 2000, len(picture) + 32)
+    ends = ape_mark + picture + ape_mark + b"TAG" + b"x" * 125 + bytes(500)
+    samples, rate = read_all(tmp_path, (id3 + COMPRESSED["piped mp3"] + ends) * 2)
+    assert len(samples) / rate == pytest.approx(24, abs=0.4)
+
+
+def test_damage_just_before_the_join_of_two_oggs_is_found(tmp_path):
+    with pytest.raises(HushcountError, match=r"damaged: 1[01].* s could be read"):
+        read_all(tmp_path, WHOLE["opus"][:-1000] + bytes(1000) + WHOLE["opus"])
+
+
+def test_a_recorder_that_paused_did_no_damage(tmp_path):
+    with (
+        av.open(io.BytesIO(WHOLE["opus"])) as source,
+        av.open(file := Pipe(), "w", "webm") as out,
+    ):
+        stream = out.add_stream_from_template(source.streams.audio[0])
+        for number, packet in enumerate(list(source.demux())[:-1]):
+            packet.pts = packet.dts = packet.pts + 48_000 * (number // 200)
+            packet.stream = stream
+            out.mux(packet)
+    samples, rate = read_all(tmp_path, file.getvalue())
+    assert len(samples) / rate == pytest.approx(12, abs=0.25)
 
 
 def test_a_sampled_recording_plays_on_between_windows(tmp_path):
