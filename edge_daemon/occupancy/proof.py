@@ -1,6 +1,7 @@
 """Whether the microphone is known to hear. Bare hiss may be a quiet room or a dead circuit."""
 
 from collections import deque
+from itertools import pairwise
 
 from edge_daemon.protocol.count import Background, Count
 
@@ -9,14 +10,21 @@ _SAME_LEVEL_DB, _SAME_TILT_DB = 4, 6
 _COLOURED_DB = 5
 # The chance of nobody, below which even talk that is buried in noise is real sound.
 _SURELY_TALK = 0.01
+# A circuit's hiss keeps its level. Rain's or a vacuum cleaner's changes this much, this often.
+_CHANGE_DB, _CHANGES, _IN_WINDOWS = 2, 3, 15
+_DEAD_DROP_DB = 10
 
 
 class ProofOfHearing:
-    """Hiss is the room's own background only if real sound has been heard over it."""
+    """Hiss is the room's own background only if real sound has been heard over it.
+
+    Hiss whose level keeps changing is itself a real sound, for as long as it does so.
+    """
 
     def __init__(self) -> None:
         self._own: Background | None = None
         self._under_sound: deque[Background] = deque(maxlen=100)
+        self._hiss_db: deque[int] = deque(maxlen=_IN_WINDOWS)
 
     def holds_after(self, count: Count) -> bool:
         background = count.background
@@ -29,7 +37,16 @@ class ProofOfHearing:
         proven = background.room_tone or any(_same(background, other) for other in known)
         self._own = background if proven else None
         self._under_sound.clear()
-        return proven
+        return self._keeps_changing(background) or proven
+
+    def _keeps_changing(self, background: Background) -> bool:
+        if background.room_tone:
+            return False
+        # A microphone that dies in the rain falls far below all that it had been hearing.
+        if background.treble_db < min(self._hiss_db, default=0) - _DEAD_DROP_DB:
+            self._hiss_db.clear()
+        self._hiss_db.append(background.treble_db)
+        return sum(abs(a - b) >= _CHANGE_DB for a, b in pairwise(self._hiss_db)) >= _CHANGES
 
 
 def _same(now: Background, before: Background) -> bool:

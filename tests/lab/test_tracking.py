@@ -8,8 +8,9 @@ import numpy as np
 
 from edge_daemon.lab.corpus import Corpus
 from edge_daemon.lab.evaluation import tracking
-from edge_daemon.lab.scenes.visits import MEASURED, VisitPlan
-from edge_daemon.lab.training.seating import train_seating
+from edge_daemon.lab.evaluation.visit_hearing import hear_visits
+from edge_daemon.lab.scenes.visits import MEASURED, Material, VisitPlan
+from edge_daemon.lab.training import seating as training
 from edge_daemon.occupancy.seating import Seating
 
 
@@ -32,8 +33,14 @@ def test_the_tracker_is_scored_by_kind_of_talk_and_size_of_group(small_corpus, m
     json.dumps([rows, figures])
 
 
-def test_a_fitted_seating_is_read_back_and_trusts_some_places_more(small_corpus, tmp_path):
-    train_seating(Corpus(small_corpus), 0, path := tmp_path / "seating.json", visits=1)
-    seating = Seating.read(path)
-    clues = np.random.default_rng(0).normal(size=(100, len(seating.hidden) - 1))
-    assert np.ptp(seating.taken(clues)) > 0.3
+def test_a_fitted_seating_tells_people_from_echoes_in_meetings_that_it_has_not_seen(
+    small_corpus, counter, tmp_path
+):
+    corpus = Corpus(small_corpus)
+    training.train_seating(corpus, 0, path := tmp_path / "seating.json", visits=4)
+    visits = hear_visits(Material(corpus, "test"), [VisitPlan(3), VisitPlan(6)], counter, 1)
+    examples = [each for visit in visits for each in training._examples(visit, counter.confusion)]
+    clues = np.concatenate([example.places.clues for example in examples])
+    people = np.concatenate([example.taken for example in examples])
+    mistakes = np.mean((Seating.read(path).taken(clues) > 0.5) != people)
+    assert mistakes < 0.5 * min(people.mean(), 1 - people.mean())

@@ -104,3 +104,23 @@ def test_a_vacant_room_is_unknown_as_soon_as_its_tone_gives_way_to_hiss(occupied
 def test_the_same_tone_15_db_quieter_still_becomes_vacant(occupied, background):
     script = (over(talk, background), 4), (background, 2), (quieter(background), EMPTY)
     assert occupied(*script)[-1] is False
+
+
+def downpour(rng):
+    """As flat as a circuit's hiss, and loud enough to drown the room's tone."""
+    return noise(rng, rng.uniform(-39, -31))
+
+
+def test_heavy_rain_from_the_start_does_not_keep_an_empty_room_unknown(occupied):
+    assert set(occupied((downpour, 2 * EMPTY), (downpour, 2 * EMPTY))) == {False}
+
+
+def test_a_microphone_that_dies_in_heavy_rain_is_unknown_at_once(occupied):
+    assert set(occupied((downpour, 3 * EMPTY), (hiss, 3 * EMPTY))) == {None}
+
+
+def test_loud_static_after_heavy_rain_is_unknown_within_five_minutes(occupied):
+    def static(rng):
+        return noise(rng, -20)
+
+    assert set(occupied((downpour, 3 * EMPTY), (static, 15), (static, 3 * EMPTY))) == {None}

@@ -96,12 +96,12 @@ def test_a_lone_talker_reads_one_from_the_start(counter):
 
 
 def test_three_people_talking_at_once_never_read_over_five(counter):
-    rng = np.random.default_rng(0)
-    counts = rng.choice(
-        11, 200, p=counter.confusion.all_at_once[3] / counter.confusion.all_at_once[3].sum()
-    )
+    """Not even when the counter, besides its usual errors, now and then takes them for a crowd."""
+    rng, errors = np.random.default_rng(0), counter.confusion.all_at_once[3]
+    counts = rng.choice(11, 200, p=errors / errors.sum())
+    counts[10::20] = rng.integers(6, 11, 10)
     tracker = Tracker(OccupancySettings(), Sampling(), counter.confusion)
-    for window, talkers in enumerate(counts.clip(2, 5)):
+    for window, talkers in enumerate(counts):
         state = tracker.update(Count(counter.confusion.all_at_once[talkers], -30), 20 * window)
         assert (state.participants or 0) <= 5
 
