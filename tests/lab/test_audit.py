@@ -162,6 +162,7 @@ def test_a_tiny_audit_runs_every_attack(small_corpus, tmp_path):
         *("rawnet2", "sincnet_xvector", "resnet34_meta", "xvector_wpe_fusion", "onnx_mine_2"),
         *("frame_embeddings", "pooled_vector", "ear_record", "published_counts"),
         *("wav2vec2+embeddings+learned", "resource_log", "traffic"),
+        *("band_levels", "somebody", "clear_audio"),
     }
     of_wpe = [line for line in lines if line["attack"] == "xvector_8k_wpe"]
     assert {line.get("variation") for line in of_wpe} >= {"women", "men", "far microphone"}

@@ -19,7 +19,7 @@ from edge_daemon.ear.counter import Counter, one_thread_session
 from edge_daemon.ear.in_memory import InMemorySource
 from edge_daemon.ear.listener import Listener
 from edge_daemon.ear.memory import Vault
-from edge_daemon.ear.shredder import MAX_FRAMES, RATE, Shreds
+from edge_daemon.ear.shredder import FRAME, GAP, MAX_FRAMES, RATE, Shredder, Shreds
 from edge_daemon.errors import UsageError
 from edge_daemon.lab.audit.material import WINDOW, stolen
 from edge_daemon.lab.audit.neural import NeuralVerifier, embedding_layer, mean_and_spread
@@ -27,8 +27,9 @@ from edge_daemon.lab.audit.plan import Size
 from edge_daemon.lab.audit.verifier import ForEachClip, LdaPlda, Maker, TrainingSet
 from edge_daemon.lab.audit.voices import Attackers
 from edge_daemon.lab.scenes.signals import looped
+from edge_daemon.lab.shredding import shred
 from edge_daemon.limits import MAX_TALKERS, MAX_WINDOW_S, MIN_WINDOW_S
-from edge_daemon.protocol.count import Count
+from edge_daemon.protocol.count import Count, log_odds
 from edge_daemon.protocol.failures import NoSignal
 
 _TENSORS = ["embeddings", "pooled"]
@@ -76,13 +77,16 @@ def counter_attackers(model: Path | None) -> Attackers:
 
     views = {
         "pooled_vector": lambda clips: np.stack([s.pooled for s in insides(clips)], dtype=float),
-        "ear_record": from_records(_whole_record),
+        "ear_record": from_records(whole_record),
         "ear_record_posterior": from_records(_log_posterior),
+        "band_levels": lambda clips: np.array([*map(_band_levels, clips)]),
     }
+    somebody = from_records(somebody_alone)
     counts = from_records(lambda count: np.array([count.talkers]))
     makers: dict[str, Maker] = {
         "frame_embeddings": partial(_FrameEmbeddings, insides),
         **{name: partial(_Linear, view) for name, view in views.items()},
+        "somebody": partial(_Nearest, somebody),
         "published_counts": partial(_Nearest, counts),
     }
     return Attackers(makers, behind_the_ear=True)
@@ -105,8 +109,21 @@ def _log_posterior(count: Count) -> Doubles:
     return np.log(count.posterior + 1e-5)
 
 
-def _whole_record(count: Count) -> Doubles:
-    return np.append(_log_posterior(count), [count.level_db, *astuple(count.background)])
+def somebody_alone(count: Count) -> Doubles:
+    return np.array([0 if count.somebody is None else log_odds(count.somebody)])
+
+
+def whole_record(count: Count) -> Doubles:
+    others = [count.level_db, *astuple(count.background), *somebody_alone(count)]
+    return np.append(_log_posterior(count), others)
+
+
+def _band_levels(clip: Floats) -> Doubles:
+    """The whole-window figures that lie beside the shreds in an ear."""
+    samples = clip.ravel()
+    frames = len(samples) // (FRAME + GAP)
+    shreds = shred(Shredder(RATE, Vault(), capacity=frames), samples, frames, Random(0))
+    return shreds.bands.astype(float).ravel()
 
 
 class _Linear:

@@ -15,7 +15,7 @@ UNPROTECTED = "unprotected"
 GROUPS = {
     "words": "words from shreds",
     "voices": "voices from shreds",
-    "counter": "both from the counter's insides and the ear's records",
+    "counter": "both, and what is typed, from the counter's insides and the ear's records",
     "sensor": "occupancy and identity from the resource log and encrypted traffic",
 }
 
@@ -30,13 +30,14 @@ class Size:
     components: int  # of the universal background model
     rank: int  # of the factor analyses
     periods: int  # minutes for which a sensor is watched
+    work_windows: int  # to learn each password, keyboard or kind of sound from
     test_speakers: int = 40
 
 
 SIZES = {
-    "full": Size((20, 4, 4), 600, 6, 1000, 600, 64, 60, 2400),
-    "quick": Size((8, 1, 1), 400, 2, 400, 200, 32, 50, 960),
-    "tiny": Size((1, 0, 0), 16, 1, 3, 2, 4, 6, 64, test_speakers=6),
+    "full": Size((20, 4, 4), 600, 6, 1000, 600, 64, 60, 2400, 150),
+    "quick": Size((8, 1, 1), 400, 2, 400, 200, 32, 50, 960, 50),
+    "tiny": Size((1, 0, 0), 16, 1, 3, 2, 4, 6, 64, 2, test_speakers=6),
 }
 
 

@@ -107,11 +107,14 @@ def _voices(findings: list[Finding], curves: Figure) -> list[str]:
 
 def _counter(findings: list[Finding]) -> list[str]:
     words = [f for f in findings if f.metric in ("mer", "joins_restored")]
+    work = select(findings, metric="accuracy")
     return [
         "<h2>The counter's insides, and the ear's records</h2>",
         _pivot(words, [f.metric for f in words]),
         "<h3>Equal error rate, one talker</h3>",
         _by_variation(select(findings, metric="eer", talkers=1)),
+        "<h3>Quiet work: the share of windows in which the attacker was right</h3>",
+        _pivot(work, [f"{f.details['variation']} (chance: {f.details['chance']})" for f in work]),
     ]
 
 

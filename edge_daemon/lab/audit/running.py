@@ -16,6 +16,7 @@ from edge_daemon.lab.audit.inside_words import attack_words_inside
 from edge_daemon.lab.audit.insides import OpenedCounter, counter_attackers
 from edge_daemon.lab.audit.material import AuditMaterial
 from edge_daemon.lab.audit.plan import FUSION, Evidence, Size, seeded
+from edge_daemon.lab.audit.quiet_work import attack_quiet_work
 from edge_daemon.lab.audit.verifiers import FUSIONS, VERIFIERS
 from edge_daemon.lab.audit.verifiers.onnx_encoder import named_encoders
 from edge_daemon.lab.audit.voices import Attackers, VoiceAttack
@@ -92,6 +93,10 @@ def _every_job(audit: Audit, material: AuditMaterial, attackers: Attackers) -> l
         opened = OpenedCounter(model)
         return Evidence([*attack_words_inside(opened, material, size, seed, audit.whisper)])
 
+    def quiet_work() -> Evidence:
+        rng = seeded(seed, "quiet work")
+        return Evidence([*attack_quiet_work(rng, audit.corpus, size.work_windows, model)])
+
     def sensor() -> Evidence:
         rng = seeded(seed, "sensor")
         return Evidence([*attack_sensor(rng, material.test_voices, size.periods, model)])
@@ -102,6 +107,7 @@ def _every_job(audit: Audit, material: AuditMaterial, attackers: Attackers) -> l
         _Job("sensor", "sensor", sensor),
         _Job("counter", "counter, words", words_inside),
         _Job("counter", "counter, voices", voices_inside),
+        _Job("counter", "counter, quiet work", quiet_work),
     ]
 
 

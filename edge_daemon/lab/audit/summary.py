@@ -3,6 +3,7 @@
 from typing import Any
 
 from edge_daemon.lab.audit.plan import UNPROTECTED, Finding
+from edge_daemon.lab.audit.quiet_work import CHOICES
 
 
 def select(findings: list[Finding], **wanted: Any) -> list[Finding]:
@@ -42,11 +43,17 @@ def summary(findings: list[Finding]) -> list[str]:
             least("counter", "eer", attack=attack)
             for attack in ("frame_embeddings", "pooled_vector", "ear_record", "published_counts")
         )
+        typed, overheard = (
+            least("counter", "accuracy", talkers=0, variation="which password", attack=attack)
+            for attack in ("somebody", "clear_audio")
+        )
         return (
             f"Further in. From the counter's frame embeddings, {least('counter', 'mer'):.0%} of "
             f"the words were wrong, and a verifier erred in {frames:.1%} of trials. On its pooled "
             f"vector the error was {pooled:.1%}, on the records that leave the ear {record:.1%}, "
-            f"and on the published counts {counts:.1%}."
+            f"and on the published counts {counts:.1%}. From the sign of somebody, an attacker "
+            f"told which of {CHOICES} passwords was typed in {typed:.0%} of windows, against "
+            f"{overheard:.0%} from clear audio."
         )
 
     def sensor() -> str:

@@ -37,7 +37,7 @@ def typing(rng: Generator) -> Floats:
             (pressed_s, 0),
             (pressed_s + rng.uniform(0.05, 0.14), -rng.uniform(0, 12)),
         ):
-            _place(sound, _knock(rng, pitch_hz, ring_s) * gain(level_db + db), at_s)
+            place(sound, knock(rng, pitch_hz, ring_s) * gain(level_db + db), at_s)
     return sound
 
 
@@ -55,8 +55,8 @@ def setting_down(rng: Generator) -> Floats:
     for at_s in rng.uniform(0, 5, int(log_uniform(rng, 1, 10))):
         level_db = rng.normal(0, 5)
         for bounce in range(rng.integers(1, 5)):
-            knock = _knock(rng, pitch_hz, ring_s) * gain(level_db - bounce * rng.uniform(0, 8))
-            _place(sound, knock, at_s + bounce * rng.uniform(0.02, 0.12))
+            sounded = knock(rng, pitch_hz, ring_s) * gain(level_db - bounce * rng.uniform(0, 8))
+            place(sound, sounded, at_s + bounce * rng.uniform(0.02, 0.12))
     return sound
 
 
@@ -72,11 +72,11 @@ def ticking(rng: Generator) -> Floats:
     """A clock, or a part that turns: the same tick and tock at an even pace."""
     sound = np.zeros(SCENE, np.float32)
     pitch_hz, ring_s = log_uniform(rng, 500, 4500), log_uniform(rng, 0.001, 0.03)
-    tick, tock = (_knock(rng, pitch_hz, ring_s) for _ in range(2))
+    tick, tock = (knock(rng, pitch_hz, ring_s) for _ in range(2))
     tock = tick if rng.random() < 0.5 else tock * gain(rng.uniform(-5, 0))
     period_s = rng.choice([1, 1, 0.5, 0.5, 0.25, 0.2, log_uniform(rng, 0.1, 1.1)])
     for beat, at_s in enumerate(np.arange(rng.uniform(0, period_s), SECONDS[-1], period_s)):
-        _place(sound, (tock if beat % 2 else tick) * gain(rng.normal(0, 0.5)), at_s)
+        place(sound, (tock if beat % 2 else tick) * gain(rng.normal(0, 0.5)), at_s)
     return sound
 
 
@@ -88,8 +88,8 @@ def dripping(rng: Generator) -> Floats:
         ring_s = log_uniform(rng, 0.008, 0.04)
         time = SECONDS[: int(6 * ring_s * RATE)]
         turns = pitch_hz * rng.lognormal(0, 0.15) * time * (1 + rng.uniform(0, 0.1) * time / ring_s)
-        _place(sound, np.sin(2 * np.pi * turns) * np.exp(-time / ring_s), at_s + 0.03)
-        _place(sound, _knock(rng, 3000, 0.001) * gain(rng.uniform(-30, -6)), at_s)
+        place(sound, np.sin(2 * np.pi * turns) * np.exp(-time / ring_s), at_s + 0.03)
+        place(sound, knock(rng, 3000, 0.001) * gain(rng.uniform(-30, -6)), at_s)
     return sound
 
 
@@ -99,7 +99,7 @@ def rain(rng: Generator) -> Floats:
     drops[rng.integers(SCENE, size=count)] = rng.lognormal(0, 0.7, count) * rng.choice(
         [-1, 1], count
     )
-    roof = spectrum(_knock(rng, log_uniform(rng, 300, 4000), log_uniform(rng, 0.0005, 0.005)))
+    roof = spectrum(knock(rng, log_uniform(rng, 300, 4000), log_uniform(rng, 0.0005, 0.005)))
     return at_level(filtered(drops, roof)) + air(rng) * gain(rng.uniform(-15, 8))
 
 
@@ -148,7 +148,7 @@ def machinery(rng: Generator) -> Floats:
     return drone + at_level(np.asarray(surge, np.float32), rng.uniform(-10, 8)) + rattle
 
 
-def _knock(rng: Generator, pitch_hz: float, ring_s: float) -> Floats:
+def knock(rng: Generator, pitch_hz: float, ring_s: float) -> Floats:
     time = SECONDS[: int(6 * ring_s * RATE)]
     modes_hz = np.minimum(pitch_hz * np.exp(rng.normal(0.2, 0.5, (5, 1))), _HIGHEST_HZ)
     ring = np.sin(2 * np.pi * modes_hz * time).sum(axis=0) * np.exp(-time / ring_s)
@@ -161,11 +161,11 @@ def _swells(rng: Generator, count: int, shortest_s: float, longest_s: float) -> 
     for at_s in rng.uniform(0, 5, count):
         rise = np.linspace(0, 1, int(log_uniform(rng, shortest_s, longest_s) * RATE))
         swell = np.sin(np.pi * rise ** rng.uniform(0.4, 1.3)).clip(0)
-        _place(envelope, swell * gain(rng.normal(0, 4)), at_s)
+        place(envelope, swell * gain(rng.normal(0, 4)), at_s)
     return envelope
 
 
-def _place(track: Floats, sound: NDArray[np.floating], at_s: float) -> None:
+def place(track: Floats, sound: NDArray[np.floating], at_s: float) -> None:
     """Scenes loop, so a late time comes round again."""
     start = int(at_s * RATE) % SCENE
     track[start:][: len(sound)] += sound[: SCENE - start]
