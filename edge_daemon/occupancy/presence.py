@@ -1,20 +1,24 @@
 """Whether the room is occupied: talk must be confirmed, and silence must last."""
 
+from math import copysign
+
 from edge_daemon.protocol.count import Count, log_odds
 
 _VACANT_TRUSTED_DEAF_S = 300
 # Evidence of talk, in units of one sure window. Talk in progress at a start needs less.
 _CONFIRMED = 1.5
-_CEILING = 2.0
+# Talk next door counts against, so that its odd clear phrase starts nothing.
+_FLOOR, _CEILING = -1.5, 2.0
 _AT_START = 0.8
 # Windows closer together than this hear the same cough or the same pause.
 _INDEPENDENT_S = 10
 _SILENCE_DRAIN_PER_S = 1 / 60
 _DOUBTFUL, _SURE = 0.8, 0.99
-# The same for the chance that the talker is in this room.
-_INSIDE = 0.6, 0.95
+# The chance of somebody at which talk is surely next door, and surely in this room. Halfway
+# between, in log odds, it is no evidence either way.
+_OUTSIDE_TO_INSIDE = 0.3, 0.97
 # In an occupied room one window this sure is enough: a false "vacant" is the costly error.
-_RENEWS_HOLD, _RENEWS_INSIDE = 0.995, 0.7
+_RENEWS_HOLD, _RENEWS = 0.995, 0.45
 # People may listen to a screen, or present beside it, for this long with no other sign of them.
 _AUDIENCE_S = 2 * 3600
 
@@ -52,19 +56,21 @@ class Presence:
             if self.occupied and talk_probability > _DOUBTFUL and self._unconfirmed_s < _AUDIENCE_S:
                 self._quiet_s = -seconds
             talk_probability = 0
-        inside = 1 if somebody is None else sureness_between(somebody, *_INSIDE)
+        # From -1, for sure talk that is surely next door, to 1.
+        inside = 1 if somebody is None else 2 * sureness_between(somebody, *_OUTSIDE_TO_INSIDE) - 1
         sureness = sureness_between(talk_probability, _DOUBTFUL, _SURE) * inside
-        if sureness > 0:
-            gained = sureness * min(seconds / _INDEPENDENT_S, 1)
-            self._evidence = min(self._evidence + gained, _CEILING)
-        else:
-            self._evidence = max(self._evidence - _SILENCE_DRAIN_PER_S * seconds, 0)
         if not self._heard_any and sureness <= 0:
             self._evidence = 0
         self._heard_any, self._deaf_s = True, 0.0
+        if talk_probability > _DOUBTFUL:
+            gained = sureness * min(seconds / _INDEPENDENT_S, 1)
+            self._evidence = min(max(self._evidence + gained, _FLOOR), _CEILING)
+        else:
+            drained = min(_SILENCE_DRAIN_PER_S * seconds, abs(self._evidence))
+            self._evidence -= copysign(drained, self._evidence)
 
-        renewed = self.occupied and talk_probability >= _RENEWS_HOLD and inside >= _RENEWS_INSIDE
-        if renewed or (sureness > 0 and self._evidence >= _CONFIRMED):
+        renews = self.occupied and talk_probability >= _RENEWS_HOLD
+        if sureness > 0 and self._evidence >= (_RENEWS if renews else _CONFIRMED):
             self.confirm()
         else:
             self._quiet_s += seconds

@@ -1,34 +1,62 @@
-"""Whether sounds other than talk show that somebody is there."""
+"""Whether sounds other than talk show that somebody is there.
+
+The constants were fitted on the validation visits of `hushcount evaluate --presence`.
+"""
 
 from collections import deque
 from math import exp
+from statistics import median
 
-from edge_daemon.occupancy.presence import sureness_between
-from edge_daemon.protocol.count import Count
+from edge_daemon.protocol.count import Count, log_odds
 
-_DOUBTFUL, _SURE = 0.6, 0.95
-# Evidence, in units of one sure window. It takes more to start an occupancy than to keep one.
-_STARTS, _KEEPS = 1.5, 0.6
-_FADES_S = 600
-# A sound that comes in window after window is a machine's.
-_USUAL_WINDOWS, _STANDS_OUT_DB = 30, 9
+# A window's evidence rises from 0 to 1 between these log odds of somebody.
+_DOUBTFUL, _SURE = 0.3, 3.3
+# People pause, and machines don't. So each window is judged against the room at rest.
+_RECENT_WINDOWS, _ONE_PAUSE_IN = 30, 15
+# A window that is no louder than that loses this much of its log odds.
+_BLENDS_IN, _STANDS_OUT_DB = 4.6, 12.5
+# If even the room at rest sounds like somebody, each step above these log odds costs this much.
+_NOBODY, _NEVER_STOPS = -0.5, 2.0
+# It takes more evidence to start an occupancy than to keep one.
+_STARTS, _KEEPS, _CEILING = 1.4, 0.4, 3.3
+_FADES_S = 620
+# Windows closer together than this hear the same noise.
 _INDEPENDENT_S = 20
 
 
 class QuietWork:
-    def __init__(self, interval_s: float) -> None:
-        self._recent: deque[Count] = deque(maxlen=_USUAL_WINDOWS)
+    def __init__(self) -> None:
+        self._odds: deque[float] = deque(maxlen=_RECENT_WINDOWS)
+        self._levels_db: deque[float] = deque(maxlen=_RECENT_WINDOWS)
+        self._talk_db: deque[float] = deque(maxlen=_RECENT_WINDOWS)
         self._evidence = 0.0
 
     def heard(self, count: Count, seconds: float, occupied: bool) -> bool:
         """One window, standing for this much time. Returns whether it confirms somebody."""
+        gained = self._weigh(count) * min(seconds / _INDEPENDENT_S, 1)
+        self._evidence = min(self._evidence * exp(-seconds / _FADES_S) + gained, _CEILING)
+        return gained > 0 and self._evidence >= (_KEEPS if occupied else _STARTS)
+
+    def _weigh(self, count: Count) -> float:
         if count.somebody is None:
-            return False
-        self._recent.append(count)
-        self._evidence *= exp(-seconds / _FADES_S)
-        quietest_db = min(each.level_db for each in self._recent)
-        if count.talkers or count.level_db < quietest_db + _STANDS_OUT_DB:
-            return False
-        sureness = sureness_between(count.somebody, _DOUBTFUL, _SURE)
-        self._evidence += sureness * min(seconds / _INDEPENDENT_S, 1)
-        return sureness > 0 and self._evidence >= (_KEEPS if occupied else _STARTS)
+            return 0
+        odds = log_odds(count.somebody)
+        self._odds.append(odds)
+        self._levels_db.append(count.level_db)
+        usual_db = _at_rest(self._levels_db)
+        if count.talkers:
+            # Talk is weighed elsewhere. Work shows only where it rises above the talk next door.
+            self._talk_db.append(count.level_db)
+            usual_db = median(self._talk_db)
+        odds -= _BLENDS_IN * (1 - _share(count.level_db, usual_db, usual_db + _STANDS_OUT_DB))
+        odds -= _NEVER_STOPS * max(_at_rest(self._odds) - _NOBODY, 0)
+        return _share(odds, _DOUBTFUL, _SURE)
+
+
+def _at_rest(recent: deque[float]) -> float:
+    """Nearly the lowest, so that one odd window doesn't pass for a pause."""
+    return sorted(recent)[len(recent) // _ONE_PAUSE_IN]
+
+
+def _share(value: float, low: float, high: float) -> float:
+    return min(max((value - low) / (high - low), 0), 1)

@@ -40,7 +40,7 @@ class Tracker:
         self._meeting = Meeting(sampling.window_s, confusion, microphone)
         self._proof = ProofOfHearing()
         self._last_s: float | None = None
-        self._quiet_work = QuietWork(sampling.interval_s) if settings.quiet_work else None
+        self._quiet_work = QuietWork() if settings.quiet_work else None
         self._silent_s = 0.0
         self._talked_s = self._in_use_until_s = -inf
         # Somebody has stayed on long after the last talk, which no longer says how many are there.
@@ -52,10 +52,14 @@ class Tracker:
 
     def audible(self, count: Count) -> Count:
         """Without sound that is fainter than `min_level_db`, or talk that comes from next door."""
-        if self._min_level_db is not None and count.level_db < self._min_level_db:
-            return replace(count, posterior=_NOBODY, directions=(), somebody=0)
+        count = self._loud_enough(count)
         if count.somebody is not None and count.somebody < _NEXT_DOOR:
             return replace(count, posterior=_NOBODY, directions=())
+        return count
+
+    def _loud_enough(self, count: Count) -> Count:
+        if self._min_level_db is not None and count.level_db < self._min_level_db:
+            return replace(count, posterior=_NOBODY, directions=(), somebody=None)
         return count
 
     def update(
@@ -67,15 +71,17 @@ class Tracker:
         self._last_s = monotonic_s
         # Time without hearing is not silence: a window stands for one interval at most.
         heard_s = elapsed_s if elapsed_s < _LATE * self._interval_s else self._interval_s
-        hearing, ignored = self._proof.holds_after(count), self._meeting.ignores(count, monotonic_s)
+        # Talk next door is no talker's, but it is evidence of where the talk comes from.
+        sound, count = self._loud_enough(count), self.audible(count)
+        hearing, ignored = self._proof.holds_after(sound), self._meeting.ignores(count, monotonic_s)
         presence, working = self._presence, False
         if presence.missed(elapsed_s - heard_s if hearing else elapsed_s):
             self._meeting.end()
         if hearing:
-            presence.heard(count, heard_s, ignored)
+            presence.heard(sound, heard_s, ignored)
             self._silent_s = 0 if count.talkers or first else self._silent_s + heard_s
             if self._quiet_work and not ignored:
-                working = self._quiet_work.heard(count, heard_s, bool(presence.occupied))
+                working = self._quiet_work.heard(sound, heard_s, bool(presence.occupied))
         if motion or working:
             presence.confirm()
         self._note_signs(monotonic_s, hearing and count.talkers > 0, motion, working)

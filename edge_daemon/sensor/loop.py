@@ -119,9 +119,8 @@ class Loop:
         with self.activity.stopwatch.stage("track"):
             motion = bool(self.inputs and self.inputs.motion())
             loudspeaker = bool(self.inputs and self.inputs.loudspeaker())
-            count = self.tracker.audible(count)
             occupancy = self.tracker.update(count, self.clock.monotonic(), motion, loudspeaker)
-            return Reading(count.talkers, occupancy)
+            return Reading(self.tracker.audible(count).talkers, occupancy)
 
     def _close_if_due(self) -> bool:
         """Whether the microphone must stay closed now. If so, the room says why."""

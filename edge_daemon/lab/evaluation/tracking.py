@@ -90,8 +90,7 @@ def track(
     microphone: MicrophoneSettings = MicrophoneSettings(),
 ) -> list[Occupancy]:
     tracker = Tracker(OccupancySettings(), SAMPLING, confusion, microphone)
-    audible = enumerate(map(tracker.audible, counts))
-    return [tracker.update(count, i * SAMPLING.interval_s) for i, count in audible]
+    return [tracker.update(count, i * SAMPLING.interval_s) for i, count in enumerate(counts)]
 
 
 def _ranges(states: list[Occupancy]) -> Integers:

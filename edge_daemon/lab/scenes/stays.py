@@ -40,6 +40,7 @@ STAYS = {
     "working": Stay(True, work=0.35),
     "reading": Stay(True, work=0.12),
     "typing": Stay(True, work=0.8, types=True),
+    "working, talk next door": Stay(True, work=0.35, talk_outside=1),
     "soft-talk": Stay(True, soft_talk=True),
     "left": Stay(False, building="sounds", meeting_windows=9),
     "empty": Stay(False, building="sounds"),
