@@ -1,4 +1,4 @@
-"""Whether the room is occupied: talk must be confirmed, and silence must last."""
+"""Whether the room is occupied: talk must be confirmed, and the lack of any sign must last."""
 
 from math import copysign
 
@@ -48,8 +48,11 @@ class Presence:
             self._forget()
         return lost
 
-    def heard(self, count: Count, seconds: float, ignored: bool) -> None:
-        """One window, standing for this much time. Talk that is `ignored` can only renew."""
+    def heard(self, count: Count, seconds: float, ignored: bool) -> bool:
+        """One window, standing for this much time. Returns whether its talk renewed the hold.
+
+        Talk that is `ignored` can only renew.
+        """
         talk_probability, somebody = 1 - count.posterior[0], count.somebody
         self._unconfirmed_s += seconds
         if ignored:
@@ -57,8 +60,8 @@ class Presence:
                 self._quiet_s = -seconds
             talk_probability = 0
         # From -1, for sure talk that is surely next door, to 1.
-        inside = 1 if somebody is None else 2 * sureness_between(somebody, *_OUTSIDE_TO_INSIDE) - 1
-        sureness = sureness_between(talk_probability, _DOUBTFUL, _SURE) * inside
+        inside = 1 if somebody is None else 2 * _sureness(somebody, *_OUTSIDE_TO_INSIDE) - 1
+        sureness = _sureness(talk_probability, _DOUBTFUL, _SURE) * inside
         if not self._heard_any and sureness <= 0:
             self._evidence = 0
         self._heard_any, self._deaf_s = True, 0.0
@@ -76,6 +79,7 @@ class Presence:
             self._quiet_s += seconds
             if self._quiet_s > self._hold_s:
                 self.occupied = False
+        return self._quiet_s == 0
 
     def confirm(self) -> None:
         self.occupied = True
@@ -88,7 +92,7 @@ class Presence:
         self._quiet_s = 0.0
 
 
-def sureness_between(probability: float, doubtful: float, sure: float) -> float:
+def _sureness(probability: float, doubtful: float, sure: float) -> float:
     """From 0 to 1, evenly in log odds."""
     share = (log_odds(probability) - log_odds(doubtful)) / (log_odds(sure) - log_odds(doubtful))
     return min(max(share, 0), 1)

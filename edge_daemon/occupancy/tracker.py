@@ -1,7 +1,6 @@
 """From each window's count to a steady answer. It keeps numbers only, never a voice."""
 
 from dataclasses import replace
-from math import inf
 
 import numpy as np
 
@@ -14,13 +13,12 @@ from edge_daemon.occupancy.meeting import Meeting
 from edge_daemon.occupancy.presence import Presence
 from edge_daemon.occupancy.proof import ProofOfHearing
 from edge_daemon.occupancy.quiet_work import QuietWork
+from edge_daemon.occupancy.use import RecentUse
 from edge_daemon.protocol.count import ArrayFault, ConfusionTables, Count
 
 _NOBODY = np.eye(MAX_TALKERS + 1)[0]
 # Below this chance that anybody is in the room, talk is taken to come from outside it.
 _NEXT_DOOR = 0.3
-# A room stays in use for this long after talk or motion. Quiet work is heard more seldom.
-_USE_LASTS_S, _WORK_LASTS_S = 60, 300
 # A window that comes this many intervals after the last has left a gap.
 _LATE = 1.2
 _ROUNDING = 1e-6
@@ -42,9 +40,7 @@ class Tracker:
         self._last_s: float | None = None
         self._quiet_work = QuietWork() if settings.quiet_work else None
         self._silent_s = 0.0
-        self._talked_s = self._in_use_until_s = -inf
-        # Somebody has stayed on long after the last talk, which no longer says how many are there.
-        self._talk_is_over = False
+        self._use = RecentUse()
 
     @property
     def array_fault(self) -> ArrayFault:
@@ -74,17 +70,20 @@ class Tracker:
         # Talk next door is no talker's, but it is evidence of where the talk comes from.
         sound, count = self._loud_enough(count), self.audible(count)
         hearing, ignored = self._proof.holds_after(sound), self._meeting.ignores(count, monotonic_s)
-        presence, working = self._presence, False
+        presence = self._presence
         if presence.missed(elapsed_s - heard_s if hearing else elapsed_s):
             self._meeting.end()
         if hearing:
-            presence.heard(sound, heard_s, ignored)
+            confirmed = presence.heard(sound, heard_s, ignored)
             self._silent_s = 0 if count.talkers or first else self._silent_s + heard_s
-            if self._quiet_work and not ignored:
-                working = self._quiet_work.heard(sound, heard_s, bool(presence.occupied))
-        if motion or working:
+            if count.talkers:
+                self._use.talk(monotonic_s, confirmed)
+            if not ignored and self._hears_work(sound, heard_s):
+                presence.confirm()
+                self._use.work(monotonic_s)
+        if motion:
             presence.confirm()
-        self._note_signs(monotonic_s, hearing and count.talkers > 0, motion, working)
+            self._use.motion(monotonic_s)
 
         if not presence.occupied and not presence.suspects_talk:
             self._meeting.end()
@@ -100,22 +99,15 @@ class Tracker:
             return Occupancy(0, 0, 0, False, silent_minutes, False, None)
         return Occupancy(None, None, None, None, silent_minutes, None, None)
 
-    def _note_signs(self, now_s: float, talk: bool, motion: bool, working: bool) -> None:
-        if talk:
-            self._talked_s, self._talk_is_over = now_s, False
-        quiet_s = now_s - self._talked_s
-        if talk or motion or working:
-            # The sounds of a meeting's leaving count for no longer than its talk does.
-            lasts_s = max(min(quiet_s, _WORK_LASTS_S) * working, _USE_LASTS_S)
-            self._in_use_until_s = max(self._in_use_until_s, now_s + lasts_s)
-            self._talk_is_over |= quiet_s >= _WORK_LASTS_S
+    def _hears_work(self, sound: Count, seconds: float) -> bool:
+        occupied = bool(self._presence.occupied)
+        return self._quiet_work is not None and self._quiet_work.heard(sound, seconds, occupied)
 
     def _occupied(self, silent_minutes: int, now_s: float, loudspeaker: bool) -> Occupancy:
         (low, median, high), basis = self._meeting.estimate, self._meeting.basis
-        if self._talk_is_over:
+        if self._use.talk_is_over:
             low = median = 1
-        if self._talk_is_over or loudspeaker:
+        if self._use.talk_is_over or loudspeaker:
             high, basis = MAX_TALKERS, Basis.PRESENCE
-        in_use = now_s < self._in_use_until_s - _ROUNDING
         ceiling = high if high < MAX_TALKERS else None
-        return Occupancy(median, low, ceiling, True, silent_minutes, in_use, basis)
+        return Occupancy(median, low, ceiling, True, silent_minutes, self._use.at(now_s), basis)

@@ -114,7 +114,7 @@ def test_a_room_turns_vacant_while_the_meeting_next_door_goes_on(room):
 
 
 def test_a_meetings_hold_adds_at_most_three_minutes_of_use_though_people_leave_noisily(room):
-    room.hear([GROUP], 30)
+    room.hear([GROUP, TONE, GROUP], 30)
     after = room.hear([WORK], 1) + room.hear([TONE], 30)
     assert 1 <= minutes_in_use(after) <= 3
     assert {(s.participants, s.basis) for s in after if s.occupied} == {(4, Basis.VOICES)}

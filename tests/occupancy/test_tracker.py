@@ -140,6 +140,7 @@ def test_talk_does_not_raise_participants_while_a_loudspeaker_is_in_use(counter)
     assert {(state.occupied, state.participants) for state in during} == {
         (True, before.participants)
     }
+    assert {(state.basis, state.participants_high) for state in during} == {("presence", None)}
     assert Room(counter.confusion).hear(4, 600, loudspeaker=True)[-1].participants == 1
 
 
@@ -170,4 +171,6 @@ def test_any_counts_give_a_consistent_state(counter, seed):
             assert 1 <= numbers[0] <= numbers[1] <= (numbers[2] or 10)
         else:
             assert numbers == [None if state.occupied is None else 0] * 3
+        assert (state.basis is not None) == bool(state.occupied)
+        assert state.occupied or state.in_use is state.occupied
         assert not (count.talkers and state.silent_minutes)
