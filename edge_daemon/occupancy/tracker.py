@@ -77,7 +77,7 @@ class Tracker:
             confirmed = presence.heard(sound, heard_s, ignored)
             self._silent_s = 0 if count.talkers or first else self._silent_s + heard_s
             if count.talkers:
-                self._use.talk(monotonic_s, confirmed)
+                self._use.talk(monotonic_s, confirmed or ignored)
             if not ignored and self._hears_work(sound, heard_s):
                 presence.confirm()
                 self._use.work(monotonic_s)

@@ -82,7 +82,7 @@ def _typed(rng: Generator, keyboard: list[Floats], keys: np.ndarray) -> Floats:
 def _spectrum(samples: Floats) -> Doubles:
     power = np.abs(signals.spectrum(samples)[1:]).astype(float) ** 2
     levels: Doubles = np.log(power.reshape(_CLEAR_BANDS, -1).mean(axis=1))
-    return levels - levels.mean()
+    return levels - float(levels.mean())
 
 
 def _accuracy(rows: list[Doubles], truth: np.ndarray) -> float:
