@@ -3,15 +3,47 @@
 ruamel.yaml ties a comment line to the setting above it, so removing that setting would remove
 the comment, and a new setting would land below the next section's heading. It therefore gets a
 config without these lines, and they are put back afterwards.
+
+It also respells a value that runs over several lines, such as a list of positions with a comment
+beside each. So it gets a placeholder for such a value, and for any that holds a `#`.
 """
 
 import re
+from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import zip_longest
+from uuid import uuid4
+
+import yaml
 
 _COMMENT = re.compile(r"(?<!\S)#.*")
-# A comment, a blank line, or a mark for the start or end of the document.
-_NO_SETTING = re.compile(r"((---|\.\.\.)(?!\S))? *(#.*)?")
+# A comment, a blank line, a directive, or a mark for the start or end of the document.
+_NO_SETTING = re.compile(r"(%.*|(---|\.\.\.)(?!\S))? *(#.*)?")
+
+
+def with_placeholders(text: str) -> tuple[str, dict[str, str]]:
+    """The text, and what each of its placeholders stands for."""
+    typed = {}
+    values = list(_values(next(yaml.compose_all(text, yaml.BaseLoader), None)))
+    for value in reversed(values):
+        start = value.start_mark.index
+        spelling = text[start : value.end_mark.index].rstrip()
+        if "\n" in spelling or "#" in spelling:
+            typed[placeholder := uuid4().hex] = spelling
+            text = text[:start] + placeholder + text[start + len(spelling) :]
+    return text, typed
+
+
+def _values(node: yaml.Node | None) -> Iterator[yaml.Node]:
+    """The scalars and the lists in brackets, in the order of the text."""
+    if isinstance(node, yaml.MappingNode):
+        for _, value in node.value:
+            yield from _values(value)
+    elif isinstance(node, yaml.SequenceNode) and not node.flow_style:
+        for item in node.value:
+            yield from _values(item)
+    elif node:
+        yield node
 
 
 def without_comment_lines(text: str) -> str:
@@ -47,7 +79,7 @@ def _comments_above_each_line(original: str, unchanged: str) -> list[list[str]]:
         if _NO_SETTING.fullmatch(line):
             above[-1].append(line)
             continue
-        # ruamel.yaml drops a comment inside brackets, so it becomes a line of its own.
+        # ruamel.yaml drops a comment inside braces, so it becomes a line of its own.
         comment = _COMMENT.search(line)
         if comment and " ".join(comment[0].split()) not in written:
             above[-1].append(" " * _indent(line) + comment[0])

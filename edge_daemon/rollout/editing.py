@@ -19,7 +19,11 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from edge_daemon.config.reader import Settings, parse_settings, read_settings
 from edge_daemon.config.room import Config
 from edge_daemon.errors import HushcountError, UsageError
-from edge_daemon.rollout.comments import with_comment_lines, without_comment_lines
+from edge_daemon.rollout.comments import (
+    with_comment_lines,
+    with_placeholders,
+    without_comment_lines,
+)
 from edge_daemon.rollout.files import PlannedFile
 from edge_daemon.rollout.values import read_text
 
@@ -65,6 +69,7 @@ def change_settings(text: str, changes: Changes) -> str:
     text = re.sub(r"\r\n?", "\n", text)
     if text and not text.endswith("\n"):
         text += "\n"
+    text, typed = with_placeholders(text)
     body = without_comment_lines(text)
     yaml = _yaml_indented_like(body)
     try:
@@ -76,7 +81,10 @@ def change_settings(text: str, changes: Changes) -> str:
         if not _SETTING_NAME.fullmatch(name):
             raise BadChange(f"{name!r} is not a setting's name, such as occupancy.hold_minutes.")
         _change(document, name, value)
-    return with_comment_lines(text, unchanged, _dump(yaml, document)).replace("\n", newline)
+    text = with_comment_lines(text, unchanged, _dump(yaml, document))
+    for placeholder, spelling in typed.items():
+        text = text.replace(placeholder, spelling)
+    return text.replace("\n", newline)
 
 
 class _EverythingIsText(VersionedResolver):

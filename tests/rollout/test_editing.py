@@ -68,6 +68,24 @@ def test_a_comment_inside_brackets_is_kept():
     assert "# left" in change_settings("a:\n  b: [1,  # left\n    2]\n", {"a.c": 1})
 
 
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "name: |-\n  #1 room\n",
+        'name: "Room\n  #1"\n',
+        'mqtt:\n  password: "a  #b\\x41"\n',
+        "microphone:\n  positions_mm: [\n    [0, 0],  # left\n    # spare\n    [40, 0]\n  ]\n",
+        "%YAML 1.1\n---\nsite: hq\n",
+    ],
+)
+def test_a_value_with_a_hash_or_of_several_lines_stays_as_typed(typed):
+    assert change_settings(typed, {"room": "a"}) == f"{typed}room: a\n"
+
+
+def test_a_comment_inside_braces_is_kept():
+    assert "# ours" in change_settings("a: {b: 1,  # ours\n  c: 2}\n", {"a.b": None})
+
+
 def test_new_text_is_text_for_other_programs_too():
     changes = {"site": "no", "room": "012", "name": "19:00", "model": "null"}
     assert yaml.safe_load(change_settings("", changes)) == changes
