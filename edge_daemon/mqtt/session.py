@@ -68,11 +68,11 @@ class Session:
 
         # Some brokers leave an MQTT 5 login to time out, so their version is remembered. Any
         # failed login forgets it, since the broker may be another by the time it is back.
-        known_to_be_old, broker.only_mqtt311 = broker.only_mqtt311, False
         try:
-            self._log_in(will(), mqtt5=not known_to_be_old)
-        except Unanswered:
-            if known_to_be_old:
+            self._log_in(will(), mqtt5=not broker.only_mqtt311)
+        except BrokerFailure as failure:
+            broker.only_mqtt311 = False
+            if not (self.mqtt5 and isinstance(failure, Unanswered)):
                 raise
             self._log_in(will(), mqtt5=False)
         broker.only_mqtt311 = not self.mqtt5

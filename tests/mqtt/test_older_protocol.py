@@ -8,7 +8,7 @@ import pytest
 from edge_daemon.config.mqtt import OutputSettings
 from edge_daemon.errors import HushcountError
 from edge_daemon.mqtt import session
-from edge_daemon.mqtt.broker import BrokerState
+from edge_daemon.mqtt.broker import Broker, BrokerState
 from edge_daemon.outputs.check import check_broker
 from tests.rig.broker import Subscriber, free_port, is_open
 from tests.rig.parts import report
@@ -74,3 +74,15 @@ def test_every_output_works_without_a_complaint(port, publish, caplog):
     wait_for(lambda: publisher.broker_state == BrokerState.CONNECTED)
     assert len(caplog.messages) == 1
     heard.client.loop_stop()
+
+
+def test_a_login_under_way_does_not_make_the_next_one_try_mqtt_5_again(port):
+    broker = Broker(settings(port))
+    session.Session(broker).disconnect()
+    sent = []
+
+    def overlapping():
+        session.Session(broker, on_login_sent=lambda: sent.append("login")).disconnect()
+
+    session.Session(broker, on_login_sent=overlapping).disconnect()
+    assert len(sent) == 1
