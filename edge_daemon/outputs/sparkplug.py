@@ -30,8 +30,9 @@ class Sparkplug(Output):
         return self._death()
 
     def trial(self) -> Message:
-        # A host ignores the death of a session that it has not seen born.
-        return self.will(_SEQUENCE_LENGTH - 1)
+        # A host ignores the death of a session that it has not seen born, and none has this number.
+        self._bd_seq = _SEQUENCE_LENGTH
+        return self._death()
 
     def on_connect(self) -> list[Message]:
         now, latest = self._clock.wall(), self._latest

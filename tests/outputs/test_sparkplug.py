@@ -6,12 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from edge_daemon.config.mqtt import MqttSettings, OutputSettings
 from edge_daemon.messages.sparkplug import is_set
+from edge_daemon.outputs.check import check_broker
 from edge_daemon.outputs.output import Report
 from edge_daemon.outputs.sparkplug import REBIRTH
 from tests.rig.broker import Relay
 from tests.rig.parts import NOON, report
-from tests.rig.publishing import logged
+from tests.rig.publishing import LAB, logged
 from tests.rig.waiting import wait_for
 
 sparkplug = pytest.importorskip("pysparkplug")
@@ -110,3 +112,10 @@ def test_a_stop_during_the_handshake_leaves_the_node_dead(broker, publish):
 @given(st.binary(max_size=40))
 def test_stray_bytes_are_not_a_command(payload):
     assert not is_set(payload, REBIRTH)
+
+
+def test_the_death_that_doctor_sends_matches_no_birth(broker):
+    heard = broker.subscribe("spBv1.0/hq/#")
+    check_broker(LAB, MqttSettings("127.0.0.1", broker.port), OutputSettings(sparkplug=True), 20)
+    (death,) = heard.settle().payloads("NDEATH/lab")
+    assert sparkplug.NDeath.decode(death).bd_seq_metric.value not in range(256)
