@@ -3,10 +3,10 @@
 import numpy as np
 
 from edge_daemon.array_types import Floats
-from edge_daemon.ear.source import Format
+from edge_daemon.ear.source import AudioSource, Format
 
 
-class InMemorySource:
+class InMemorySource(AudioSource):
     """Every window starts at the beginning of `samples`, which is mono or (sample, channel)."""
 
     def __init__(self, samples: Floats, rate: int) -> None:
@@ -23,9 +23,3 @@ class InMemorySource:
         into[: len(block)] = block
         self._position += len(block)
         return len(block)
-
-    def end_window(self) -> None:
-        pass
-
-    def release(self) -> None:
-        pass

@@ -6,7 +6,7 @@ from edge_daemon.array_types import Floats
 from edge_daemon.ear.devices import Device, usb_port_of
 from edge_daemon.ear.portaudio import Stream, best_format, is_alsa
 from edge_daemon.ear.seal import Needs, drop_sockets, present_needs
-from edge_daemon.ear.source import Format
+from edge_daemon.ear.source import AudioSource
 from edge_daemon.errors import UsageError
 from edge_daemon.host.clock import Clock
 from edge_daemon.limits import MAX_SETTLE_S
@@ -26,7 +26,7 @@ _BUFFER_S = 4 * _BLOCK_S
 _WAKE_LATE_S = 0.02
 
 
-class Microphone:
+class Microphone(AudioSource):
     def __init__(self, device: Device, assignment: Assignment, clock: Clock) -> None:
         self.device, sampling = device, assignment.sampling
         if self.device.index is None:
@@ -57,9 +57,6 @@ class Microphone:
                 return present_needs(own_socket)
         finally:
             clear(own_socket)
-
-    def begin_window(self) -> Format:
-        return self.format
 
     def read(self, into: Floats) -> int:
         self._unfinished_read = True

@@ -16,7 +16,7 @@ from edge_daemon.ear.containers import (
     wav_length,
 )
 from edge_daemon.ear.decoding import Damage, decode
-from edge_daemon.ear.source import MAX_RATE, MIN_RATE, Format
+from edge_daemon.ear.source import MAX_RATE, MIN_RATE, AudioSource, Format
 from edge_daemon.errors import HushcountError
 from edge_daemon.limits import MAX_CHANNELS, MIN_WINDOW_S
 from edge_daemon.protocol.failures import DamagedRecording
@@ -30,9 +30,7 @@ _OPTIONS = {
 _PADDING_S = 0.25
 
 
-class Recording:
-    format: Format
-
+class Recording(AudioSource):
     def __init__(self, path: Path) -> None:
         """`-` is standard input."""
         self.path = path
@@ -98,12 +96,6 @@ class Recording:
         ):
             raise DamagedRecording(self._damage, detail=round(self.played_s))
         return filled
-
-    def end_window(self) -> None:
-        pass
-
-    def release(self) -> None:
-        pass
 
     def close(self) -> None:
         self._file.close()

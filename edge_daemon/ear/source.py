@@ -1,7 +1,6 @@
 """What the microphone and a file have in common."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 from edge_daemon.array_types import Floats
 
@@ -15,13 +14,15 @@ class Format:
     channels: int
 
 
-class AudioSource(Protocol):
+class AudioSource:
     format: Format
 
-    def begin_window(self) -> Format: ...
+    def begin_window(self) -> Format:
+        return self.format
 
     def read(self, into: Floats) -> int:
         """Fill (sample, channel) and return how many samples came; fewer only at a file's end."""
+        raise NotImplementedError
 
     def end_window(self) -> None:
         """Called after every `begin_window`, even one that failed."""

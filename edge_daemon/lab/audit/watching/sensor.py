@@ -18,7 +18,7 @@ from typing import Any, Self
 
 from edge_daemon.array_types import Floats
 from edge_daemon.config.room import Config
-from edge_daemon.ear.source import Format
+from edge_daemon.ear.source import AudioSource, Format
 from edge_daemon.errors import HushcountError
 from edge_daemon.host.clock import Clock, Stopped
 from edge_daemon.host.stopwatch import Stopwatch
@@ -53,8 +53,8 @@ class Tape:
     window_bytes: int
     order: list[int]
 
-    def __call__(self, first_window: int) -> "_Playing":
-        return _Playing(self, first_window)
+    def __call__(self, first_window: int) -> "_TapeSource":
+        return _TapeSource(self, first_window)
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Script:
     protected: bool
 
 
-class _Playing:
+class _TapeSource(AudioSource):
     def __init__(self, tape: Tape, first_window: int) -> None:
         self.format = tape.format
         self._file = tape.path.open("rb", buffering=0)
@@ -78,12 +78,6 @@ class _Playing:
     def read(self, into: Floats) -> int:
         self._file.readinto(into.data)
         return len(into)
-
-    def end_window(self) -> None:
-        pass
-
-    def release(self) -> None:
-        pass
 
 
 class _HurriedClock(Clock):
