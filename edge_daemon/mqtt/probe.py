@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from edge_daemon.config.mqtt import MqttSettings
-from edge_daemon.messages.freshness import DEFAULT_INTERVAL_S
 from edge_daemon.messages.payload import Unreadable
 from edge_daemon.messages.state import State
 from edge_daemon.messages.status import LISTENING, STOPPED, Availability, Heartbeat, Status
@@ -29,14 +28,6 @@ class Holder:
 def room_at_broker(mqtt: MqttSettings, topics: Topics) -> str:
     host, port = mqtt.address
     return f"{host}:{port}/{topics}"
-
-
-def live_sensor_reason(
-    broker: Broker, topics: Topics, interval_s: float = DEFAULT_INTERVAL_S
-) -> str | None:
-    """The `reason` of a sensor that holds this room, or may. Raises BrokerFailure."""
-    holder = find_holder(broker, topics, interval_s)
-    return holder.reason if holder else None
 
 
 def find_holder(

@@ -18,7 +18,7 @@ from edge_daemon.host.log import Log
 from edge_daemon.messages.state import FIELDS
 from edge_daemon.messages.status import PAUSED
 from edge_daemon.mqtt.broker import BrokerFailure
-from edge_daemon.mqtt.probe import live_sensor_reason, room_at_broker
+from edge_daemon.mqtt.probe import find_holder, room_at_broker
 from edge_daemon.outputs.output import Report
 from edge_daemon.protocol.count import Count
 from edge_daemon.protocol.failures import NoMicrophone, NoSignal
@@ -131,7 +131,7 @@ class PlaybackRoom:
         config, broker, complained = self.wiring.config, self.wiring.publisher.broker, False
         while True:
             try:
-                return bool(live_sensor_reason(broker, config.topics, config.sampling.interval_s))
+                return bool(find_holder(broker, config.topics, config.sampling.interval_s))
             except BrokerFailure as error:
                 if not complained:
                     self.wiring.log.warning("%s Still trying.", error)

@@ -11,7 +11,7 @@ from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt import probe, session
 from edge_daemon.mqtt.acl import acl_lines
 from edge_daemon.mqtt.broker import Broker, BrokerState
-from edge_daemon.mqtt.probe import live_sensor_reason
+from edge_daemon.mqtt.probe import find_holder
 from edge_daemon.outputs import check
 from tests.rig.broker import Relay
 from tests.rig.parts import ROOT, report
@@ -128,7 +128,7 @@ def test_doctor_never_disturbs_a_sensor_on_another_machine(mosquitto, publish, f
     heard.settle().messages.clear()
     finding = doctor(mosquitto.port, LOGIN, **EVERY_OUTPUT)
     assert finding.live_reason == (None if acl == OLD_ACL else "listening")
-    assert live_sensor_reason(Broker(settings(mosquitto.port, LOGIN)), LAB) == "listening"
+    assert find_holder(Broker(settings(mosquitto.port, LOGIN)), LAB, 20).reason == "listening"
     assert {m.topic for m in heard.settle().messages} <= {f"{LAB}/heartbeat", LAB.check}
     assert publisher.reconnects == 0
 
@@ -137,7 +137,7 @@ def test_a_retained_online_is_not_believed_without_fresh_messages(broker):
     heard = broker.subscribe()
     heard.client.publish(f"{LAB}/availability", "online", retain=True)
     heard.wait_count("availability", 1)
-    assert live_sensor_reason(Broker(settings(broker.port)), LAB, interval_s=0.2) is None
+    assert find_holder(Broker(settings(broker.port)), LAB, interval_s=0.2) is None
     assert "live sensor" not in doctor(broker.port).text
 
 
