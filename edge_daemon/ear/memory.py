@@ -36,7 +36,7 @@ def unbuffered_arithmetic() -> Iterator[None]:
 
 
 class Vault:
-    """Hands out locked arrays. Leaving its `with` block zeroes them, on an error too."""
+    """Hands out locked arrays, and zeroes them all at once."""
 
     def __init__(self) -> None:
         self.locked = True
@@ -58,9 +58,3 @@ class Vault:
     def wipe(self) -> None:
         for region in self._regions:
             region.fill(0)
-
-    def __enter__(self) -> "Vault":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.wipe()
