@@ -2,7 +2,6 @@
 
 import threading
 from functools import partial
-from typing import Protocol
 
 from edge_daemon.config.room import Config
 from edge_daemon.host.claims import claim
@@ -11,19 +10,8 @@ from edge_daemon.host.log import Log
 from edge_daemon.mqtt.probe import room_at_broker
 from edge_daemon.protocol.failures import NoMicrophone
 from edge_daemon.sensor.fork_server import ForkServer
-from edge_daemon.sensor.loop import Loop
 from edge_daemon.sensor.supervision import SupervisedEar
 from edge_daemon.sensor.wiring import Wiring
-
-
-class ServedRoom(Protocol):
-    wiring: Wiring
-    loop: Loop
-    monitored: bool
-
-    def run(self) -> None: ...
-
-    def stop(self) -> None: ...
 
 
 class Microphones:

@@ -15,7 +15,7 @@ from edge_daemon.outputs.publisher import close_all
 from edge_daemon.sensor.fork_server import ForkServer
 from edge_daemon.sensor.monitoring import start_monitors
 from edge_daemon.sensor.playback import PlaybackRoom
-from edge_daemon.sensor.room import MicrophoneRoom, Microphones, ServedRoom
+from edge_daemon.sensor.room import MicrophoneRoom, Microphones
 
 _TO_END_EARS_S = 0.5
 
@@ -28,7 +28,7 @@ def serve(
 ) -> int:
     """Returns the exit status. The signals must already be blocked in every thread."""
     microphones = Microphones()
-    rooms: list[ServedRoom] = []
+    rooms: list[MicrophoneRoom | PlaybackRoom] = []
     for config in configs:
         log = _RoomLog(f"{config.room}: " if len(configs) > 1 else "")
         if recording:
@@ -38,7 +38,7 @@ def serve(
     failures: list[BaseException] = []
     own = ProcessUsage.own()
 
-    def run(room: ServedRoom) -> None:
+    def run(room: MicrophoneRoom | PlaybackRoom) -> None:
         try:
             room.run()
         except BaseException as failure:
