@@ -18,6 +18,7 @@ from urllib.request import urlopen
 
 from tqdm import tqdm
 
+from edge_daemon.host.atomic_write import write_atomically
 from edge_daemon.lab.sources.conversion import converted
 from edge_daemon.lab.sources.manifest import DEBIAN, Entry, Source
 
@@ -40,7 +41,9 @@ def lay_out(entries: list[Entry], root: Path, host: str) -> dict[str, str]:
         try:
             content = _fetch(source, host)
             for entry in wanted[source]:
-                _write(root / entry.file, converted(entry, content))
+                (root / entry.file).parent.mkdir(parents=True, exist_ok=True)
+                # An interrupted run must leave no short file for the next to trust.
+                write_atomically(root / entry.file, converted(entry, content))
         except (HTTPException, KeyError, OSError, ValueError, zipfile.BadZipFile) as error:
             reason = f"{source.repository} {source.path}: {error}"
             return {e.file: reason for e in wanted[source] if not (root / e.file).exists()}
@@ -90,11 +93,3 @@ def _package(name_and_version: str) -> bytes:
             return subprocess.run(unpack, check=True, capture_output=True).stdout
         except (FileNotFoundError, subprocess.CalledProcessError):
             raise OSError(f"apt-get can't download {name_and_version} here") from None
-
-
-def _write(path: Path, content: bytes) -> None:
-    """Whole or not at all, so that an interrupted run leaves no short file to be trusted."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(path.name + ".part")
-    unfinished.write_bytes(content)
-    unfinished.rename(path)
