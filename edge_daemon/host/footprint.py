@@ -1,7 +1,6 @@
 """A process's memory and CPU time: keeping them small, and reading them from another process."""
 
 import ctypes
-import gc
 import mmap
 import os
 import re
@@ -32,11 +31,6 @@ def shed_start_up_pages() -> None:
     libc.malloc_trim(0)
     for start, end in unchanged:
         libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
-
-
-def prepare_to_fork() -> None:
-    """The collector writes to every object it visits, which would unshare their pages."""
-    gc.freeze()
 
 
 def open_usage_files() -> list[int]:

@@ -5,6 +5,7 @@ connection and no held lock. It never hears anything.
 """
 
 import ctypes
+import gc
 import os
 import pickle
 import signal
@@ -21,12 +22,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from edge_daemon.ear.hardening import forbid_dumps
 from edge_daemon.errors import HushcountError
-from edge_daemon.host.footprint import (
-    ProcessUsage,
-    open_usage_files,
-    prepare_to_fork,
-    shed_start_up_pages,
-)
+from edge_daemon.host.footprint import ProcessUsage, open_usage_files, shed_start_up_pages
 from edge_daemon.host.libc import libc
 from edge_daemon.protocol.count import ConfusionTables
 from edge_daemon.protocol.pipe import Assignment
@@ -59,7 +55,6 @@ class ForkServer:
         # PortAudio's scan opens every card for a moment, so two at once find them busy.
         self.scanning = threading.Semaphore()
         self._socket, far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        prepare_to_fork()
         with far_end:
             self._pid = _fork(b"hushcount-model", lambda: serve(far_end.detach()))
         self._take_usage_files()
@@ -130,7 +125,6 @@ def serve(descriptor: int) -> None:
     def load(path: Path | None) -> Counter:
         counter = Counter(path)
         shed_start_up_pages()
-        prepare_to_fork()
         return counter
 
     def fork_ear(assignment: Assignment, descriptors: list[int]) -> int:
@@ -162,6 +156,8 @@ def serve(descriptor: int) -> None:
 
 def _fork(name: bytes, work: Callable[[], None]) -> int:
     """A child that the kernel kills when this thread ends."""
+    # The collector writes to every object it visits, which would unshare their pages.
+    gc.freeze()
     parent = os.getpid()
     if pid := os.fork():
         return pid
