@@ -10,7 +10,7 @@ from edge_daemon.cli.arguments import number_between
 from edge_daemon.cli.terminal import print_finding
 from edge_daemon.config.room import load_config
 from edge_daemon.protocol.count import Count
-from edge_daemon.rollout.commissioning import STEPS, Heard, judge
+from edge_daemon.rollout.commissioning import STEPS, CountsByStep, judge
 from edge_daemon.rollout.editing import change_config
 from edge_daemon.rollout.findings import FAIL
 from edge_daemon.rollout.listening import temporary_ear, windows
@@ -34,7 +34,7 @@ def main(arguments: Namespace) -> int:
     fork_server = ForkServer()
     config = load_config(arguments.config)
     continuous = replace(config.sampling, interval_s=config.sampling.window_s)
-    heard: Heard = {}
+    heard: CountsByStep = {}
     with temporary_ear(replace(config, sampling=continuous), fork_server) as ear:
         ear.start()
         print(f"Testing {config.room!r}. Nothing is recorded or published.")

@@ -9,7 +9,7 @@ from typing import Any
 from edge_daemon.cli.arguments import number_between
 from edge_daemon.cli.terminal import printable, silence_c_libraries
 from edge_daemon.config import layout
-from edge_daemon.ear.devices import Device
+from edge_daemon.ear.devices import SoundDevice
 from edge_daemon.ear.portaudio import input_devices
 from edge_daemon.errors import HushcountError, UsageError
 from edge_daemon.mqtt.credentials import read_password
@@ -87,7 +87,7 @@ def _assignment(text: str) -> tuple[str, Any]:
     return name.strip(), typed_value(value.strip())
 
 
-def _list_microphones() -> list[Device]:
+def _list_microphones() -> list[SoundDevice]:
     try:
         devices = input_devices()
     except (UsageError, NoMicrophone) as error:
@@ -130,7 +130,9 @@ def _set_broker(setup: RoomSetup, arguments: Namespace, asking: bool) -> None:
         setup.set_password(password)
 
 
-def _set_microphone(setup: RoomSetup, devices: list[Device], wanted: str, asking: bool) -> None:
+def _set_microphone(
+    setup: RoomSetup, devices: list[SoundDevice], wanted: str, asking: bool
+) -> None:
     if asking and not wanted and len(devices) > 1:
         wanted = _ask("Microphone: its number, or part of its name", "--microphone", "")
     if array := setup.set_microphone(devices, wanted):

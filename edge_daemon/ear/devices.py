@@ -13,7 +13,7 @@ ASOUND = Path("/proc/asound")
 
 
 @dataclass(frozen=True)
-class Device:
+class SoundDevice:
     index: int | None  # PortAudio's; it has none for a card that is busy
     name: str
     channels: int
@@ -38,7 +38,7 @@ def usb_port_of(name: str) -> str | None:
     return port[1] if port else None
 
 
-def busy_cards(free: list[Device]) -> list[Device]:
+def busy_cards(free: list[SoundDevice]) -> list[SoundDevice]:
     """PortAudio leaves out a card in use, so another room's could pass for the only match."""
     try:
         cards, pcms = ((ASOUND / file).read_text(errors="replace") for file in ("cards", "pcm"))
@@ -52,11 +52,11 @@ def busy_cards(free: list[Device]) -> list[Device]:
         # As PortAudio would name it: without the words that repeat the card's.
         own = " ".join(dropwhile(title.split().__contains__, pcm.split())) or "-"
         if card_address(name := f"{title}: {own} (hw:{card},{number})") not in listed:
-            busy.append(Device(None, name, 0, usb_port_of(name), False))
+            busy.append(SoundDevice(None, name, 0, usb_port_of(name), False))
     return busy
 
 
-def choose(devices: list[Device], settings: MicrophoneSettings) -> Device:
+def choose(devices: list[SoundDevice], settings: MicrophoneSettings) -> SoundDevice:
     matches = devices
     wanted = []
     if settings.usb_port:

@@ -33,7 +33,7 @@ _COMPARED_EVERY, _MEASURED_EVERY = 7, 97
 
 
 @dataclass(frozen=True, repr=False)
-class Heard:
+class ShreddedChannel:
     channel: int  # from 0
     shreds: Shreds
     health: SignalHealth
@@ -63,7 +63,7 @@ class Intake:
         self._channels: list[int] = []
         self._lanes: list[tuple[Shredder, SignalHealth]] = []
 
-    def window(self, source: AudioSource, window_s: float, random: Random) -> list[Heard]:
+    def window(self, source: AudioSource, window_s: float, random: Random) -> list[ShreddedChannel]:
         """The caller wipes `vault` when it is done with the shreds."""
         self._check_vault(self.vault)
         wanted = round(window_s * self.format.rate)
@@ -86,7 +86,9 @@ class Intake:
                     break
         finally:
             used = zip(self._channels, self._lanes, strict=False)
-            lanes = [Heard(at, shredder.take(), health) for at, (shredder, health) in used]
+            lanes = [
+                ShreddedChannel(at, shredder.take(), health) for at, (shredder, health) in used
+            ]
         if not finite:
             raise NoSignal
         return lanes

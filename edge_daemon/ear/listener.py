@@ -6,7 +6,7 @@ from random import Random
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.ear.counter import Counter
 from edge_daemon.ear.hardening import refuse_if_swappable
-from edge_daemon.ear.intake import Heard, Intake
+from edge_daemon.ear.intake import Intake, ShreddedChannel
 from edge_daemon.ear.memory import Vault, unbuffered_arithmetic
 from edge_daemon.ear.source import AudioSource, Format
 from edge_daemon.host.stopwatch import Stopwatch
@@ -56,13 +56,13 @@ class Listener:
         if self._intake:
             self._intake.vault.wipe()
 
-    def _count_lane(self, lane: Heard) -> Count:
+    def _count_lane(self, lane: ShreddedChannel) -> Count:
         with self.stopwatch.stage("features"):
             features = self._extract(lane.shreds)
         with self.stopwatch.stage("network"):
             return self._counter(features)
 
-    def _decide(self, intake: Intake, lanes: list[Heard], counted: list[Count]) -> Count:
+    def _decide(self, intake: Intake, lanes: list[ShreddedChannel], counted: list[Count]) -> Count:
         counts = {
             place: replace(count, background=background, channels=(lane.channel + 1,))
             for place, (lane, count) in enumerate(zip(lanes, counted, strict=True))

@@ -3,7 +3,7 @@
 from contextlib import closing, suppress
 
 from edge_daemon.array_types import Floats
-from edge_daemon.ear.devices import Device, usb_port_of
+from edge_daemon.ear.devices import SoundDevice, usb_port_of
 from edge_daemon.ear.portaudio import Stream, best_format, is_alsa
 from edge_daemon.ear.seal import Needs, drop_sockets, present_needs
 from edge_daemon.ear.source import AudioSource
@@ -27,7 +27,7 @@ _WAKE_LATE_S = 0.02
 
 
 class Microphone(AudioSource):
-    def __init__(self, device: Device, assignment: Assignment, clock: Clock) -> None:
+    def __init__(self, device: SoundDevice, assignment: Assignment, clock: Clock) -> None:
         self.device, sampling = device, assignment.sampling
         if self.device.index is None:
             raise NoMicrophone(

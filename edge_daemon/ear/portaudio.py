@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from edge_daemon.array_types import Floats
-from edge_daemon.ear.devices import Device, busy_cards, card_address, usb_port_of
+from edge_daemon.ear.devices import SoundDevice, busy_cards, card_address, usb_port_of
 from edge_daemon.ear.source import Format
 from edge_daemon.errors import UsageError
 from edge_daemon.protocol.failures import MicrophoneFailed, NoMicrophone, Overflow
@@ -50,7 +50,7 @@ def load() -> Any:
     return sounddevice
 
 
-def input_devices() -> list[Device]:
+def input_devices() -> list[SoundDevice]:
     """PortAudio scans once in each process, so a fresh list takes a fresh ear."""
     sounddevice = load()
     try:
@@ -62,7 +62,7 @@ def input_devices() -> list[Device]:
         ctypes.CDLL("libasound.so.2").snd_config_update_free_global()
     default = sounddevice.default.device[0]
     free = [
-        Device(
+        SoundDevice(
             info["index"],
             info["name"],
             info["max_input_channels"],
@@ -75,12 +75,12 @@ def input_devices() -> list[Device]:
     return free + busy_cards(free)
 
 
-def is_alsa(device: Device) -> bool:
+def is_alsa(device: SoundDevice) -> bool:
     host = load().query_devices(device.index)["hostapi"]
     return bool(load().query_hostapis(host)["name"] == "ALSA")
 
 
-def best_format(device: Device, channels_wanted: int | None) -> Format:
+def best_format(device: SoundDevice, channels_wanted: int | None) -> Format:
     """A speakerphone's default rate may be its loudspeaker's, so each rate is tried."""
     sounddevice = load()
     channels = device.channels if device.channels <= _MAX_REAL_CHANNELS else channels_wanted or 2
@@ -96,7 +96,9 @@ def best_format(device: Device, channels_wanted: int | None) -> Format:
 class Stream:
     """Open, but hearing nothing until `start`. Every method may raise MicrophoneFailed."""
 
-    def __init__(self, device: Device, wanted: Format, block_s: float, buffer_s: float) -> None:
+    def __init__(
+        self, device: SoundDevice, wanted: Format, block_s: float, buffer_s: float
+    ) -> None:
         sounddevice = load()
         try:
             self._stream = sounddevice.RawInputStream(

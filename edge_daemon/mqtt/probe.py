@@ -34,33 +34,33 @@ def find_holder(
     broker: Broker, topics: Topics, interval_s: float, patience_s: float = float("inf")
 ) -> Holder | None:
     """If the broker says that there is one, this listens for an interval. Raises BrokerFailure."""
-    heard = _Heard(topics)
-    session = Session(broker, heard.take)
+    signs = _SignsOfASensor(topics)
+    session = Session(broker, signs.take)
     try:
         session.subscribe({topics.of(kind): 0 for kind in (Status, Availability, State, Heartbeat)})
         session.subscribe({topics.check: 0})
         session.round_trip()
         # A sensor that shares a login of one connection takes it back from us.
         with suppress(ConnectionLost):
-            session.pump_until(lambda: heard.online is not None and bool(heard.status), _REPLY_S)
-            if heard.reason is None and broker.settings.retain:
+            session.pump_until(lambda: signs.online is not None and bool(signs.status), _REPLY_S)
+            if signs.reason is None and broker.settings.retain:
                 return None
-            wait_s = ((heard.status and heard.status.interval_s) or interval_s) + _SLACK_S
-            if session.pump_until(lambda: heard.fresh, min(wait_s, patience_s)):
+            wait_s = ((signs.status and signs.status.interval_s) or interval_s) + _SLACK_S
+            if session.pump_until(lambda: signs.fresh, min(wait_s, patience_s)):
                 session.round_trip()
-            elif heard.reason == LISTENING and wait_s <= patience_s:
+            elif signs.reason == LISTENING and wait_s <= patience_s:
                 # Silence disproves `online` only if the ACL would have let this login hear.
                 session.publish([Message(topics.check, b"")])
-                if session.pump_until(lambda: heard.own_echo, _REPLY_S):
+                if session.pump_until(lambda: signs.own_echo, _REPLY_S):
                     return None
     finally:
         session.disconnect()
-    if heard.fresh:
-        return Holder(heard.reason or LISTENING, proven=True)
-    return Holder(heard.reason, proven=False) if heard.reason else None
+    if signs.fresh:
+        return Holder(signs.reason or LISTENING, proven=True)
+    return Holder(signs.reason, proven=False) if signs.reason else None
 
 
-class _Heard:
+class _SignsOfASensor:
     def __init__(self, topics: Topics) -> None:
         self.status: Status | None = None
         self.online: bool | None = None

@@ -35,7 +35,7 @@ LOUDSPEAKER = Step("loudspeaker", "Nobody talks. Play speech through the room's 
 STEPS = (SILENCE, FAR, SEVERAL, DOOR, LOUDSPEAKER)
 
 # A window without a signal is None. A step that was skipped is absent.
-Heard = dict[Step, list[Count | None]]
+CountsByStep = dict[Step, list[Count | None]]
 
 # People talk more softly in a meeting than in a test.
 _SOFT_TALK_MARGIN_DB = 8
@@ -49,7 +49,7 @@ _HALF_ARC_DEG = 20
 
 
 def judge(
-    heard: Heard, microphone: MicrophoneSettings, rules: OccupancySettings
+    heard: CountsByStep, microphone: MicrophoneSettings, rules: OccupancySettings
 ) -> list[RoomFinding]:
     inside = _talk(heard, FAR) + _talk(heard, SEVERAL)
     if fault := _input_fault(heard, inside):
@@ -78,7 +78,7 @@ def judge(
     return findings
 
 
-def _input_fault(heard: Heard, inside: list[Count]) -> RoomFinding | None:
+def _input_fault(heard: CountsByStep, inside: list[Count]) -> RoomFinding | None:
     """A fault of the microphone or its wiring, which would make every other finding misleading."""
     counts = _counts(heard, FAR) + _counts(heard, SEVERAL)
     quiet = _counts(heard, SILENCE)
@@ -106,7 +106,7 @@ def _input_fault(heard: Heard, inside: list[Count]) -> RoomFinding | None:
     return RoomFinding(FAIL, "microphone", problem)
 
 
-def _silence(heard: Heard) -> RoomFinding:
+def _silence(heard: CountsByStep) -> RoomFinding:
     if len(_talk(heard, SILENCE)) > 1:
         text = (
             "Talk was heard in the silent room, which would never be vacant. Turn off what makes "
@@ -117,7 +117,7 @@ def _silence(heard: Heard) -> RoomFinding:
     return RoomFinding(OK, SILENCE.name, f"Nobody counted, at {level_db:.0f} dBFS.")
 
 
-def _far(heard: Heard) -> RoomFinding:
+def _far(heard: CountsByStep) -> RoomFinding:
     talk, windows = _talk(heard, FAR), len(heard[FAR])
     above_db = _level_db(talk) - _level_db(_counts(heard, SILENCE)) if talk else 0
     figures = (
@@ -132,7 +132,7 @@ def _far(heard: Heard) -> RoomFinding:
     return RoomFinding(OK, FAR.name, figures)
 
 
-def _several(heard: Heard) -> RoomFinding:
+def _several(heard: CountsByStep) -> RoomFinding:
     talkers = median(count.talkers if count else 0 for count in heard[SEVERAL])
     if talkers < 2:
         text = f"They read as {talkers:g}. Turn off the microphone's noise suppression."
@@ -172,11 +172,11 @@ def _unwanted_talk(
     )
 
 
-def _counts(heard: Heard, step: Step) -> list[Count]:
+def _counts(heard: CountsByStep, step: Step) -> list[Count]:
     return [count for count in heard.get(step, ()) if count]
 
 
-def _talk(heard: Heard, step: Step) -> list[Count]:
+def _talk(heard: CountsByStep, step: Step) -> list[Count]:
     return [count for count in _counts(heard, step) if count.talkers]
 
 

@@ -4,12 +4,12 @@ import re
 from contextlib import suppress
 
 from edge_daemon.config.microphone import MicrophoneSettings
-from edge_daemon.ear.devices import Device, choose
+from edge_daemon.ear.devices import SoundDevice, choose
 from edge_daemon.errors import UsageError
 from edge_daemon.protocol.failures import NoMicrophone
 
 
-def pick(devices: list[Device], wanted: str) -> Device | None:
+def pick(devices: list[SoundDevice], wanted: str) -> SoundDevice | None:
     """By its number from 1 or part of its name. With neither, the only USB one."""
     numbered = {str(number): device for number, device in enumerate(devices, 1)}
     if wanted in numbered:
@@ -27,7 +27,7 @@ def pick(devices: list[Device], wanted: str) -> Device | None:
         raise UsageError(f"{error} Or give its number.") from None
 
 
-def lasting_name(device: Device, devices: list[Device]) -> MicrophoneSettings:
+def lasting_name(device: SoundDevice, devices: list[SoundDevice]) -> MicrophoneSettings:
     """Card numbers change between boots, so they are named only if nothing else tells it apart."""
     name = re.sub(r" ?\(hw:\d+,\d+\)$", "", device.name)
     for part in (None, name) if device.usb_port else (name,):

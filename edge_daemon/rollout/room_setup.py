@@ -10,7 +10,7 @@ from edge_daemon.config import layout
 from edge_daemon.config.arrays import recognise_array
 from edge_daemon.config.mqtt import MqttSettings
 from edge_daemon.config.room import Config, load_config
-from edge_daemon.ear.devices import Device
+from edge_daemon.ear.devices import SoundDevice
 from edge_daemon.errors import HushcountError, UsageError
 from edge_daemon.rollout import microphones, units
 from edge_daemon.rollout.editing import changed_text
@@ -57,7 +57,7 @@ class RoomSetup:
         self._secrets = [PlannedFile(self._folder / file, f"{password}\n".encode(), secret=True)]
         self.changes |= layout.password_settings(file)
 
-    def set_microphone(self, devices: list[Device], wanted: str) -> str | None:
+    def set_microphone(self, devices: list[SoundDevice], wanted: str) -> str | None:
         """Returns the known array that the chosen microphone seems to be, if any."""
         if not wanted and not self.is_new:
             return None

@@ -81,7 +81,7 @@ def test_another_broker_does_not_inherit_the_lack_of_tls(init, tmp_path):
 
 @pytest.mark.parametrize(("answer", "array"), [("y", "respeaker-usb"), ("", None)])
 def test_a_known_array_is_offered(init, tmp_path, answer, array):
-    card = "Device(0, 'ReSpeaker 4 Mic Array (UAC1.0): USB Audio (hw:1,0)', 6, '1-1', True)"
+    card = "SoundDevice(0, 'ReSpeaker 4 Mic Array (UAC1.0): USB Audio (hw:1,0)', 6, '1-1', True)"
     plugged_in = f"import edge_daemon.ear.portaudio as p; p.input_devices = lambda: [p.{card}]"
     result = init(input=f"hq\na\n\n\n{answer}\n", program=patched(plugged_in))
     assert "looks like the array respeaker-usb" in result.stdout

@@ -2,16 +2,16 @@ import pytest
 
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.ear import devices
-from edge_daemon.ear.devices import Device, busy_cards, choose, usb_port_of
+from edge_daemon.ear.devices import SoundDevice, busy_cards, choose, usb_port_of
 from edge_daemon.protocol.failures import NoMicrophone
 
 
 def usb(card, port, is_default=False):
-    return Device(card, f"USB PnP Sound Device: Audio (hw:{card},0)", 1, port, is_default)
+    return SoundDevice(card, f"USB PnP Sound Device: Audio (hw:{card},0)", 1, port, is_default)
 
 
-DEFAULT = Device(9, "default", 32, None, True)
-TWINS = [usb(1, "1-1.2"), usb(2, "1-1.3"), Device(8, "sysdefault", 32, None, False), DEFAULT]
+DEFAULT = SoundDevice(9, "default", 32, None, True)
+TWINS = [usb(1, "1-1.2"), usb(2, "1-1.3"), SoundDevice(8, "sysdefault", 32, None, False), DEFAULT]
 
 
 @pytest.fixture
@@ -55,7 +55,7 @@ def test_the_usb_port_comes_from_sysfs(twins):
 def test_a_busy_card_is_still_listed_so_its_twin_is_never_taken_for_it(twins):
     free = [usb(2, "1-1.3", is_default=True)]
     listed = free + busy_cards(free)
-    assert listed[1:] == [Device(None, usb(1, "").name, 0, "1-1.2", False)]
+    assert listed[1:] == [SoundDevice(None, usb(1, "").name, 0, "1-1.2", False)]
     with pytest.raises(NoMicrophone, match="Several"):
         choose(listed, MicrophoneSettings("USB PnP"))
     for settings in (MicrophoneSettings(usb_port="1-1.2"), MicrophoneSettings()):

@@ -8,7 +8,7 @@ import pytest
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.schedule import Sampling
 from edge_daemon.ear import microphone, portaudio
-from edge_daemon.ear.devices import Device
+from edge_daemon.ear.devices import SoundDevice
 from edge_daemon.ear.source import Format
 from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.protocol.failures import (
@@ -20,7 +20,7 @@ from edge_daemon.protocol.failures import (
 from edge_daemon.protocol.pipe import Assignment
 
 RATE = 16_000
-CARD = Device(0, "Speakerphone: Audio (hw:77,0)", 1, None, False)
+CARD = SoundDevice(0, "Speakerphone: Audio (hw:77,0)", 1, None, False)
 SOUND = np.random.default_rng(0).normal(0, 0.01, (12 * RATE, 1)).astype(np.float32)
 
 
@@ -113,7 +113,7 @@ def test_a_number_that_has_passed_to_another_card_is_not_opened(open_card, monke
 
 def test_a_busy_card_and_a_missing_channel_are_named(open_card):
     with pytest.raises(NoMicrophone, match="is busy"):
-        open_card(device=Device(None, CARD.name, 0, None, False))
+        open_card(device=SoundDevice(None, CARD.name, 0, None, False))
     with pytest.raises(NoMicrophone, match="channel 4"):
         open_card(channels=(4,))
 
@@ -140,4 +140,4 @@ def test_rates_are_probed_since_the_default_may_be_a_loudspeakers(
         check_input_settings=check_input_settings,
     )
     monkeypatch.setattr(portaudio, "load", lambda: sounddevice)
-    assert portaudio.best_format(Device(0, name, 1, None, False), None) == Format(chosen, 1)
+    assert portaudio.best_format(SoundDevice(0, name, 1, None, False), None) == Format(chosen, 1)

@@ -1,16 +1,16 @@
 import pytest
 
 from edge_daemon.config.microphone import MicrophoneSettings
-from edge_daemon.ear.devices import Device
+from edge_daemon.ear.devices import SoundDevice
 from edge_daemon.errors import UsageError
 from edge_daemon.rollout.microphones import lasting_name, pick
 
 DEVICES = [
-    Device(0, "USB PnP: Audio (hw:1,0)", 1, "1-1.2", False),
-    Device(1, "googlevoicehat: - (hw:2,0)", 2, None, True),
-    Device(2, "USB PnP: Audio (hw:3,0)", 1, "1-1.3", False),
-    Device(3, "Loopback: PCM (hw:4,0)", 2, None, False),
-    Device(4, "Loopback: PCM (hw:4,1)", 2, None, False),
+    SoundDevice(0, "USB PnP: Audio (hw:1,0)", 1, "1-1.2", False),
+    SoundDevice(1, "googlevoicehat: - (hw:2,0)", 2, None, True),
+    SoundDevice(2, "USB PnP: Audio (hw:3,0)", 1, "1-1.3", False),
+    SoundDevice(3, "Loopback: PCM (hw:4,0)", 2, None, False),
+    SoundDevice(4, "Loopback: PCM (hw:4,1)", 2, None, False),
 ]
 
 
