@@ -58,7 +58,7 @@ class Likeness:
 
         groups, left = [], list(counts)
         while left:
-            group = max(([c for c in left if at_once[hub, c] > _TOGETHER] for hub in left), key=len)
+            group = max(([c for c in left if at_once[one, c] > _TOGETHER] for one in left), key=len)
             left = [channel for channel in left if channel not in group]
             agreed = _averaged([counts[channel] for channel in group])
             if len(group) >= _ARRAY and not agreed.background.bare_hiss:

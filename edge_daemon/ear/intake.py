@@ -97,7 +97,8 @@ class Intake:
         if not self._channels:
             self._open_lanes(block)
         if len(self._channels) < min(len(self._candidates), 2):
-            self._channels = self._loudest(block, 1)  # copies may part, as when a gate opens
+            # Channels that began as copies may come to differ, as when a noise gate opens.
+            self._channels = self._loudest(block, 1)
         channels = [block[:, channel] for channel in self._channels]
         for mono, (shredder, health) in zip(channels, self._lanes, strict=False):
             health.add(mono)
@@ -108,7 +109,7 @@ class Intake:
             self.finder.add([block[:, channel] for channel in self._candidates])
 
     def _open_lanes(self, block: Floats) -> None:
-        """One for each channel, or one in all for a sound server's copies."""
+        """Gives each channel a shredder. Identical channels, as a sound server sends, share one."""
         first, *others = (block[::_COMPARED_EVERY, channel] for channel in self._candidates)
         copies = all(np.array_equal(first, other) for other in others)
         channels, rate = self._loudest(block, 1 if copies else _MOST_HEARD), self.format.rate

@@ -30,11 +30,11 @@ class _Overriding:
 
 @cache
 def load() -> Any:
-    """sounddevice, without its import's scan for devices, which could hang. Forks then share it."""
+    """Imports sounddevice without its scan for devices, which could hang. Forks then share it."""
     binding: Any = import_module("_sounddevice")
     ffi = binding.ffi
     binding.ffi = _Overriding(
-        ffi, dlopen=lambda name: _Overriding(ffi.dlopen(name), Pa_Initialize=int)
+        ffi, dlopen=lambda name: _Overriding(ffi.dlopen(name), Pa_Initialize=lambda: 0)
     )
     try:
         import sounddevice

@@ -47,7 +47,7 @@ class Activity:
                 self._rss_samples += 1
 
     def take_mean_rss_mb(self) -> float:
-        """The ear's, since the last call."""
+        """The ear's mean resident memory since the last call."""
         self.sample_memory()
         with self._lock:
             mean = self._rss_sum_mb / max(self._rss_samples, 1)

@@ -12,7 +12,7 @@ from edge_daemon.messages.topics import HOME_ASSISTANT_STATUS, Topics
 
 
 def acl_lines(topics: Topics, outputs: OutputSettings, inputs: InputSettings) -> list[str]:
-    """To follow a `user` line. With the access spelt out, a topic may hold spaces."""
+    """The lines under a `user` line. Each names its access, which lets a topic hold spaces."""
     lines = [f"topic readwrite {topics}/#"]
     if outputs.home_assistant:
         lines += [f"topic write {topics.discovery}", f"topic read {HOME_ASSISTANT_STATUS}"]

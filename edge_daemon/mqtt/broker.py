@@ -60,11 +60,11 @@ class Broker:
         return f"{self.settings.username or self.settings.cert_file or ''}@{self}"
 
     def spare_client_id(self) -> str:
-        """One that can't evict any sensor."""
+        """A random client id, so that logging in with it evicts no sensor."""
         return f"{self.settings.client_id or 'hushcount'}{os.urandom(7).hex()}"
 
     def client(self, client_id: str, mqtt5: bool) -> Client:
-        """Not yet connected."""
+        """A paho client with the login and TLS set, which is not yet connected."""
         # The password may have been mended. While its file can't be read, the last one stays.
         with suppress(UsageError):
             self._password = self._read_password()
@@ -101,7 +101,7 @@ class Broker:
         return BrokerFailure(BrokerState.UNREACHABLE, problem)
 
     def refusal(self, reason: str) -> BrokerFailure:
-        """By the name of MQTT's reason code."""
+        """`reason` is the name of the MQTT reason code with which the broker refused."""
         match reason:
             case "Unsupported protocol version":
                 return self.hang_up()

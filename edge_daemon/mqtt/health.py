@@ -56,7 +56,7 @@ class BrokerHealth:
 
 
 def running_state(broker: Broker, topics: Topics) -> BrokerState | None:
-    """Of the sensor on this machine that holds the room with this login, if there is one."""
+    """The state of this room's sensor, if it runs on this machine with the same login."""
     room = _room(broker, topics)
     return next((state for state in BrokerState if is_claimed("broker", f"{room} {state}")), None)
 

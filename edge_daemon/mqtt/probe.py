@@ -33,7 +33,7 @@ def room_at_broker(mqtt: MqttSettings, topics: Topics) -> str:
 def find_holder(
     broker: Broker, topics: Topics, interval_s: float, patience_s: float = float("inf")
 ) -> Holder | None:
-    """If the broker says that there is one, this listens for an interval. Raises BrokerFailure."""
+    """Listens for up to an interval if the broker has a sign of a sensor. Raises BrokerFailure."""
     signs = _SignsOfASensor(topics)
     session = Session(broker, signs.take)
     try:

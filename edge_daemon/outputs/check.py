@@ -127,7 +127,7 @@ def _rehearse_as_the_sensor(broker: Broker, topics: Topics, planned: list[Route[
 
 @contextmanager
 def _session(broker: Broker, client_id: str | None = None) -> Iterator[Session]:
-    """It has no will."""
+    """A session without a will, so that its end changes nothing on the broker."""
     session = Session(broker, client_id=client_id)
     try:
         session.check_limits()

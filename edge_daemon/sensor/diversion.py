@@ -36,7 +36,7 @@ def answer(notices: int, ear: Greeting) -> None:
 
 
 def _connection(path: str) -> int:
-    # A server knows its path as it bound it; in a container, only PULSE_SERVER knows ours.
+    # `path` is the server's own name for its socket. In a container, PULSE_SERVER has ours.
     paths = [path, *os.environ.get("PULSE_SERVER", "").removeprefix("unix:").split()[:1]]
     with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as server:
         if all(map(server.connect_ex, paths)):
@@ -51,7 +51,7 @@ def _card(stream: str, flags: int) -> int:
 
 
 def _hand_over(notices: int, notice: int, ours: int, in_place_of: int | None) -> int:
-    """Its number in the ear."""
+    """Gives the ear a copy of the descriptor `ours`, and returns the copy's number."""
     how = 0 if in_place_of is None else _REPLACE_FD
     request = struct.pack("=QIIII", notice, how, ours, in_place_of or 0, os.O_CLOEXEC)
     try:

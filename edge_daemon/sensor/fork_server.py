@@ -60,12 +60,12 @@ class ForkServer:
         self._take_usage_files()
 
     def model(self, path: Path | None) -> Model:
-        """Raises UsageError for one that can't be used."""
+        """Has the fork server load a model. Raises UsageError if the model can't be used."""
         model: Model = self._ask(path, [])
         return model
 
     def fork_ear(self, assignment: Assignment, descriptors: list[int]) -> int:
-        """Its pid."""
+        """Returns the new ear's process id."""
         return int(self._ask(assignment, descriptors))
 
     def _ask(self, request: object, descriptors: list[int]) -> Any:
@@ -97,7 +97,7 @@ class ForkServer:
         self.usage = ProcessUsage(self._pid, *socket.recv_fds(self._socket, 1, 2)[1])
 
     def _replace(self) -> None:
-        """As a new program, since this process now holds passwords."""
+        """Starts a new program. A fork of this process would inherit the passwords it now holds."""
         os.kill(self._pid, signal.SIGKILL)
         os.waitpid(self._pid, 0)
         self._socket.close()
@@ -186,7 +186,7 @@ def _close_all_but(descriptors: list[int], standard_input: bool) -> None:
 
 
 if __name__ == "__main__":
-    # Under its own name, so that what it pickles can be read.
+    # Classes defined in `__main__` would be pickled under a name that the sensor can't import.
     from edge_daemon.sensor import fork_server
 
     forbid_dumps()

@@ -68,7 +68,7 @@ class SupervisedEar:
                 raise Overflow from None
 
     def start(self) -> EarProcess:
-        """`count` does this when it must."""
+        """Starts an ear unless one is running. `count` calls this itself."""
         if self._process is None:
             assignment = replace(self._assignment, first_window=self._windows)
             self._process = EarProcess(self._fork_server, assignment, self._deadlines())
