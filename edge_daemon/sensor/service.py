@@ -14,6 +14,7 @@ from edge_daemon.host.systemd import feed_watchdog, is_supervised, notify
 from edge_daemon.outputs.publisher import close_all
 from edge_daemon.sensor.fork_server import ForkServer
 from edge_daemon.sensor.monitoring import start_monitors
+from edge_daemon.sensor.open_files import allow_open_files
 from edge_daemon.sensor.playback import PlaybackRoom
 from edge_daemon.sensor.room import MicrophoneRoom, Microphones
 
@@ -27,6 +28,7 @@ def serve(
     stops: set[signal.Signals],
 ) -> int:
     """Returns the exit status. The signals must already be blocked in every thread."""
+    allow_open_files(configs)
     microphones = Microphones()
     rooms: list[MicrophoneRoom | PlaybackRoom] = []
     for config in configs:

@@ -1,14 +1,17 @@
 """Several rooms in one service."""
 
 import json
+from datetime import datetime
 
 import psutil
 import pytest
 
+from edge_daemon.config.room import load_config
+from edge_daemon.sensor.open_files import files_needed
 from tests.rig.broker import free_port
 from tests.rig.ears import ears, family
 from tests.rig.parts import need_root, room
-from tests.rig.sensor import Sensor, hushcount, scrape, write_config
+from tests.rig.sensor import HUSHCOUNT, Sensor, hushcount, scrape, write_config
 from tests.rig.waiting import wait_for
 
 
@@ -94,3 +97,47 @@ def test_two_names_for_one_microphone_leave_the_second_room_offline(microphone, 
         heard.wait_count("state", 2)
         wait_for(lambda: "both name the microphone 'mic02'" in sensor.log)
         assert len({m.topic for m in heard.messages if m.topic.endswith("/state")}) == 1
+
+
+def add_many_rooms(folder, port, count, **settings):
+    for number in range(count):
+        add_room(folder, port, f"r{number}", f"mic {number}", interval_s=300, **settings)
+
+
+def test_128_rooms_run_under_the_usual_limit_of_open_files(broker, folder):
+    heard = broker.subscribe()
+    # Connections stand in for the files of so many ears, which would take minutes to start.
+    outputs = {"plain": True, "sparkplug": True}
+    hour = datetime.now().hour
+    quiet = {"start": f"{(hour - 1) % 24:02}:00", "end": f"{(hour + 2) % 24:02}:00"}
+    add_many_rooms(folder, broker.port, 128, outputs=outputs, quiet_hours=quiet)
+    limited = ("prlimit", "--nofile=1024:4096", *HUSHCOUNT)
+    with Sensor(folder, program=limited) as sensor:
+
+        def rooms_on(leaf):
+            return len({message.topic for message in heard.messages if leaf in message.topic})
+
+        wait_for(lambda: rooms_on("/status") == rooms_on("/NBIRTH/") == 128, 60)
+        assert "Traceback" not in sensor.log and "open files" not in sensor.log
+        assert sensor.poll() is None
+
+
+def test_too_low_a_hard_limit_of_open_files_is_refused_with_the_number_needed(folder):
+    add_many_rooms(folder, free_port(), 96)
+    limited = ("prlimit", "--nofile=1024", *HUSHCOUNT)
+    result = hushcount("run", "--config", folder, program=limited, timeout=120)
+    assert result.returncode == 2
+    assert "need 1384 open files, and the hard limit is 1024" in result.stderr
+
+
+def test_a_listening_room_holds_no_more_files_than_were_allowed_for(microphone, broker, folder):
+    need_root("to list a non-dumpable process's files")
+    heard, held = broker.subscribe(), []
+    microphone.play(room(2, 60), 16_000)
+    for name in ("mic00", "mic01"):
+        outputs, monitor = {"plain": True, "sparkplug": True}, {"log_file": f"{name}.log"}
+        path = add_room(folder, broker.port, name, name, outputs=outputs, monitor=monitor)
+        with Sensor(folder, env=microphone.env) as sensor:
+            heard.wait_count(f"{name}/state", 2)
+            held.append(min(psutil.Process(sensor.pid).num_fds() for _ in range(20)))
+    assert 0 < held[1] - held[0] <= files_needed(load_config(path))
