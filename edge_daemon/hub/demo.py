@@ -46,18 +46,19 @@ class _InventedRoom(NamedTuple):
     capacity: int
     popularity: float
     largest_group: int
+    basis: Basis = Basis.SEATS
 
 
 _ROOMS = {
     script.name.lower(): script
     for script in (
         _InventedRoom("Alder", "Ground", 12, 0.6, 8),
-        _InventedRoom("Aspen", "Ground", 6, 0.7, 5),
+        _InventedRoom("Aspen", "Ground", 6, 0.7, 5, Basis.PRESENCE),
         _InventedRoom("Beech", "Ground", 4, 0.8, 3),
         _InventedRoom("Birch", "Ground", 8, 0.5, 6),
         _InventedRoom("Cedar", "Ground", 20, 0.35, 5),
         _InventedRoom("Chestnut", "Ground", 2, 0.75, 2),
-        _InventedRoom("Elm", "1", 8, 0.65, 6),
+        _InventedRoom("Elm", "1", 8, 0.65, 4, Basis.VOICES),
         _InventedRoom("Hawthorn", "1", 4, 0.55, 4),
         _InventedRoom("Hazel", "1", 6, 0.04, 3),
         _InventedRoom("Holly", "1", 14, 0.45, 3),
@@ -67,7 +68,7 @@ _ROOMS = {
         _InventedRoom("Oak", "2", 6, 0.8, 5),
         _InventedRoom("Pine", "2", 4, 0.04, 2),
         _InventedRoom("Rowan", "2", 8, 0.55, 6),
-        _InventedRoom("Willow", "2", 6, 0.5, 4),
+        _InventedRoom("Willow", "2", 6, 0.5, 4, Basis.VOICES),
         _InventedRoom("Yew", "2", 10, 0.4, 6),
     )
 }
@@ -141,22 +142,29 @@ def _state(room: str, now: int) -> State:
     day, second = divmod(now, _DAY_S)
     for begin, end, size in reversed(_meetings(room, day)):
         if begin <= second < end + _HOLD_S:
-            # Now and then one person fewer, as a real count wavers.
-            people = max(size - (hash((now // 20, size, begin)) % 4 == 0), 1)
-            high = people + 1 + people // 4
-            occupancy = Occupancy(
-                people,
-                max(people - 1, 1),
-                high if high < MAX_TALKERS else None,
-                True,
-                0 if second < end else 1 + (second - end) // 60,
-                second < end,
-                Basis.SEATS,
-            )
-            return State(now, min(people, 2) * (second < end), occupancy)
+            return _occupied(_ROOMS[room].basis, now, size, second - begin, second - end)
     ends = [end for _, end, _ in _meetings(room, day) if end <= second]
     silent_minutes = (second - max(ends, default=_LAST_EVENING_S)) // 60
     return State(now, 0, Occupancy(0, 0, 0, False, silent_minutes, False, None))
+
+
+def _occupied(basis: Basis, now: int, size: int, since_begin_s: int, since_end_s: int) -> State:
+    in_use = since_end_s < 0
+    if basis == Basis.PRESENCE:  # quiet work
+        return State(now, 0, Occupancy(1, 1, None, True, 1 + since_begin_s // 60, in_use, basis))
+    # Now and then one person fewer, as a real count wavers.
+    people = max(size - (hash((now // 20, size)) % 4 == 0), 1)
+    high = people + 1 + people // 4 if basis == Basis.SEATS else people + 4
+    occupancy = Occupancy(
+        people,
+        max(people - 1, 1),
+        high if high < MAX_TALKERS else None,
+        True,
+        0 if in_use else 1 + since_end_s // 60,
+        in_use,
+        basis,
+    )
+    return State(now, min(people, 2) * in_use, occupancy)
 
 
 @cache

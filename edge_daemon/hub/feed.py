@@ -12,6 +12,8 @@ from edge_daemon.mqtt.client import ReconnectingClient, Route
 from edge_daemon.mqtt.handler import Handler, Message
 
 RESUBSCRIBE_S = 10.0
+# So short that a frozen broker is found out before any room lapses, and is blamed for it.
+IDLE_S = 4.0
 # Shorter than the client's shortest wait, so that the hub sees and logs every outage.
 _POLL_S = 0.2
 
@@ -23,7 +25,7 @@ def subscribed(broker: Broker, topics: Topics, site: Site, on_news: OnNews) -> I
     """`topics` has the room `+`. `on_news` runs on the client's thread."""
     feed = _Feed(broker, topics, site, on_news)
     # Eager, because sensors send their queued summaries as soon as the broker is back.
-    route = Route(broker.spare_client_id(), [feed], tick_s=RESUBSCRIBE_S, eager=True)
+    route = Route(broker.spare_client_id(), [feed], tick_s=RESUBSCRIBE_S, eager=True, idle_s=IDLE_S)
     client = ReconnectingClient(broker, route, feed.on_state)
     client.start()
     try:

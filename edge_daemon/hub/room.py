@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from edge_daemon.config.layout import CONFIG_DIR, config_file, instance_name
 from edge_daemon.config.spreadsheet import ListedRoom
 from edge_daemon.host.clock import iso_time
 from edge_daemon.messages import status as reasons
@@ -27,15 +28,23 @@ class RoomHealth(StrEnum):
     NEVER_SEEN = "never_seen"
 
 
+# What stands between backticks can be pasted into a shell.
 _FIXES = {
-    RoomHealth.NEVER_SEEN: "Check that its sensor is installed and uses this site and room name, "
-    "then run `hushcount doctor` on it.",
-    RoomHealth.SILENT: "Check its power and network, then run `hushcount doctor` on it.",
-    RoomHealth.DEAF: "Run `hushcount doctor` on its machine.",
+    RoomHealth.NEVER_SEEN: "Check that its sensor is installed and uses this site and room name. "
+    "Then run this on its machine: `sudo hushcount doctor --config {config}`",
+    RoomHealth.SILENT: "Check its power and network. "
+    "Then run this on its machine: `sudo hushcount doctor --config {config}`",
+    RoomHealth.DEAF: "Run this on its machine: `sudo hushcount doctor --config {config}`",
     reasons.NO_MICROPHONE: "Check the microphone's cable, and that no other program holds it.",
     reasons.NO_SIGNAL: "Unmute the microphone, and talk in the room. If that fails, replace it.",
-    reasons.STOPPED: "Its service was stopped. Start it again with `systemctl start`.",
+    reasons.STOPPED: "Its service was stopped. On its machine, run `sudo systemctl start "
+    "hushcount` if it was provisioned or shares the machine, and otherwise "
+    "`sudo systemctl start hushcount@{instance}`",
 }
+_CLOCK_FIX = (
+    "Its clock and the hub's disagree. Run this on the machine that has the wrong time, and let "
+    "it reach a time server: `sudo timedatectl set-ntp true`"
+)
 
 
 @dataclass(slots=True)
@@ -120,12 +129,15 @@ class WatchedRoom:
         self.state = self.online = self._counted_until = None
         self.heartbeats = Freshness()
 
-    def assess(self, now: float, connected_at: float | None) -> bool:
-        """Drops a stale state and updates the health. True if either changed."""
+    def assess(self, now: float, hearing_since: float | None) -> bool:
+        """Drops a stale state and updates the health. True if either changed.
+
+        `hearing_since` is when the first message from any room came over this connection.
+        """
         lapsed = self.state is not None and not self.states.current(now, self.interval_s)
         if lapsed:
             self.state = None
-        before, self.health = self.health, self._health(now, connected_at)
+        before, self.health = self.health, self._health(now, hearing_since)
         return lapsed or self.health != before
 
     def describe(self) -> dict[str, Any]:
@@ -140,11 +152,13 @@ class WatchedRoom:
             "name": self.name,
             "floor": self.listing.floor,
             "capacity": self.listing.capacity,
+            "listed": self.listed,
             **reading,
             "health": self.health,
             "reason": self.reason,
             "since": None if is_ok or self.last_heard is None else iso_time(self.last_heard),
             "fix": self._fix(),
+            "clock_error_s": round(self.clock_error_s) if running else 0,
             "summaries_only": is_ok and state is None,
             "version": status and status.version,
             "model": status and status.model,
@@ -152,32 +166,29 @@ class WatchedRoom:
             "power_w": self.power_w if running else None,
         }
 
-    def _health(self, now: float, connected_at: float | None) -> RoomHealth:
+    def _health(self, now: float, hearing_since: float | None) -> RoomHealth:
         if self.state:
             return RoomHealth.OK
+        if hearing_since is None:  # the fault may be the hub's, so no sensor is blamed
+            return RoomHealth.WAITING
         if self.last_heard is None:
             return RoomHealth.NEVER_SEEN
-        if connected_at is None:
-            return RoomHealth.WAITING
         said = self.status.reason if self.status else reasons.LISTENING
         if said == reasons.STOPPED or (said == reasons.LISTENING and self.online is False):
             return RoomHealth.SILENT
-        just_connected = now - connected_at < lifetime_s(self.interval_s)
         beating = self.heartbeats.current(now, self.interval_s)
         if said == reasons.LISTENING:
             if self.online and beating:
                 return RoomHealth.OK
-            return RoomHealth.WAITING if just_connected else RoomHealth.SILENT
-        if not (beating or just_connected or self.states.current(now, self.interval_s)):
-            return RoomHealth.SILENT
-        return (
-            RoomHealth.RESTING if said in (reasons.QUIET_HOURS, reasons.PAUSED) else RoomHealth.DEAF
-        )
+        # A retained status outlasts its sensor, so it needs a sign of life too.
+        elif beating or self.states.current(now, self.interval_s):
+            resting = said in (reasons.QUIET_HOURS, reasons.PAUSED)
+            return RoomHealth.RESTING if resting else RoomHealth.DEAF
+        just_connected = now - hearing_since < lifetime_s(self.interval_s)
+        return RoomHealth.WAITING if just_connected else RoomHealth.SILENT
 
     def _fix(self) -> str | None:
         if self.health in _FIXES:
-            return _FIXES.get(self.reason or "", _FIXES[self.health])
-        if self.clock_error_s:
-            way = "fast" if self.clock_error_s > 0 else "slow"
-            return f"Its clock is {abs(self.clock_error_s):,.0f} s {way}. Give it a time server."
-        return None
+            room, fix = self.listing.room, _FIXES.get(self.reason or "", _FIXES[self.health])
+            return fix.format(config=CONFIG_DIR / config_file(room), instance=instance_name(room))
+        return _CLOCK_FIX if self.clock_error_s and self.health != RoomHealth.WAITING else None

@@ -44,15 +44,17 @@ class Site:
         self._lock = threading.Lock()
         self._rooms = {listing.room: WatchedRoom(listing, listed=True) for listing in listed}
         self._revision = self._retired_at = 1
-        self._connected_at: float | None = None
+        self.connected = False
+        self._hearing_since: float | None = None
         self._assessed_at = 0.0
         self._warned_full = False
         self.connection = "Connecting to the broker."
         self.messages = 0
 
     @property
-    def connected(self) -> bool:
-        return self._connected_at is not None
+    def hears_sensors(self) -> bool:
+        """A broker may accept the hub's login, and yet pass it no message."""
+        return self._hearing_since is not None
 
     def remember(self, name: str, last_heard: float) -> None:
         """A room that an earlier run of the hub saw."""
@@ -73,12 +75,14 @@ class Site:
                 for room in self._rooms.values():
                     room.lose_broker()
                     self._mark_changed(room)
-            self._connected_at = self._clock.wall() if connected else None
-            self._assessed_at = 0
+            self.connected = connected
+            self._hearing_since, self._assessed_at = None, 0
 
     def take(self, topic: str, payload: bytes, retained: bool = False) -> News:
         name, kind = room_and_kind(topic)
         with self._lock:
+            if self.connected and not self.hears_sensors:
+                self._hearing_since, self._assessed_at = self._clock.wall(), 0
             said = self._take(name, kind, payload, retained)
             self.messages += 1
         return News(name, said, retained)
@@ -92,7 +96,7 @@ class Site:
             if abs(now - self._assessed_at) >= _ASSESS_EVERY_S:
                 self._assessed_at = now
                 for room in self._rooms.values():
-                    if room.assess(now, self._connected_at):
+                    if room.assess(now, self._hearing_since):
                         self._mark_changed(room)
             whole = after < self._retired_at
             rooms = [view(room) for room in self._rooms.values() if whole or room.revision > after]
@@ -117,7 +121,7 @@ class Site:
         if room.last_heard is None:
             room.last_heard = now
         believed = self._apply(room, message, now, retained)
-        room.assess(now, self._connected_at)
+        room.assess(now, self._hearing_since)
         self._mark_changed(room)
         return message if believed else f"{kind.__name__.lower()} set aside: its time is not now"
 

@@ -6,7 +6,7 @@ from edge_daemon.hub.room import RoomHealth, WatchedRoom
 from edge_daemon.hub.site import RETIRED, News, Site
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.messages.state import State
-from edge_daemon.messages.status import Availability, Heartbeat, Status
+from edge_daemon.messages.status import LISTENING, Availability, Heartbeat, Status
 
 _MAX_TEXT = 32
 _WINDOWS_DRAWN = 20
@@ -81,11 +81,14 @@ class SiteTable:
     def _row(self, room: WatchedRoom, now: float) -> list[str]:
         if room.health == RoomHealth.OK:
             availability, reason = "online", "listening"
+        elif room.health == RoomHealth.WAITING:
+            said = room.status.reason if room.status else LISTENING
+            availability = "offline" if room.online is False else "unknown"
+            reason = "" if said == LISTENING else f"last said {said}"
         elif room.online is False:
             availability, reason = "offline", room.reason or "connection lost"
         else:
-            quiet = "" if room.health == RoomHealth.WAITING else room.health.replace("_", " ")
-            availability, reason = "unknown", room.reason or quiet
+            availability, reason = "unknown", room.reason or room.health.replace("_", " ")
         heard_at = room.states.heard_at
         return [
             room.listing.room[:_MAX_TEXT],

@@ -40,6 +40,8 @@ class Route(Generic[AnyHandler]):
     verified_topic: str | None = None
     # Don't back off while the broker is away, only while it refuses.
     eager: bool = False
+    # When no message has come for this long, the broker must show that it still answers.
+    idle_s: float = inf
 
 
 class ReconnectingClient(Generic[AnyHandler]):
@@ -68,6 +70,7 @@ class ReconnectingClient(Generic[AnyHandler]):
         self._thread = threading.Thread(target=self._keep_up, name="mqtt", daemon=True)
         self._unsent: deque[Message] = deque(maxlen=_MAX_UNSENT)
         self._unsent_since = inf
+        self._idle_at = inf
         self._queue: deque[Message] = deque(maxlen=MAX_QUEUED)
         self._logins_sent = 0
         self._verified = False
@@ -149,7 +152,7 @@ class ReconnectingClient(Generic[AnyHandler]):
 
     def _serve(self, session: Session) -> None:
         began = time.monotonic()
-        next_tick = began + self._route.tick_s
+        next_tick, self._idle_at = began + self._route.tick_s, began + self._route.idle_s
         while not self._closing.is_set():
             self._write(session)
             if time.monotonic() > began + STEADY_S:
@@ -159,10 +162,13 @@ class ReconnectingClient(Generic[AnyHandler]):
                 self._report(self._broker.denial(access, topic))
             elif self._verified and not self._evictions.cause():
                 self._report(BrokerState.CONNECTED)
-            due = min(next_tick, self._unsent_since + ANSWER_S)
+            due = min(next_tick, self._idle_at, self._unsent_since + ANSWER_S)
             session.pump(due - time.monotonic(), self._wake_fd)
             with suppress(BlockingIOError):
                 os.eventfd_read(self._wake_fd)
+            if time.monotonic() >= self._idle_at:
+                session.round_trip()
+                self._idle_at = time.monotonic() + self._route.idle_s
             if time.monotonic() >= next_tick:
                 next_tick = time.monotonic() + self._route.tick_s
                 self._tick(session)
@@ -228,6 +234,7 @@ class ReconnectingClient(Generic[AnyHandler]):
             self._queue.remove(message)
 
     def _receive(self, topic: str, payload: bytes, retained: bool) -> None:
+        self._idle_at = time.monotonic() + self._route.idle_s
         self.send(
             lambda handler: (
                 handler.on_message(topic, payload, retained) if handler.wants(topic) else []

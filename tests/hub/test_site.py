@@ -36,7 +36,9 @@ def lab():
     return Watched("lab")
 
 
-def test_a_listed_room_that_never_connected_is_shown(lab):
+def test_a_listed_room_that_never_connected_is_shown_once_the_hub_hears_any_room(lab):
+    assert lab.sees("health", "fix") == ("waiting", None)
+    lab.send(*greeting(), room="other")
     assert lab.sees("health", "occupied", "since") == ("never_seen", None, None)
 
 
@@ -45,6 +47,14 @@ def test_a_retained_online_is_never_believed(lab):
     assert lab.sees("health", "occupied") == ("waiting", None)
     lab.clock.sleep(71)
     assert lab.sees("health", "occupied") == ("silent", None)
+
+
+@pytest.mark.parametrize("reason", ["paused", "no_signal"])
+def test_a_retained_reason_is_not_believed_without_a_sign_of_life(lab, reason):
+    lab.send(*greeting(reason=reason), retained=True)
+    assert lab.sees("health", "reason") == ("waiting", None)
+    lab.send(Heartbeat(NOON))
+    assert lab.sees("reason") == (reason,)
 
 
 def test_a_state_lapses_after_three_intervals(lab):
@@ -116,6 +126,7 @@ def test_clearing_its_retained_messages_retires_a_room_unless_it_is_listed(lab):
 
 def test_only_rooms_that_changed_are_told_again():
     watched = Watched("a", "b")
+    watched.send(state(2, NOON), room="a")
     after, _, _ = watched.site.changes(WatchedRoom.describe)
     watched.send(state(2, NOON), room="b")
     after, whole, rooms = watched.site.changes(WatchedRoom.describe, after)

@@ -11,6 +11,7 @@ from edge_daemon.config.time_of_day import is_between, parse_time_of_day
 from edge_daemon.messages.summary import PERIOD_S
 
 MAX_DAYS = 3660
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _YEARS = range(2000, 2200)
 _WORKING_DAYS = "1,2,3,4,5"
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
+from enum import StrEnum, auto
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -27,6 +28,14 @@ _HEAT_MAP_DAYS = 28
 _NOTHING = Figures._make(0 for _ in Figures._fields)
 
 
+class NotJudged(StrEnum):
+    """Why the report can't say whether a room is too big."""
+
+    TOO_LITTLE_HEARD = auto()
+    NO_CAPACITY = auto()
+    TOO_LITTLE_USE = auto()
+
+
 @dataclass(frozen=True)
 class Use:
     """One room's row of the report. What was never heard is None, not 0."""
@@ -46,6 +55,7 @@ class Use:
     rarely_used: bool | None
     too_big: bool | None
     includes_hold: bool
+    not_judged: NotJudged | None
 
 
 def report(
@@ -102,8 +112,11 @@ def _percentile(seconds: NDArray[np.int64], percent: int) -> NDArray[np.intp]:
 def _use(room: StoredRoom, totals: _RoomTotals, possible_s: float) -> Use:
     heard_s, in_use_s = totals.heard_s, totals.in_use_s
     judged = heard_s > 0 and heard_s >= ENOUGH_HEARD * possible_s
-    too_big = None
-    if judged and room.capacity and in_use_s >= _ENOUGH_USE_S:
+    too_big, not_judged = (
+        None,
+        _why_not_judged(room, totals) if judged else NotJudged.TOO_LITTLE_HEARD,
+    )
+    if room.capacity and not not_judged:
         most = max(totals.usual_high, totals.peak)
         too_big = most < OPEN_ENDED and most <= TOO_BIG * room.capacity
     return Use(
@@ -113,8 +126,8 @@ def _use(room: StoredRoom, totals: _RoomTotals, possible_s: float) -> Use:
         room.capacity,
         hours_in_use=round(in_use_s / _HOUR_S, 2) if heard_s else None,
         hours_heard=round(heard_s / _HOUR_S, 2),
-        share_in_use=round(in_use_s / heard_s, 3) if heard_s else None,
-        share_heard=round(min(heard_s / possible_s, 1), 3) if heard_s else 0,
+        share_in_use=_share(in_use_s / heard_s, RARELY_USED) if heard_s else None,
+        share_heard=_share(min(heard_s / possible_s, 1), ENOUGH_HEARD) if heard_s else 0,
         typical_group=totals.typical_group or None,
         usual_high=_closed(totals.usual_high),
         peak_group=totals.peak or None,
@@ -122,7 +135,19 @@ def _use(room: StoredRoom, totals: _RoomTotals, possible_s: float) -> Use:
         rarely_used=in_use_s < RARELY_USED * heard_s if judged else None,
         too_big=too_big,
         includes_hold=bool(totals.includes_hold),
+        not_judged=not_judged,
     )
+
+
+def _why_not_judged(room: StoredRoom, totals: _RoomTotals) -> NotJudged | None:
+    if not room.capacity:
+        return NotJudged.NO_CAPACITY
+    return NotJudged.TOO_LITTLE_USE if totals.in_use_s < _ENOUGH_USE_S else None
+
+
+def _share(share: float, threshold: float) -> float:
+    """To three places, but never rounded up to the threshold at which a verdict changes."""
+    return round(min(share, threshold - 0.001) if share < threshold else share, 3)
 
 
 def timeline(history: History, room: str, day: date, zone: ZoneInfo) -> list[dict[str, Any]]:
@@ -141,17 +166,18 @@ def timeline(history: History, room: str, day: date, zone: ZoneInfo) -> list[dic
     ]
 
 
-def heat_map(history: History, room: str, last: date, zone: ZoneInfo) -> list[list[float | None]]:
-    """(weekday from Monday, hour): the share of the time heard that was in use."""
+def heat_map(history: History, room: str, last: date, zone: ZoneInfo) -> dict[str, Any]:
+    """(weekday from Monday, hour): the time heard, and the share of it that was in use."""
     quarters = dict(quarters_of(last - timedelta(days=_HEAT_MAP_DAYS - 1), last, zone))
     seconds = np.zeros((7, 24, 2), np.int64)
     for start, figures in history.of_room(room, list(quarters)).items():
         local = quarters[start]
         seconds[local.weekday(), local.hour] += figures.in_use_s, figures.heard_s
-    return [
+    shares = [
         [round(in_use / heard, 3) if heard else None for in_use, heard in day]
         for day in seconds.tolist()
     ]
+    return {"heat_map": shares, "heat_map_heard_s": seconds[..., 1].tolist()}
 
 
 def _closed(high: int) -> int | None:

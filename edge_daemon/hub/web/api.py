@@ -19,7 +19,7 @@ from edge_daemon.hub.export import as_csv
 from edge_daemon.hub.history.recorder import HistoryRecorder
 from edge_daemon.hub.history.store import History, HistoryFailed
 from edge_daemon.hub.reports import usage
-from edge_daemon.hub.reports.periods import BadQuery, ReportPeriod, parse_date
+from edge_daemon.hub.reports.periods import WEEKDAYS, BadQuery, ReportPeriod, parse_date
 from edge_daemon.hub.room import WatchedRoom
 from edge_daemon.hub.site import Site
 
@@ -110,6 +110,7 @@ class Api:
             "today": self._today().isoformat(),
             "connected": self._site.connected,
             "connection": self._site.connection,
+            "hears_sensors": self._site.hears_sensors,
             "history_problem": self._recorder.problem,
             "messages": self._site.messages,
         }
@@ -133,7 +134,7 @@ class Api:
             "room": room,
             "date": day.isoformat(),
             "quarters": usage.timeline(self._history, room, day, self._zone),
-            "heat_map": usage.heat_map(self._history, room, self._today(), self._zone),
+            **usage.heat_map(self._history, room, self._today(), self._zone),
         }
 
     def _use(self, query: Query) -> dict[str, Any]:
@@ -145,8 +146,11 @@ class Api:
 
     def _use_csv(self, query: Query) -> web.Response:
         report = self._use(query)
-        header = [field.name for field in fields(usage.Use)]
-        table = as_csv(header, (row.values() for row in report["rooms"]))
+        covered = {key: report[key] for key in ("from", "to", "start", "end")}
+        covered["days"] = " ".join(WEEKDAYS[day - 1] for day in report["days"])
+        covered["time_zone"] = self._zone.key
+        header = [*(field.name for field in fields(usage.Use)), *covered]
+        table = as_csv(header, ((row | covered).values() for row in report["rooms"]))
         label = "simulated-use" if self._about["simulated"] else "use"
         return _download(f"{label}-{report['from']}-to-{report['to']}.csv", table)
 

@@ -2,85 +2,27 @@
 
 import os
 import re
-import shutil
 import subprocess
+import threading
+from contextlib import ExitStack
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
-import pytest
 import soundfile
 
 from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.hub.web.login import set_password
-from edge_daemon.messages.status import Status
-from tests.rig.broker import free_port
+from edge_daemon.messages.status import Heartbeat, Status
+from tests.rig.broker import Relay, free_port
+from tests.rig.browser import DESKTOP, PHONE, WALL, expect, fits, go, row, tab_to, tile
 from tests.rig.hub import greeting, publish, state, write_hub_config
-from tests.rig.parts import NOON, need_modules, need_programs, room
+from tests.rig.parts import NOON, room
+from tests.rig.publishing import start_with_acl
 from tests.rig.sensor import HUSHCOUNT
 from tests.rig.waiting import wait_for
 
-need_modules("playwright")
-
-from playwright.sync_api import expect, sync_playwright  # noqa: E402
-
-PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1440, "height": 900}
-WALL = {"width": 1920, "height": 1080}
 MARKUP = '<img src=x onerror="document.title=1">&amp;'
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    need_programs("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture
-def visit(chromium):
-    """Afterwards, no page may have thrown, broken its policy or asked another host for anything."""
-    pages, faults = [], []
-
-    def open_page(url, viewport=DESKTOP, **options):
-        page = chromium.new_page(viewport=viewport, timezone_id="Pacific/Auckland", **options)
-        page.set_default_timeout(60_000)
-        page.on("pageerror", faults.append)
-        page.on("console", lambda said: "Security Policy" in said.text and faults.append(said))
-        page.on("request", lambda asked: asked.url.startswith(url) or faults.append(asked))
-        page.goto(url)
-        pages.append(page)
-        return page
-
-    yield open_page
-    for page in pages:
-        page.close()
-    assert not faults
-
-
-def tile(page, name):
-    return page.locator(".tile", has_text=name)
-
-
-def row(page, name):
-    return page.locator("tbody tr", has_text=name)
-
-
-def go(page, name):
-    page.get_by_role("link", name=name).first.click()
-
-
-def fits(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-
-
-def tab_to(page, text):
-    for _ in range(60):
-        page.keyboard.press("Tab")
-        if text in page.evaluate(
-            "document.activeElement.closest('a, button, label')?.innerText ?? ''"
-        ):
-            assert page.evaluate("getComputedStyle(document.activeElement).outlineStyle") == "solid"
-            return
-    raise AssertionError(f"the keyboard never reaches {text}")
 
 
 def test_each_page_follows_a_real_sensor_on_a_phone_and_a_desktop(
@@ -136,7 +78,7 @@ def test_names_stay_text_times_are_the_sites_and_a_lost_hub_leaves_no_room_free(
     hub = start_hub(write_hub_config(tmp_path, broker.port, rooms), SimulatedClock(NOON))
     hub.wait_subscribed(client := broker.subscribe("unused").client)
     publish(client, "..", *greeting(name=MARKUP + "W" * 200), state(0, NOON))
-    publish(client, "__proto__", Status(MARKUP, None, MARKUP, MARKUP, 20))
+    publish(client, "__proto__", Status(MARKUP, None, MARKUP, MARKUP, 20), Heartbeat(NOON))
     page = visit(hub.url, PHONE)
     expect(tile(page, MARKUP + "W")).to_contain_text("Free")
     expect(page.locator("#clock")).to_contain_text("13:00")
@@ -187,9 +129,70 @@ def test_signing_in_and_out(tmp_path, start_hub, visit):
         page.get_by_label("Password").fill(password)
         page.keyboard.press("Enter")
         expect(page.locator("main")).to_contain_text(outcome)
+    second_tab, cookies = page.context.new_page(), page.context.cookies()
+    second_tab.goto(page.url)
+    expect(second_tab.locator(".tile")).to_be_visible()
     page.get_by_role("button", name="Sign out").click()
-    expect(page.get_by_label("Password")).to_be_visible()
+    for tab in (page, second_tab):
+        expect(tab.get_by_label("Password")).to_be_visible()
     assert not page.context.cookies()
+    page.context.add_cookies(cookies)  # as the other tab's late answer could
+    page.goto(page.url.removesuffix("login"))
+    expect(page.get_by_label("Password")).to_be_visible()
+
+
+def test_a_fault_of_the_hubs_own_is_not_blamed_on_a_sensor(mosquitto, tmp_path, start_hub, visit):
+    sensor = start_with_acl(mosquitto, "user lab", "topic read elsewhere").subscribe().client
+    publish(sensor, "lab", *greeting())
+    (password := tmp_path / "password").write_text("wrong")
+    relay = Relay(mosquitto.port)
+    mqtt = {"host": "127.0.0.1", "port": relay.port, "username": "lab", "password_file": "password"}
+    config = write_hub_config(tmp_path, None, "room\nlab\nattic", mqtt=mqtt)
+    hub = start_hub(config, SimulatedClock(NOON))
+    page = visit(f"{hub.url}#/health")
+
+    def blames_only(cause):
+        expect(page.get_by_role("alert")).to_contain_text(cause)
+        expect(page.locator(".sensors .tag")).to_have_text(["Waiting"] * 2)
+        expect(page.locator("#troubles")).to_be_hidden()
+
+    blames_only("wrong username or password")
+    password.write_text("pw")
+    blames_only("its user may read the site's topics")
+    mosquitto.acl_file("user lab", "topic read hushcount/hq/#")
+    mosquitto.reload()
+    relay.cut()
+    expect(row(page, "attic")).to_contain_text("Never seen")
+    relay.flowing.clear()
+    # MQTT's own keep-alive would take a minute, by when rooms would have lapsed.
+    expect(page.get_by_role("alert")).to_contain_text("The broker", timeout=40_000)
+    blames_only("The broker")
+    relay.flowing.set()
+    relay.close()
+
+
+def test_another_site_cannot_write_or_frame_unless_it_is_named(tmp_path, start_hub, visit):
+    files = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with (
+        ThreadingHTTPServer(("127.0.0.1", 0), files) as kiosk,
+        ThreadingHTTPServer(("127.0.0.1", 0), files) as stranger,
+        ExitStack() as stack,
+    ):
+        for server in (kiosk, stranger):
+            threading.Thread(target=server.serve_forever).start()
+            stack.callback(server.shutdown)
+        named, other = (f"http://127.0.0.1:{server.server_port}" for server in (kiosk, stranger))
+        config = write_hub_config(tmp_path, free_port(), "room\nlab", {"frame_origins": [named]})
+        hub = start_hub(config, SimulatedClock(NOON))
+        form = f'<form method=post action="{hub.url}api/retire"><button>Go</button></form>'
+        (tmp_path / "index.html").write_text(f'<iframe src="{hub.url}"></iframe>{form}')
+        page = visit(hub.url).context.new_page()
+        page.goto(named)
+        expect(page.frame_locator("iframe").locator(".tile")).to_contain_text("lab")
+        with page.expect_console_message(lambda said: "frame-ancestors" in said.text):
+            page.goto(other)
+        page.get_by_role("button", name="Go").click()
+        expect(page.locator("body")).to_contain_text("Only the hub's own pages")
 
 
 def test_the_demo_is_labelled_works_by_keyboard_and_puts_every_state_in_words(visit):
@@ -203,6 +206,9 @@ def test_the_demo_is_labelled_works_by_keyboard_and_puts_every_state_in_words(vi
             for kind, word in (("free", "Free"), ("used", "In use"), ("unknown", "Unknown")):
                 texts = page.locator(f".tile.{kind}").all_inner_texts()
                 assert texts and all(word in text for text in texts)
+
+            for words in (r"\d–\d people", "At least", "Somebody is there", "No sign of anybody"):
+                expect(tile(page, re.compile(words)).first).to_be_visible()
 
             tab_to(page, "Unknown")
             page.keyboard.press("Space")

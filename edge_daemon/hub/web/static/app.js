@@ -1,26 +1,34 @@
 // The frame round the pages, and which of them the address names.
 
-import { fill, h } from "./dom.js";
+import * as address from "./address.js";
+import { fill, h, heading } from "./dom.js";
 import { healthPage } from "./health.js";
 import { follow, live } from "./live.js";
-import { nowPage } from "./now.js";
-import { roomPage } from "./room.js";
-import { usePage } from "./use.js";
-import { TROUBLES, moment } from "./words.js";
+import { NOW_CHOICES, nowPage } from "./now.js";
+import { ROOM_CHOICES, roomPage } from "./room.js";
+import { USE_CHOICES, usePage } from "./use.js";
+import { moment } from "./words.js";
 
-const PAGES = new Map(
-  Object.entries({ now: nowPage, room: roomPage, use: usePage, health: healthPage }),
-);
+// Each page, and the choices that its address may hold.
+const PAGES = {
+  now: [nowPage, NOW_CHOICES],
+  room: [roomPage, ROOM_CHOICES],
+  use: [usePage, USE_CHOICES],
+  health: [healthPage, {}],
+};
 const main = document.querySelector("main");
 let update = null;
 
 /** A page fills `root`, and returns what to call when the site changes. */
 function open() {
-  const [path, query] = location.hash.slice(2).split("?");
-  const name = PAGES.has(path) ? path : "now";
+  const [path, query] = address.read();
+  const name = Object.hasOwn(PAGES, path) ? path : "now";
+  const [page, rules] = PAGES[name];
   const root = h(`div.page.${name}`);
   fill(main, root);
-  update = PAGES.get(name)(root, new URLSearchParams(query));
+  const mistake = address.mistake(name, query, rules);
+  if (mistake) fill(root, heading("Check the address"), mistake);
+  update = mistake ? () => {} : page(root, query);
   update(true);
   document.title = `${root.querySelector("h1").textContent} · ${live.site.site} · hushcount`;
   for (const tab of document.querySelectorAll("nav a")) {
@@ -38,15 +46,15 @@ function warning() {
   if (live.lost) return "The hub doesn't answer, so every room is unknown. Still trying.";
   if (!live.site.connected) return live.site.connection;
   // Mosquitto lets anybody subscribe, and then sends nothing that its ACL forbids.
-  if (!live.site.messages)
-    return "No message has come from any sensor. If some are running, check the hub's site, and that its user may read the site's topics.";
+  if (!live.site.hears_sensors)
+    return `${live.site.connection} No message has come from any sensor. If some are running, check the hub's site, and that its user may read the site's topics.`;
   return live.site.history_problem;
 }
 
 follow((reordered) => {
   show("alert", warning());
   if (!live.site) return;
-  const troubles = [...live.rooms.values()].filter((room) => room.health in TROUBLES).length;
+  const troubles = [...live.rooms.values()].filter((room) => room.fix).length;
   show("site", live.site.site);
   show("simulated", live.site.simulated);
   show("sign-out", live.site.login);

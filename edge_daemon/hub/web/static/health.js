@@ -1,7 +1,8 @@
 // Health: which sensors need somebody, what to do, and what the rest run and cost.
 
-import { figure, fill, h, heading, icon, pager, refill } from "./dom.js";
-import { live } from "./live.js";
+import { figure, fill, h, heading, icon, pager, problem, refill } from "./dom.js";
+import { live, post } from "./live.js";
+import { roomLink } from "./tile.js";
 import * as words from "./words.js";
 
 const MOST_KINDS = 12;
@@ -88,17 +89,18 @@ export function healthPage(root) {
 }
 
 const rank = (room) => [...Object.keys(words.TROUBLES), room.health].indexOf(room.health);
-const roomLink = (room) => h("a", { href: words.link(room), dir: "auto" }, words.label(room));
 
 function status(room) {
   if (live.lost) return h("span.tag", icon("unknown"), "Unknown");
   if (room.health in words.TROUBLES) return h("span.tag.bad", icon("warning"), NAMES[room.health]);
+  if (room.clock_error_s) return h("span.tag.caution", icon("warning"), "Wrong clock");
   return room.health === "ok"
     ? h("span.tag.good", icon("free"), NAMES.ok)
     : h("span.tag", icon("unknown"), NAMES[room.health]);
 }
 
 function trouble(room) {
+  const isDown = room.health in words.TROUBLES;
   const minutes = room.since && (Date.parse(live.site.now) - Date.parse(room.since)) / 60_000;
   const since = room.since && `Since ${words.moment(room.since)} (${words.duration(minutes)})`;
   const fix = room.fix.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
@@ -111,8 +113,28 @@ function trouble(room) {
       status(room),
       h("small", [words.floorName(room.floor), room.name && room.room].filter(Boolean).join(" · ")),
     ),
-    h("div", room.health !== "ok" && h("b", words.cause(room)), h("small", since)),
-    h("p", fix),
+    h("div", h("b", isDown ? words.cause(room) : clockError(room)), isDown && h("small", since)),
+    h("div", h("p", fix), !room.listed && room.health === "silent" && retireButton(room)),
+  );
+}
+
+function clockError({ clock_error_s: seconds }) {
+  const size = Math.abs(seconds);
+  const amount = size < 120 ? `${size}\u00a0s` : words.duration(size / 60);
+  return `Its clock is ${amount} ${seconds > 0 ? "fast" : "slow"}`;
+}
+
+/** It asks no question: the history stays, and the room returns if its sensor does. */
+function retireButton(room) {
+  const outcome = h("div");
+  const retire = () =>
+    post("retire", { room: room.room }).catch((error) => fill(outcome, problem(error)));
+  const name = `Retire ${words.label(room)}`;
+  return h(
+    "div.retire",
+    h("button", { "data-key": name, "aria-label": name, onclick: retire }, "Retire"),
+    h("small", "If it is gone for good. Its history stays."),
+    outcome,
   );
 }
 
@@ -156,7 +178,10 @@ function sensorTable(rooms) {
   const amount = (value, digits, unit) =>
     value == null ? "–" : `${value.toFixed(digits)} ${unit}`;
   const columns = {
-    Health: status,
+    Health: (room) => [
+      status(room),
+      !live.lost && room.health === "resting" && h("span.why", words.causeAndSince(room)),
+    ],
     Release: (room) => room.version ?? "–",
     Memory: (room) => amount(room.memory_mb, 0, "MB"),
     Power: (room) => amount(room.power_w, 1, "W"),

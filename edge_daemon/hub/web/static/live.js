@@ -2,17 +2,27 @@
 
 const POLL_MS = 700;
 const BELIEVED_MS = 6000;
+export const RETRY_MS = 3000;
 
 export const live = { site: null, rooms: new Map(), lost: false };
 
-export async function get(path, query = {}, patienceMs = 60_000) {
-  const options = { headers: { "X-Page": "1" }, signal: AbortSignal.timeout(patienceMs) };
-  const response = await fetch(`api/${path}?${new URLSearchParams(query)}`, options).catch(() => {
-    throw new Error("The hub doesn't answer.");
-  });
+export const get = (path, query = {}, patienceMs) =>
+  ask(`${path}?${new URLSearchParams(query)}`, {}, patienceMs);
+
+export const post = (path, body) => ask(path, { method: "POST", body: JSON.stringify(body) });
+
+/** An error has `mayPass` if asking again later may succeed. */
+async function ask(path, options, patienceMs = 60_000) {
+  const [headers, signal] = [{ "X-Page": "1" }, AbortSignal.timeout(patienceMs)];
+  let response, body;
+  try {
+    response = await fetch(`api/${path}`, { ...options, headers, signal });
+    body = await response.json();
+  } catch {
+    throw Object.assign(new Error("The hub doesn't answer."), { mayPass: true });
+  }
   if (response.status === 401) location.replace(`login${location.hash}`);
-  const body = await response.json();
-  if (!response.ok) throw new Error(body.error);
+  if (!response.ok) throw Object.assign(new Error(body.error), { mayPass: response.status >= 500 });
   return body;
 }
 

@@ -1,67 +1,92 @@
-// Now: every room by floor, as free, in use or unknown.
+// Now: every room by floor, as free, in use, just used or unknown.
 
+import * as address from "./address.js";
 import { fill, h, heading, icon, pager, refill } from "./dom.js";
 import { live } from "./live.js";
+import { search } from "./search.js";
+import { drawTile } from "./tile.js";
 import * as words from "./words.js";
 
-const MOST_SEATS_DRAWN = 24;
 const WALL_PX = 1800;
 const MOST_ON_A_WALL = 150;
+const MOST_FLOORS_ACROSS = 4;
 
-export function nowPage(root) {
+export const NOW_CHOICES = {
+  find: address.anything,
+  floor: address.anything,
+  seats: (value) => /^\d+$/.test(value),
+  show: address.oneOf(Object.keys(words.STATES)),
+};
+
+export function nowPage(root, query) {
   const tiles = new Map();
   const floors = h("div.floors");
   const pages = pager(() => update());
-  const search = h("input", {
+  const choices = Object.fromEntries(query);
+  let [order, laidOut, fittedTo] = [[], null, null];
+
+  function choose(name, value) {
+    choices[name] = value;
+    address.keep("now", choices);
+    update();
+  }
+
+  const field = (tag, name, attributes) =>
+    h(tag, {
+      value: choices[name],
+      oninput: ({ target }) => choose(name, target.value),
+      ...attributes,
+    });
+  const floorMenu = field("select", "floor", { "aria-label": "Floor" });
+  const seatMenu = field("select", "seats", { "aria-label": "Seats" });
+  const prompt = "Find a room or floor";
+  const searchBox = field("input", "find", {
     type: "search",
-    placeholder: "Find a room or floor",
-    "aria-label": "Find a room or floor",
-    oninput: () => update(),
+    placeholder: prompt,
+    "aria-label": prompt,
   });
   const filters = Object.entries(words.STATES).map(([state, name]) => {
     const count = h("b");
-    const choose = () => {
-      only = only === state ? null : state;
-      update();
-    };
-    return {
-      state,
-      count,
-      button: h(`button.tally.${state}`, { onclick: choose }, icon(state), count, name),
-    };
+    const toggle = () => choose("show", choices.show === state ? null : state);
+    const button = h(`button.tally.${state}`, { onclick: toggle }, icon(state), count, name);
+    return { state, count, button };
   });
-  let [only, order, laidOut, fittedTo] = [null, [], null, 0];
   const tallies = h(
     "div.tallies",
     { role: "group", "aria-label": "Show only" },
-    filters.map((f) => f.button),
+    filters.map((filter) => filter.button),
   );
   fill(
     root,
-    h("div.top", heading("Now"), tallies, search),
+    h("div.top", heading("Now"), tallies, h("div.finders", floorMenu, seatMenu, searchBox)),
     floors,
     pages.button,
     h(
       "p.note",
-      "Counts are of people who talk. Somebody working in silence can't be heard, so a free room may not be empty.",
+      "The sensor counts people who talk. It also shows that a silent person is there, from sounds such as typing. Somebody who keeps still can go unheard, so a free room may not be empty.",
     ),
   );
 
   function update(reordered) {
-    if (reordered) order = [...live.rooms.values()].sort(byFloorAndName).map((room) => room.room);
-    const wanted = search.value.trim().toLowerCase();
-    const matches = (room) =>
-      [room.room, room.name, words.floorName(room.floor)].some((text) =>
-        text?.toLowerCase().includes(wanted),
-      );
-    const found = order.map((id) => live.rooms.get(id)).filter((room) => !wanted || matches(room));
-    for (const { state, count, button } of filters) {
-      count.textContent = found
-        .filter((room) => words.stateOf(room) === state)
-        .length.toLocaleString("en");
-      button.setAttribute("aria-pressed", only === state);
+    if (reordered) {
+      const rooms = [...live.rooms.values()].sort(byFloorAndName);
+      order = rooms.map((room) => room.room);
+      const sizes = rooms.map((room) => room.capacity).sort((a, b) => a - b);
+      const floorIds = rooms.map((room) => room.floor);
+      fillMenu(floorMenu, "All floors", floorIds, choices.floor, words.floorName);
+      fillMenu(seatMenu, "Any size", sizes, choices.seats, (seats) => `${seats}+ seats`);
     }
-    const shown = pages.take(found.filter((room) => !only || words.stateOf(room) === only));
+    const suitable = order
+      .map((id) => live.rooms.get(id))
+      .filter((room) => !choices.floor || room.floor === choices.floor)
+      .filter((room) => !choices.seats || room.capacity >= Number(choices.seats));
+    const found = search(suitable, choices.find);
+    const inState = (state) => found.filter((room) => words.stateOf(room) === state);
+    for (const { state, count, button } of filters) {
+      count.textContent = inState(state).length.toLocaleString("en");
+      button.setAttribute("aria-pressed", choices.show === state);
+    }
+    const shown = pages.take(choices.show ? inState(choices.show) : found);
     for (const room of shown) {
       if (!tiles.has(room.room)) tiles.set(room.room, h("a", { href: words.link(room) }));
       drawTile(tiles.get(room.room), room);
@@ -69,19 +94,24 @@ export function nowPage(root) {
     const layout = JSON.stringify(shown.map((room) => room.room));
     if (reordered || layout !== laidOut) layOut(shown);
     laidOut = layout;
-    if (reordered || fittedTo !== innerWidth * innerHeight) fitWall();
+    if (fittedTo !== sizeOfPage()) fitWall(shown.length);
+    fittedTo = sizeOfPage();
   }
 
-  /** Nobody scrolls a wall screen, so its tiles take the largest size at which all show. */
-  function fitWall() {
-    fittedTo = innerWidth * innerHeight;
-    if (innerWidth >= WALL_PX && order.length <= MOST_ON_A_WALL) {
-      for (let percent = 130; percent >= 55; percent -= 5) {
-        floors.style.zoom = percent / 100;
-        if (document.documentElement.scrollHeight <= innerHeight) return;
+  const sizeOfPage = () => [innerWidth, innerHeight, document.body.offsetHeight].join();
+
+  /** Nobody scrolls a wall screen, so floors stand side by side if that makes the tiles larger. */
+  function fitWall(rooms) {
+    if (innerWidth >= WALL_PX && rooms <= MOST_ON_A_WALL) {
+      const mostAcross = Math.min(MOST_FLOORS_ACROSS, floors.childElementCount);
+      for (let percent = 130; percent >= 50; percent -= 5) {
+        for (let across = 1; across <= mostAcross; across++) {
+          Object.assign(floors.style, { zoom: percent / 100, columnCount: across });
+          if (document.documentElement.scrollHeight <= innerHeight) return;
+        }
       }
     }
-    floors.style.zoom = 1;
+    Object.assign(floors.style, { zoom: 1, columnCount: "auto" });
   }
 
   function layOut(rooms) {
@@ -95,69 +125,19 @@ export function nowPage(root) {
       ? "No room matches."
       : "No sensor has reported yet. Rooms appear here as they do.";
     refill(floors, sections.length ? sections : h("p.card.empty", nothing));
+    fittedTo = null;
   }
 
   return update;
 }
 
-const drawn = new WeakMap();
-
-export function drawTile(tile, room) {
-  const state = words.stateOf(room);
-  const facts = [
-    state,
-    words.label(room),
-    room.capacity,
-    detail(room, state),
-    room.participants,
-    room.participants_high,
-  ];
-  if (drawn.get(tile) === JSON.stringify(facts)) return;
-  drawn.set(tile, JSON.stringify(facts));
-  tile.className = `tile ${state}`;
-  fill(
-    tile,
-    h(
-      "span.name",
-      h("b", { dir: "auto", title: words.label(room) }, words.label(room)),
-      " ",
-      h("small", words.seats(room)),
-    ),
-    h(
-      "span.state",
-      icon(state),
-      words.STATES[state],
-      " ",
-      state === "used" && h("b.people", words.people(room.participants)),
-    ),
-    h("span.detail", detail(room, state)),
-    state === "used" && seatRow(room),
-  );
-}
-
-function detail(room, state) {
-  if (state === "unknown") return words.cause(room);
-  const quiet = room.silent_minutes > 0 && `quiet ${words.duration(room.silent_minutes)}`;
-  if (state === "free") return quiet ? `No talk for ${words.duration(room.silent_minutes)}` : "";
-  const range = words.range(room);
-  const people = range
-    ? `${range} people`
-    : room.participants === 1
-      ? "1 person"
-      : `${words.people(room.participants)} people`;
-  return [people, room.motion && quiet ? "moving" : quiet].filter(Boolean).join(" · ");
-}
-
-/** A mark for each seat: taken, perhaps taken, or empty. */
-function seatRow({ capacity, participants, participants_high: high }) {
-  if (!capacity || capacity > MOST_SEATS_DRAWN) return null;
-  const kind = (seat) =>
-    seat < participants ? "i.taken" : seat < (high ?? capacity) ? "i.maybe" : "i";
-  return h(
-    "span.seats",
-    { "aria-hidden": "true" },
-    Array.from({ length: capacity }, (_, seat) => h(kind(seat))),
-  );
+/** Offers each value once, and what the address chose even if no room has it. */
+function fillMenu(menu, all, values, chosen, name) {
+  const offered = [...new Set([...values, chosen].filter(Boolean).map(String))];
+  const options = offered.map((value) => h("option", { value }, name(value)));
+  fill(menu, h("option", { value: "" }, all), options);
+  menu.value = chosen ?? "";
+  menu.hidden = !offered.length;
 }
 
 function height(floor) {

@@ -1,192 +1,124 @@
-// One room: its state, a day's timeline, and its usual week.
+// One room: its state, its last seven days, a day's timeline, and its usual week.
 
-import { figure, fill, h, heading, icon, problem, refill } from "./dom.js";
-import { get, live } from "./live.js";
-import { drawTile } from "./now.js";
-import { verdicts } from "./use.js";
+import * as address from "./address.js";
+import { figure, fill, h, heading, icon, problem } from "./dom.js";
+import { RETRY_MS, get, live } from "./live.js";
+import { ALL_HOURS } from "./period.js";
+import { drawTile } from "./tile.js";
+import { heatMap, timeline } from "./timeline.js";
+import { verdicts } from "./verdicts.js";
 import * as words from "./words.js";
 
 const RELOAD_MS = 20_000;
-const QUARTER_MS = 900_000;
+
+export const ROOM_CHOICES = { room: address.anything, date: address.anything };
 
 export function roomPage(root, query) {
   const id = query.get("room") ?? "";
-  const known = live.rooms.get(id) ?? { room: id };
   const [tile, figures, findings] = [h("div"), h("dl.figures"), h("p.findings")];
-  const [dayCard, weekCard] = [h("section.card"), h("section.card")];
-  const title = heading(words.label(known), words.place(known));
-  title.append(findings);
-  let [date, loadedAt] = [null, 0];
+  const [dayName, day, weekCard] = [h("h2"), h("div.day"), h("section.card")];
+  const title = h("div");
+  // No date means today, whichever day that becomes.
+  let [date, dueAt, latest] = [query.get("date") || null, 0, null];
+  const picker = h("input", {
+    type: "date",
+    "aria-label": "Date",
+    // While a year is being typed, the date is out of range.
+    min: "2000-01-01",
+    onchange: () => picker.value && !picker.validity.rangeUnderflow && choose(picker.value),
+  });
+  const step = (days, name, text) => {
+    const go = () => choose(words.addDays(picker.value || live.site.today, days));
+    return h("button", { "aria-label": text, onclick: go }, icon(name));
+  };
+  const [before, after] = [step(-1, "back", "Day before"), step(1, "next", "Day after")];
+  const name = (room) => {
+    fill(title, heading(words.label(room), words.place(room)), findings);
+  };
+  name(live.rooms.get(id) ?? { room: id });
   fill(
     root,
-    h("a.back", { href: "#/now" }, icon("back"), "All rooms"),
+    h("a.back", { href: address.linkBack("now") }, icon("back"), "All rooms"),
     h("div.top", title, tile),
     figures,
-    dayCard,
+    h("section.card", h("div.spread", dayName, h("div.steps", before, picker, after)), day),
     weekCard,
   );
 
-  async function load() {
-    loadedAt = Date.now();
-    const { today } = live.site;
-    const asked = date;
-    try {
-      const [history, use] = await Promise.all([
-        get("history", { room: id, date: date ?? today }),
-        get("use", { room: id }),
-      ]);
-      if (asked !== date) return;
-      refill(dayCard, dayHeader(history.date, today), timeline(history.quarters));
-      fill(
-        weekCard,
-        h("h2", "A usual week"),
-        h("p.note", "The percentage of each hour in use, over the last four weeks."),
-        heatMap(history.heat_map),
-      );
-      fill(
-        figures,
-        use.rooms.map((room) => summary(room, use)),
-      );
-      fill(findings, use.rooms.map(verdicts));
-    } catch (error) {
-      fill(dayCard, problem(error));
-    }
+  function choose(chosen) {
+    date = chosen < live.site.today ? chosen : null;
+    picker.value = date ?? live.site.today;
+    address.keep("room", { room: id, date });
+    load();
   }
 
-  function dayHeader(shown, today) {
-    const step = (days, name, text) => {
-      const go = () => {
-        const next = words.addDays(shown, days);
-        date = next < today ? next : null;
-        load();
-      };
-      const atEnd = days > 0 && shown >= today;
-      return h(
-        "button",
-        { "data-key": name, "aria-label": text, "aria-disabled": String(atEnd), onclick: go },
-        icon(name),
-      );
-    };
-    return h(
-      "div.spread",
-      h("h2", shown === today ? "Today" : words.day(shown)),
-      h("div.steps", step(-1, "back", "Day before"), step(1, "next", "Day after")),
+  async function load() {
+    const { today } = live.site;
+    const answers = Promise.all([
+      get("history", { room: id, date: date ?? today }),
+      get("use", { room: id, ...ALL_HOURS }),
+      get("use", { room: id }),
+    ]);
+    [latest, dueAt] = [answers, Date.now() + RELOAD_MS];
+    const answer = await answers.catch((error) => error);
+    if (latest !== answers) return;
+    if (answer instanceof Error) {
+      if (answer.mayPass) dueAt = Date.now() + RETRY_MS;
+      return fill(day, problem(answer));
+    }
+    const [history, always, working] = answer;
+    if (picker !== document.activeElement) picker.value = history.date;
+    picker.max = today;
+    after.setAttribute("aria-disabled", history.date >= today);
+    fill(dayName, history.date === today ? "Today" : words.day(history.date));
+    fill(day, timeline(history.quarters));
+    fill(
+      weekCard,
+      h("h2", "A usual week"),
+      h("p.note", "The percentage of each hour in use, over the last four weeks."),
+      heatMap(history),
     );
+    const [[week], [workingWeek]] = [always.rooms, working.rooms];
+    if (week && !live.rooms.has(id)) name(week);
+    fill(figures, week && summary(week, workingWeek));
+    fill(findings, workingWeek && tags(week, workingWeek));
   }
 
   return () => {
     tile.hidden = !live.rooms.has(id);
     if (!tile.hidden) drawTile(tile, live.rooms.get(id));
-    if (Date.now() - loadedAt > RELOAD_MS) load();
+    if (Date.now() >= dueAt) load();
   };
 }
 
-function summary(room, use) {
-  const high = room.peak_group && `perhaps up to ${room.peak_group_high ?? "10+"}`;
+/** Verdicts are about working hours, so they say little of a room that is used at other times. */
+function tags(week, workingWeek) {
+  const [all, working] = [week.hours_in_use, workingWeek.hours_in_use ?? 0];
+  if (all - working > Math.max(working, 1))
+    return h("span.tag", "Used mostly outside working hours");
+  return verdicts(workingWeek, " in working hours");
+}
+
+function summary(week, workingWeek) {
+  const working = workingWeek?.hours_in_use;
+  const typical = week.at_least ? "at least, by one microphone" : null;
+  const largest = typical ?? `perhaps up to ${week.peak_group_high ?? "10+"}`;
   return [
     figure(
       "In use, last 7 days",
-      words.hours(room.hours_in_use),
-      room.share_in_use != null && `${words.percent(room.share_in_use)} of time heard`,
+      words.hours(week.hours_in_use),
+      working != null && `${words.hours(working)} in working hours`,
     ),
     figure(
       "Typical group",
-      words.group(room.typical_group),
-      room.capacity && `in ${words.seats(room)}`,
+      words.group(week.typical_group, week.at_least),
+      typical ?? (week.capacity && `in ${words.seats(week)}`),
     ),
-    figure("Largest group", words.group(room.peak_group), high),
-    figure("Time heard", words.percent(room.share_heard), `Mon–Fri, ${use.start}–${use.end}`),
-  ];
-}
-
-const clock = (quarter) => quarter.start.slice(11, 16);
-
-function kindOf(quarter) {
-  if (quarter.in_use_s) return "used";
-  if (quarter.heard_s) return "free";
-  return Date.parse(quarter.start) + QUARTER_MS > Date.parse(live.site.now) ? "later" : "unknown";
-}
-
-function timeline(quarters) {
-  const high = (quarter) => (quarter.peak ? (quarter.peak_high ?? 10) : 0);
-  const top = 2 * Math.ceil(Math.max(4, ...quarters.map(high)) / 2);
-  const columns = quarters.map((quarter) => {
-    const kind = kindOf(quarter);
-    const [hour, minute] = clock(quarter).split(":");
-    const tick =
-      minute === "00" && hour % 3 === 0 && h(hour % 6 ? "span.minor" : "span", clock(quarter));
-    const title =
-      kind === "used" &&
-      `${clock(quarter)}: ${Math.round(quarter.in_use_s / 60)} min in use, about ${Math.round(quarter.group)} talking`;
-    const bars = kind === "used" && [
-      h("i.high", { "--size": high(quarter) / top }),
-      h("i", { "--size": quarter.group / top }),
-    ];
-    return h(`div.${kind}`, { title }, bars, tick);
-  });
-  const key = (kind, text) => h("span", h(`i.${kind}`), text);
-  return [
-    h(
-      "div.timeline",
-      { "aria-hidden": "true" },
-      h(
-        "div.scale",
-        [top, top / 2, 0].map((n) => h("span", words.people(n))),
-      ),
-      h("div.columns", columns),
+    figure(
+      "Largest group",
+      words.group(week.peak_group, week.at_least),
+      week.peak_group && largest,
     ),
-    h(
-      "p.legend",
-      { "aria-hidden": "true" },
-      key("used", "People talking"),
-      key("high", "High end of the range"),
-      key("unknown", "Not heard"),
-    ),
-    spells(quarters),
-  ];
-}
-
-/** The timeline in words: each run of quarters in use, or not heard. */
-function spells(quarters) {
-  const runs = [];
-  quarters.forEach((quarter, at) => {
-    const kind = kindOf(quarter);
-    if (runs.at(-1)?.kind !== kind) runs.push({ kind, begin: clock(quarter), seconds: 0, peak: 0 });
-    const run = runs.at(-1);
-    run.end = quarters[at + 1] ? clock(quarters[at + 1]) : "24:00";
-    run.seconds += quarter.in_use_s;
-    run.peak = Math.max(run.peak, quarter.peak);
-  });
-  const told = runs.filter((run) => run.kind === "used" || run.kind === "unknown");
-  if (!told.length) return h("p.note", "No use was heard.");
-  const text = (run) =>
-    run.kind === "used"
-      ? `${run.seconds < 7200 ? words.duration(run.seconds / 60) : words.hours(run.seconds / 3600)} in use, up to ${words.people(run.peak)} talking`
-      : "not heard";
-  return h(
-    "ul.spells",
-    told.map((run) => h("li", icon(run.kind), h("b", `${run.begin}–${run.end}`), " ", text(run))),
-  );
-}
-
-function heatMap(days) {
-  const cell = (share) => {
-    if (share == null) return h("td.unknown", h("span.unseen", "not heard"));
-    const value = Math.round(100 * share);
-    return h(`td.heat${Math.ceil(value / 20)}`, value || h("span.unseen", "0"));
-  };
-  const hours = days[0].map((_, hour) => h("th", { scope: "col" }, String(hour).padStart(2, "0")));
-  const rows = days.map((shares, at) =>
-    h("tr", h("th", { scope: "row" }, words.WEEKDAYS[at]), shares.map(cell)),
-  );
-  return [
-    h("table.heat", h("tbody", h("tr", h("th", h("span.unseen", "Hour")), hours), rows)),
-    h(
-      "p.legend",
-      { "aria-hidden": "true" },
-      h("span", h("i.heat0"), "Not used"),
-      h("span", h("i.heat4"), "Often used"),
-      h("span", h("i.unknown"), "Not heard"),
-    ),
+    figure("Time heard", words.percent(week.share_heard), "of all hours, day and night"),
   ];
 }

@@ -1,212 +1,203 @@
 // Use: how each room was used over any dates and hours, and which deserve a second look.
 
+import * as address from "./address.js";
 import { figure, fill, h, heading, icon, pager, problem, refill } from "./dom.js";
-import { get, live } from "./live.js";
+import { RETRY_MS, get, live } from "./live.js";
+import { PERIOD_CHOICES, hoursCovered, periodForm } from "./period.js";
+import { roomLink } from "./tile.js";
+import { VERDICTS, verdicts } from "./verdicts.js";
 import * as words from "./words.js";
 
 const MOST_FINDINGS = 6;
-const SHORT_NAMES = {
-  "Typical group": "Typical",
-  "Largest group": "Largest",
-  "Time heard": "Heard",
-};
-// Each column's name, what it sorts by, and its cell.
-const COLUMNS = [
-  [
-    "Room",
-    words.label,
-    (room) => [
-      h("a", { href: words.link(room), dir: "auto" }, words.label(room)),
-      h("small", words.floorName(room.floor)),
-      verdicts(room),
-    ],
-  ],
-  [
-    "Share in use",
-    (room) => room.share_in_use,
-    (room) =>
+const FIRST_SORT = "-share";
+// By the name that sorts by them in the address. On a phone, a cell has the short name.
+const COLUMNS = {
+  room: {
+    name: "Room",
+    value: words.label,
+    cell: (room) => [roomLink(room), h("small", words.floorName(room.floor)), verdicts(room)],
+  },
+  share: {
+    name: "Share in use",
+    value: (room) => room.share_in_use,
+    cell: (room) =>
       h(
         "span.meter",
         h("span", h("i", { "--size": room.share_in_use ?? 0 })),
         words.percent(room.share_in_use),
       ),
-  ],
-  ["In use", (room) => room.hours_in_use, (room) => words.hours(room.hours_in_use)],
-  ["Typical group", (room) => room.typical_group, (room) => words.group(room.typical_group)],
-  [
-    "Largest group",
-    (room) => room.peak_group,
-    (room) => [
-      words.group(room.peak_group),
-      h("small", room.peak_group && room.peak_group < 10 && `(${room.peak_group_high ?? "10+"})`),
-    ],
-  ],
-  ["Seats", (room) => room.capacity, (room) => room.capacity ?? "–"],
-  ["Time heard", (room) => room.share_heard, (room) => words.percent(room.share_heard)],
+  },
+  hours: {
+    name: "In use",
+    value: (room) => room.hours_in_use,
+    cell: (room) => words.hours(room.hours_in_use),
+  },
+  typical: {
+    name: "Typical group",
+    short: "Typical",
+    value: (room) => room.typical_group,
+    cell: (room) => group(room, room.typical_group),
+  },
+  largest: {
+    name: "Largest group",
+    short: "Largest",
+    value: (room) => room.peak_group,
+    cell: (room) => {
+      const hasRange = room.peak_group && room.peak_group < 10 && !room.at_least;
+      const high = h("small", hasRange && `(${room.peak_group_high ?? "10+"})`);
+      return [group(room, room.peak_group), high];
+    },
+  },
+  seats: { name: "Seats", value: (room) => room.capacity, cell: (room) => room.capacity ?? "–" },
+  heard: {
+    name: "Time heard",
+    short: "Heard",
+    value: (room) => room.share_heard,
+    cell: (room) => words.percent(room.share_heard),
+  },
+};
+
+export const USE_CHOICES = {
+  // The hub checks these.
+  ...Object.fromEntries(PERIOD_CHOICES.map((name) => [name, address.anything])),
+  sort: address.oneOf(Object.keys(COLUMNS).flatMap((name) => [name, `-${name}`])),
+  verdict: address.oneOf(Object.keys(VERDICTS)),
+};
+
+const group = (room, count) => [
+  room.at_least && count && h("span.at-least", "at least "),
+  room.at_least && count ? count : words.group(count),
 ];
 
-export function verdicts(room) {
-  return [
-    room.too_big && h("span.tag.caution", "Too big"),
-    room.rarely_used && h("span.tag.caution", "Rarely used"),
-    room.includes_hold && h("span.tag", "Hours include the wait to turn free"),
-    room.rarely_used == null && h("span.tag", "Too little heard"),
-  ];
-}
-
 export function usePage(root, query) {
-  const { today, working_hours: hours, time_zone: zone } = live.site;
-  const monday = words.addDays(today, -((new Date(today).getUTCDay() + 6) % 7));
-  const presets = [
-    ["Last 7 days", words.addDays(today, -6), today],
-    ["Last week", words.addDays(monday, -7), words.addDays(monday, -1)],
-    ["Last 30 days", words.addDays(today, -29), today],
-  ].map(([name, from, to]) => {
-    const choose = () => {
-      [fields.from.value, fields.to.value] = [from, to];
-      load();
-    };
-    return { from, to, button: h("button", { type: "button", onclick: choose }, name) };
+  // The address goes to the hub as it is, and the form then shows how the hub read it.
+  let period = Object.fromEntries([...query].filter(([name]) => PERIOD_CHOICES.includes(name)));
+  let [rooms, sort, latest, retryAt] = [[], query.get("sort") || FIRST_SORT, null, Infinity];
+  let formShowsPeriod = false;
+  const chooser = periodForm((chosen) => {
+    [period, formShowsPeriod] = [chosen, true];
+    remember();
+    load();
   });
-  const asked = {
-    from: presets[0].from,
-    to: today,
-    ...hours,
-    days: "1,2,3,4,5",
-    ...Object.fromEntries(query),
-  };
-  const fields = {
-    from: h("input", { type: "date", value: asked.from }),
-    to: h("input", { type: "date", value: asked.to }),
-    start: quarterMenu(asked.start, 0),
-    end: quarterMenu(asked.end === "00:00" ? "24:00" : asked.end, 1),
-  };
-  const days = words.WEEKDAYS.map((_, at) =>
-    h("input", { type: "checkbox", value: at + 1, checked: asked.days.includes(at + 1) }),
-  );
-  const download = h("a.button", { download: "" }, icon("download"), "Export CSV");
+  const download = h("a.button", { download: "", hidden: "" }, icon("download"), "Export CSV");
   const [results, table] = [h("div.page"), h("table.rows")];
+  const noRows = h("p.note", "No room matches.");
   const pages = pager(drawTable, 100);
-  let [rooms, sortedBy, descending, latest] = [[], 1, true, null];
+  const verdict = h(
+    "select",
+    { "aria-label": "Verdict", onchange: () => listOnly(verdict.value) },
+    h("option", { value: "" }, "All rooms"),
+    Object.entries(VERDICTS).map(([value, [name]]) => h("option", { value }, name)),
+  );
+  verdict.value = query.get("verdict") ?? "";
+  const everyRoom = h(
+    "section.card",
+    h("div.spread", h("h2", "Every room"), verdict),
+    table,
+    noRows,
+    pages.button,
+  );
+  const subtitle = `Groups leave out silent people. Times are ${live.site.time_zone}.`;
   fill(
     root,
-    h(
-      "div.top.spread",
-      heading("Use", `Counts leave out silent people. Times are ${zone}.`),
-      download,
-    ),
-    h(
-      "form.card.period",
-      { onchange: load, onsubmit: (event) => event.preventDefault() },
-      h(
-        "div.segments",
-        { role: "group", "aria-label": "Dates" },
-        presets.map((preset) => preset.button),
-      ),
-      h("div.pair", h("label", "From", fields.from), h("label", "To", fields.to)),
-      h("div.pair", h("label", "Day starts", fields.start), h("label", "Day ends", fields.end)),
-      h(
-        "div.segments",
-        { role: "group", "aria-label": "Days" },
-        days.map((box, at) => h("label", box, words.WEEKDAYS[at])),
-      ),
-    ),
+    h("div.top.spread", heading("Use", subtitle), download),
+    chooser.form,
     results,
-    h(
-      "section.card.explained",
-      h("h2", "Reading these figures"),
-      h(
-        "p",
-        h("b", "Silent people are not counted. "),
-        "A lecture to thirty reads as one, and somebody working quietly reads as no use, unless the room has a motion sensor. So hours and groups are a floor: visit a room before you shrink or close it.",
-      ),
-      h(
-        "p",
-        h("b", "In use "),
-        "is time with talk or motion in the last minute. Time that no sensor heard is left out, never counted as empty. A room is judged only if half of the hours were heard.",
-      ),
-      h(
-        "p",
-        h("b", "Rarely used "),
-        "is under 10% of the time heard. ",
-        h("b", "Too big "),
-        "means that no group filled over half of the seats, and nor did the high end of the range for nine tenths of the time in use. The highest that the range went is in brackets.",
-      ),
-    ),
+    explanation(),
   );
 
+  function remember() {
+    address.keep("use", { ...period, sort: sort !== FIRST_SORT && sort, verdict: verdict.value });
+  }
+
+  function listOnly(name) {
+    verdict.value = name;
+    remember();
+    drawTable();
+    verdict.focus();
+  }
+
   async function load() {
-    const chosen = Object.fromEntries(
-      Object.entries(fields).map(([name, field]) => [name, field.value]),
-    );
-    chosen.days = days
-      .filter((box) => box.checked)
-      .map((box) => box.value)
-      .join();
-    latest = chosen;
-    history.replaceState(null, "", `#/use?${new URLSearchParams(chosen)}`);
-    download.href = `api/use.csv?${new URLSearchParams(chosen)}`;
-    for (const { from, to, button } of presets)
-      button.setAttribute("aria-pressed", from === chosen.from && to === chosen.to);
-    results.setAttribute("aria-busy", true);
-    const report = await get("use", chosen).catch((error) => error);
-    if (latest !== chosen) return;
+    const answer = get("use", period);
+    // While it only tries again, the error stays as it is.
+    results.setAttribute("aria-busy", retryAt === Infinity);
+    [latest, retryAt] = [answer, Infinity];
+    const report = await answer.catch((error) => error);
+    if (latest !== answer) return;
     results.setAttribute("aria-busy", false);
     download.hidden = report instanceof Error;
-    if (report instanceof Error) return fill(results, problem(report));
+    if (report instanceof Error) {
+      if (report.mayPass) retryAt = Date.now() + RETRY_MS;
+      return fill(results, problem(report));
+    }
+    if (!formShowsPeriod) chooser.show(report);
+    download.href = `api/use.csv?${new URLSearchParams(period)}`;
     rooms = report.rooms;
-    fill(
-      results,
-      totals(report),
-      findings(rooms),
-      h("section.card", h("h2", "Every room"), table, pages.button),
-    );
+    fill(results, totals(report), findings(report, listOnly), everyRoom);
     drawTable();
   }
 
   function drawTable() {
-    const key = COLUMNS[sortedBy][1];
-    const order = sortedBy
-      ? (a, b) => (key(a) ?? -1) - (key(b) ?? -1)
-      : (a, b) => words.compare(key(a), key(b));
-    rooms.sort((a, b) => (descending ? order(b, a) : order(a, b)));
-    const header = COLUMNS.map(([name], at) => {
-      const sort = () => {
-        [sortedBy, descending] = [at, at === sortedBy ? !descending : at > 0];
+    const [descending, sortedBy] = [sort.startsWith("-"), sort.replace("-", "")];
+    const { value } = COLUMNS[sortedBy];
+    const order =
+      sortedBy === "room"
+        ? (a, b) => words.compare(value(a), value(b))
+        : (a, b) => (value(a) ?? -1) - (value(b) ?? -1);
+    const listed = rooms.filter(VERDICTS[verdict.value]?.[1] ?? Boolean);
+    listed.sort((a, b) => (descending ? order(b, a) : order(a, b)));
+    const header = Object.entries(COLUMNS).map(([key, { name }]) => {
+      const choose = () => {
+        const downwards = key === sortedBy ? !descending : key !== "room";
+        sort = downwards ? `-${key}` : key;
+        remember();
         drawTable();
       };
-      const direction = at === sortedBy && (descending ? "descending" : "ascending");
+      const direction = key === sortedBy && (descending ? "descending" : "ascending");
       return h(
         "th",
         { scope: "col", "aria-sort": direction },
-        h("button", { "data-key": name, onclick: sort }, name),
+        h("button", { "data-key": name, onclick: choose }, name),
       );
     });
     const row = (room) =>
       h(
         "tr",
-        COLUMNS.map(([name, , cell], at) =>
+        Object.values(COLUMNS).map(({ name, short, cell }, at) =>
           at
-            ? h("td", { "data-label": SHORT_NAMES[name] ?? name }, cell(room))
+            ? h("td", { "data-label": short ?? name }, cell(room))
             : h("th", { scope: "row" }, cell(room)),
         ),
       );
-    refill(table, h("thead", h("tr", header)), h("tbody", pages.take(rooms).map(row)));
+    noRows.hidden = listed.length > 0;
+    refill(table, h("thead", h("tr", header)), h("tbody", pages.take(listed).map(row)));
   }
 
   load();
-  return () => {};
+  return () => Date.now() >= retryAt && load();
 }
 
-function quarterMenu(chosen, first) {
-  const times = Array.from({ length: 96 }, (_, at) =>
-    [Math.floor((at + first) / 4), ((at + first) % 4) * 15]
-      .map((n) => String(n).padStart(2, "0"))
-      .join(":"),
-  );
+function explanation() {
   return h(
-    "select",
-    times.map((time) => h("option", { selected: time === chosen }, time)),
+    "section.card.explained",
+    h("h2", "Reading these figures"),
+    h(
+      "p",
+      h("b", "Silent people are not counted. "),
+      "A lecture to thirty reads as one. One microphone can't size a group, so its figures say “at least”. Visit a room before you shrink or close it.",
+    ),
+    h(
+      "p",
+      h("b", "In use "),
+      "is time with talk, quiet work or motion. Time that no sensor heard is left out, never counted as empty. A room is judged only if half of the hours were heard.",
+    ),
+    h(
+      "p",
+      h("b", "Rarely used "),
+      "is under 10% of the time heard. ",
+      h("b", "Too big "),
+      "means that no group filled over half of the seats, and nor did the high end of the range for nine tenths of the time in use. The highest that the range went is in brackets.",
+    ),
   );
 }
 
@@ -217,7 +208,7 @@ function totals({ rooms, hours }) {
     "dl.figures",
     figure(
       "Rooms used",
-      rooms.filter((room) => room.typical_group).length.toLocaleString("en"),
+      rooms.filter((room) => room.typical_group || room.hours_in_use).length.toLocaleString("en"),
       `of ${words.plural(rooms.filter((room) => room.hours_in_use != null).length, "room")} heard`,
     ),
     figure("Hours in use", words.hours(heard ? used : null), "in all rooms together"),
@@ -230,29 +221,20 @@ function totals({ rooms, hours }) {
   );
 }
 
-function findings(rooms) {
-  const list = (title, found, evidence, none) =>
-    h(
+function findings(report, listOnly) {
+  const { rooms } = report;
+  const list = (verdict, found, evidence, none) => {
+    const item = (room) => h("li", roomLink(room), " ", h("span", evidence(room)));
+    const count = found.length > 0 && h("span.count", found.length);
+    const listAll = () => listOnly(verdict);
+    return h(
       "section.card",
-      h("h2", title, " ", found.length > 0 && h("span.count", found.length)),
-      found.length
-        ? h(
-            "ul.found",
-            found
-              .slice(0, MOST_FINDINGS)
-              .map((room) =>
-                h(
-                  "li",
-                  h("a", { href: words.link(room), dir: "auto" }, words.label(room)),
-                  " ",
-                  h("span", evidence(room)),
-                ),
-              ),
-          )
-        : h("p.note", none),
+      h("div.spread", h("h2", VERDICTS[verdict][0], " ", count), h("small", hoursCovered(report))),
+      found.length ? h("ul.found", found.slice(0, MOST_FINDINGS).map(item)) : h("p.note", none),
       found.length > MOST_FINDINGS &&
-        h("p.note", `${found.length - MOST_FINDINGS} more are marked in the table.`),
+        h("button.more", { onclick: listAll }, `List all ${found.length}`),
     );
+  };
   const rare = rooms
     .filter((room) => room.rarely_used)
     .sort((a, b) => a.share_in_use - b.share_in_use);
@@ -264,17 +246,17 @@ function findings(rooms) {
   return h(
     "div.halves",
     list(
-      "Rarely used",
+      "rarely_used",
       rare,
       (room) =>
         `${words.hours(room.hours_in_use)} in use, ${words.percent(room.share_in_use)} of the time`,
       judged("rarely_used", "Too little was heard to say."),
     ),
     list(
-      "Too big",
+      "too_big",
       big,
       (room) => `${words.seats(room)}, usually for ${room.usual_high} or fewer`,
-      judged("too_big", "This needs a room's capacity, and an hour of its use."),
+      judged("too_big", "No room's size can be judged. The table says why."),
     ),
   );
 }

@@ -2,10 +2,12 @@
 
 import { live } from "./live.js";
 
-export const STATES = { free: "Free", used: "In use", unknown: "Unknown" };
+export const STATES = { free: "Free", used: "In use", held: "Just used", unknown: "Unknown" };
 export const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 export const TROUBLES = { deaf: "Deaf", silent: "Silent", never_seen: "Never seen" };
 const TEN_OR_MORE = 10;
+// The shares at which a report's verdicts change, in percent.
+const THRESHOLDS = [10, 50];
 const REASONS = {
   no_microphone: "No microphone",
   no_signal: "Microphone gives no sound",
@@ -26,8 +28,17 @@ export const link = (room) => `#/room?${new URLSearchParams({ room: room.room })
 export const plural = (count, one, many = `${one}s`) =>
   `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
 export const people = (count) => (count === TEN_OR_MORE ? "10+" : String(count));
-export const percent = (share) => (share == null ? "–" : `${Math.round(100 * share)}%`);
-export const group = (count) => (count ? people(count) : "–");
+export const persons = (count) => plural(count, "person", "people");
+export function group(count, atLeast = false) {
+  if (!count) return "–";
+  return atLeast ? `${count}+` : people(count);
+}
+/** A share just under a threshold keeps its decimal, so that it agrees with the verdict. */
+export function percent(share) {
+  if (share == null) return "–";
+  const [whole, tenths] = [Math.round(100 * share), Math.floor(1000 * share + 1e-6)];
+  return THRESHOLDS.includes(whole) && tenths < 10 * whole ? `${tenths / 10}%` : `${whole}%`;
+}
 export function hours(value) {
   if (value == null) return "–";
   return `${value < 100 ? value.toFixed(1) : Math.round(value).toLocaleString("en")} h`;
@@ -38,7 +49,8 @@ export const place = (room) => [floorName(room.floor), seats(room)].filter(Boole
 
 export function stateOf(room) {
   if (live.lost || room.occupied == null) return "unknown";
-  return room.occupied ? "used" : "free";
+  if (!room.occupied) return "free";
+  return room.in_use ? "used" : "held";
 }
 
 export function range(room) {
@@ -50,10 +62,20 @@ export function range(room) {
 export function cause(room) {
   if (live.lost) return "No word from the hub";
   if (!live.site.connected) return "No word from the broker";
+  if (!live.site.hears_sensors) return "No word from any sensor";
   if (room.summaries_only) return "Sends no live state";
   if (room.reason) return Object.hasOwn(REASONS, room.reason) ? REASONS[room.reason] : room.reason;
   return HEALTHS[room.health];
 }
+
+/** The same, and since when if the room is resting. */
+export function causeAndSince(room) {
+  if (live.lost || room.health !== "resting") return cause(room);
+  return `${cause(room)}, since ${moment(room.since)}`;
+}
+
+export const timeSpent = (seconds) =>
+  seconds < 7200 ? duration(seconds / 60) : hours(seconds / 3600);
 
 export function duration(minutes) {
   if (minutes < 120) return `${Math.max(Math.round(minutes), 1)}\u00a0min`;
