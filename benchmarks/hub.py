@@ -23,8 +23,9 @@ from playwright.sync_api import sync_playwright
 from sqlalchemy import create_engine, text
 
 from edge_daemon.config.hub import HistorySettings
-from edge_daemon.hub.history.quarters import Figures, Part
-from edge_daemon.hub.history.store import History, StoredRoom
+from edge_daemon.hub.history.quarters import Account, Figures, Part
+from edge_daemon.hub.history.store import History
+from edge_daemon.hub.history.stored_room import StoredRoom
 from tests.rig.broker import Mosquitto, free_port
 from tests.rig.hub import HubProcess, PostgreSql, greeting, publish, state, write_hub_config
 from tests.rig.waiting import wait_for
@@ -153,6 +154,7 @@ def live(bench, laps):
     }
     hub.stop()
     history = History(HistorySettings(bench.database), "hq")
+    history.database.open()
     starts = range(int(began) // 900 * 900, int(time.time()) + 1, 900)
     heard_s = sum(int(quarter[1].sum()) for quarter in history.of_site(starts))
     return result | {"seconds_not_stored": (laps - 1) * INTERVAL_S * size - heard_s}
@@ -161,6 +163,10 @@ def live(bench, laps):
 def year(bench):
     rows = store_a_year(bench)
     bench.start_hub()
+    began = time.monotonic()
+    if bench.folder.joinpath("history.sqlite").exists():  # it would share the core with the pages
+        wait_for(lambda: list(bench.folder.glob("backups/*.sqlite")), 600)
+    backup_s = round(time.monotonic() - began, 1)
     for room in bench.rooms:
         publish(bench.client, room, state(3))
     today = date.fromisoformat(bench.hub.get("site")["today"])
@@ -175,6 +181,7 @@ def year(bench):
     }
     return {
         "rows": rows,
+        "daily_backup_s": backup_s,
         "sqlite_mb": sum(file.stat().st_size for file in bench.folder.glob("*.sqlite")) >> 20,
         "pages": bench.time_pages(PAGES | {f"use?from={month['from']}": ".rows"}),
         "reports": {name: bench.timed(ask) for name, ask in reports.items()},
@@ -185,7 +192,8 @@ def year(bench):
 def store_a_year(bench):
     """One random week through the hub's own writer, copied 52 times by the database."""
     history, chance = History(HistorySettings(bench.database), "hq"), random.Random(0)
-    history.add_rooms([StoredRoom(room, None, None, None, None) for room in bench.rooms])
+    history.database.open()
+    history.add_rooms([StoredRoom(room) for room in bench.rooms])
     numbers = {room.room: number for number, room in history.rooms().items()}
     first = int(time.time()) // 900 * 900 - 53 * WEEK_S
     for start in range(first, first + WEEK_S, 900):
@@ -196,14 +204,15 @@ def store_a_year(bench):
             used_s = people and chance.randint(1, 900)
             high = people and people + 1
             sums = 900, used_s, people * used_s, high * used_s
-            parts.append(Part(room, start, Figures(*sums, people, high, 0, start + 900)))
+            figures = Figures(*sums, people, high, seats_s=used_s)
+            parts.append(Part(room, start, Account.from_stored(900, None, *figures)))
         history.write(parts, numbers)
-    history.close()
+    history.database.close()
     url = bench.database.replace("postgresql:", "postgresql+psycopg:")
     engine = create_engine(url if "://" in url else f"sqlite:///{url}")
     copies = {
         "quarters": "start + :s, room_id, heard_s, in_use_s, person_s, high_s, peak, "
-        "peak_high, includes_hold, counted_until + :s",
+        "peak_high, includes_hold, counted_until + :s, gaps, seats_s, voices_s, presence_s",
         "packed_quarters": "site, start + :s, figures",
     }
     for week in range(1, 53):

@@ -11,7 +11,14 @@ from edge_daemon.errors import UsageError
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--config", type=Path, required=True, metavar="FILE")
-    parser.add_argument(
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument(
+        "--backup",
+        type=Path,
+        metavar="FILE",
+        help="copy the whole SQLite history to this file, even while the hub runs, and exit",
+    )
+    instead.add_argument(
         "--set-password",
         metavar="USER",
         help="add this user to web.users_file, or change the password, and exit",
@@ -20,11 +27,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> int:
     # Imported here so that --help works without the extra.
+    from edge_daemon.hub.history.backups import back_up
     from edge_daemon.hub.service import run_hub
     from edge_daemon.hub.web.login import set_password
 
     config = load_hub_config(arguments.config)
-    if arguments.set_password is None:
+    if arguments.backup:
+        back_up(config.history, arguments.backup)
+        print(f"Saved the history in {arguments.backup}.")
+    elif arguments.set_password is None:
         run_hub(config)
     elif config.web.users_file:
         set_password(config.web.users_file, arguments.set_password, _ask_password())

@@ -24,10 +24,14 @@ class HistorySettings:
     database: str = field(default="history.sqlite", repr=False)
     password_file: Path | None = None
     keep_days: Annotated[int, Between(1, 3660)] = 400
+    # Like `database`, it is relative to the state folder. `load_hub_config` fills it in.
+    backup_folder: str | None = None
 
     def __post_init__(self) -> None:
         if "://" in self.database and not self.is_postgresql:
             raise InvalidSetting("database", "must be a file's path or a postgresql:// URL")
+        if self.backup_folder and self.is_postgresql:
+            raise InvalidSetting("backup_folder", "is for SQLite; back up PostgreSQL with pg_dump")
 
     @property
     def is_postgresql(self) -> bool:
@@ -104,6 +108,7 @@ class HubConfig:
     site: Annotated[str, Verbatim]
     mqtt: MqttSettings = MqttSettings()
     rooms: Path | None = None
+    state_folder: Path | None = None  # `load_hub_config` fills it in
     time_zone: ZoneInfo | None = None
     working_hours: WorkingHours = WorkingHours()
     history: HistorySettings = HistorySettings()
@@ -117,10 +122,17 @@ class HubConfig:
 def load_hub_config(path: Path) -> HubConfig:
     config = read_settings(path, HubConfig)
     # Under systemd the config's folder is read-only, and the unit grants a folder for state.
-    folder = Path(os.environ.get("STATE_DIRECTORY") or path.parent)
+    folder = config.state_folder or Path(os.environ.get("STATE_DIRECTORY") or path.parent)
     sessions_file = config.web.sessions_file or folder / "sessions.json"
-    config = replace(config, web=replace(config.web, sessions_file=sessions_file))
+    config = replace(
+        config, state_folder=folder, web=replace(config.web, sessions_file=sessions_file)
+    )
     if config.history.is_postgresql:
         return config
-    database = str(folder / os.path.expanduser(config.history.database))  # noqa: PTH111
-    return replace(config, history=replace(config.history, database=database))
+    history = config.history
+    database = folder / os.path.expanduser(history.database)  # noqa: PTH111
+    backups = database.parent / "backups"
+    if history.backup_folder:
+        backups = folder / os.path.expanduser(history.backup_folder)  # noqa: PTH111
+    history = replace(history, database=str(database), backup_folder=str(backups))
+    return replace(config, history=history)

@@ -5,9 +5,9 @@ import tempfile
 import threading
 import time
 import webbrowser
-from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -15,7 +15,8 @@ from edge_daemon import __version__
 from edge_daemon.config.hub import HistorySettings, HubConfig, WebSettings
 from edge_daemon.config.spreadsheet import ListedRoom
 from edge_daemon.host.clock import Clock
-from edge_daemon.hub.service import Hub
+from edge_daemon.hub.history.stored_room import StoredRoom
+from edge_daemon.hub.service import Feed, Hub
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.messages.diagnostics import Diagnostics
 from edge_daemon.messages.state import Basis, Occupancy, State
@@ -97,7 +98,9 @@ def run_demo(port: int = 0, open_browser: bool = True) -> None:
 
     with tempfile.TemporaryDirectory(prefix="hushcount-demo-") as folder:
         history, web = HistorySettings(f"{folder}/history.sqlite"), WebSettings(port=port)
-        config = HubConfig(_SITE, time_zone=_ZONE, history=history, web=web)
+        config = HubConfig(
+            _SITE, state_folder=Path(folder), time_zone=_ZONE, history=history, web=web
+        )
         listed = [ListedRoom(room, *script[:3]) for room, script in _ROOMS.items()]
         hub = Hub(config, listed, clock := _ThursdayClock(), simulated=True)
         hub.stop_on_signals()
@@ -108,13 +111,13 @@ def run_demo(port: int = 0, open_browser: bool = True) -> None:
 def _invent_the_past(hub: Hub, now: int) -> None:
     for room in _ROOMS.keys() - {_NEVER_SEEN}:
         until = now - _DOWN_FOR_S.get(room, 0)
-        hub.site.remember(room, until)
+        hub.site.restore([StoredRoom(room, last_heard=until)])
         for begin in range((now // _DAY_S - _DAYS_BEHIND) * _DAY_S, until, PERIOD_S):
             hub.buffer.add_state(room, _state(room, begin), begin, min(begin + PERIOD_S, until))
     hub.recorder.write()
 
 
-def _live(hub: Hub, clock: Clock) -> Iterator[None]:
+def _live(hub: Hub, clock: Clock) -> Feed:
     def send(room: str, message: Payload) -> None:
         hub.site.take(Topics("demo", _SITE, room).of(type(message)), message.encode())
 

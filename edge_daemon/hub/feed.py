@@ -1,7 +1,7 @@
 """Keep a site subscribed to its rooms' topics, through any outage of the broker."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 
 from edge_daemon.hub.site import News, Site
@@ -16,29 +16,45 @@ RESUBSCRIBE_S = 10.0
 IDLE_S = 4.0
 # Shorter than the client's shortest wait, so that the hub sees and logs every outage.
 _POLL_S = 0.2
+_CLOSING_S = 10
 
 OnNews = Callable[[News], None]
 
 
 @contextmanager
-def subscribed(broker: Broker, topics: Topics, site: Site, on_news: OnNews) -> Iterator[None]:
-    """`topics` has the room `+`. `on_news` runs on the client's thread."""
+def subscribed(
+    broker: Broker, topics: Topics, site: Site, on_news: OnNews, session_name: str | None = None
+) -> Iterator[None]:
+    """`topics` has the room `+`. `on_news` runs on the client's thread.
+
+    With a `session_name`, the broker keeps summaries until the next subscriber of that name comes.
+    """
     feed = _Feed(broker, topics, site, on_news)
+    client_id = broker.spare_client_id(session_name)
     # Eager, because sensors send their queued summaries as soon as the broker is back.
-    route = Route(broker.spare_client_id(), [feed], tick_s=RESUBSCRIBE_S, eager=True, idle_s=IDLE_S)
+    route = Route(
+        client_id,
+        [feed],
+        tick_s=RESUBSCRIBE_S,
+        lasting=bool(session_name),
+        eager=True,
+        idle_s=IDLE_S,
+    )
     client = ReconnectingClient(broker, route, feed.on_state)
     client.start()
     try:
         yield
     finally:
         client.close()
+        if session_name:
+            client.wait_closed(time.monotonic() + _CLOSING_S)
 
 
 def follow(
-    broker: Broker, topics: Topics, site: Site, on_news: OnNews = lambda _: None
-) -> Iterator[None]:
+    broker: Broker, topics: Topics, site: Site, session_name: str, on_news: OnNews = lambda _: None
+) -> Generator[None, None, None]:
     """The same, for as long as the hub iterates over it."""
-    with subscribed(broker, topics, site, on_news):
+    with subscribed(broker, topics, site, on_news, session_name):
         while True:
             time.sleep(_POLL_S)
             yield

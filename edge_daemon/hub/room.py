@@ -14,8 +14,6 @@ from edge_daemon.messages.state import FIELDS, State
 from edge_daemon.messages.status import Heartbeat, Status
 from edge_daemon.messages.summary import Summary
 
-# States that lie more than this many intervals apart have a lost one between them.
-_GAP_INTERVALS = 1.5
 _NO_STATE = dict.fromkeys(("time", *FIELDS, "motion"))
 
 
@@ -51,7 +49,8 @@ _CLOCK_FIX = (
 class WatchedRoom:
     listing: ListedRoom
     listed: bool = False
-    number: int | None = None  # its id in the history
+    number: int | None = None  # of its BACnet objects
+    stored_name: str | None = None  # stands in until its status comes
     # When it was last known to hear; until then, when it was first seen.
     last_heard: float | None = None
     health: RoomHealth = RoomHealth.NEVER_SEEN
@@ -63,11 +62,10 @@ class WatchedRoom:
     heartbeats: Freshness = field(default_factory=Freshness)
     memory_mb: float | None = None
     power_w: float | None = None
-    _counted_until: int | None = None
 
     @property
     def name(self) -> str | None:
-        return self.listing.name or (self.status.name if self.status else None)
+        return self.listing.name or (self.status.name if self.status else self.stored_name)
 
     @property
     def interval_s(self) -> float:
@@ -84,19 +82,12 @@ class WatchedRoom:
         current = self.health in (RoomHealth.DEAF, RoomHealth.RESTING) or said == reasons.STOPPED
         return said if current and self.health != RoomHealth.OK else None
 
-    def take_state(self, state: State, now: float, retained: bool) -> tuple[int, int] | None:
-        """The span of time that it stands for, or None if it is stale or a repeat."""
-        if not self.states.take(state.time, now, retained):
-            return None
-        self.state, self.last_heard = state, now
-        end = round(state.time - self.states.clock_error_s)
-        # The first state only starts the count: nobody was listening before it.
-        begin = end if self._counted_until is None else self._counted_until
-        self._counted_until = end
-        missed_one = end - begin > _GAP_INTERVALS * self.interval_s
-        if missed_one:
-            begin = end - round(self.interval_s)
-        return begin, end
+    def take_state(self, state: State, now: float, retained: bool) -> bool:
+        """False if it is stale or a repeat."""
+        fresh = self.states.take(state.time, now, retained)
+        if fresh:
+            self.state, self.last_heard = state, now
+        return fresh
 
     def take_heartbeat(self, heartbeat: Heartbeat, now: float, retained: bool) -> bool:
         fresh = self.heartbeats.take(heartbeat.time, now, retained)
@@ -126,7 +117,7 @@ class WatchedRoom:
         self.power_w = record.figure("power_w")
 
     def lose_broker(self) -> None:
-        self.state = self.online = self._counted_until = None
+        self.state = self.online = None
         self.heartbeats = Freshness()
 
     def assess(self, now: float, hearing_since: float | None) -> bool:

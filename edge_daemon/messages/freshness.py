@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 DEFAULT_INTERVAL_S = 20
 # Clocks this close agree. A message that was held up for longer is old news.
-_AGREEING_S = 15
+AGREEING_S = 15
 # Times are sent in whole seconds, and networks jitter.
 _JITTER_S = 2
 _INTERVALS_CURRENT = 3
@@ -38,7 +38,7 @@ class Freshness:
         if retained:
             return False
         previous, self._previous = self._previous, (sent, now)
-        if abs(sent - now) <= _AGREEING_S:
+        if abs(sent - now) <= AGREEING_S:
             self.clock_error_s = 0
         elif previous and _in_step(sent - previous[0], now - previous[1]):
             self.clock_error_s = sent - now
@@ -51,7 +51,7 @@ class Freshness:
         """Whether the last fresh message, and so a retained `online`, still holds."""
         if self.heard_at is None:
             return False
-        return -_AGREEING_S <= now - self.heard_at <= lifetime_s(interval_s)
+        return -AGREEING_S <= now - self.heard_at <= lifetime_s(interval_s)
 
 
 def _in_step(sent_apart_s: float, came_apart_s: float) -> bool:

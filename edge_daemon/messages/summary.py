@@ -18,7 +18,7 @@ from edge_daemon.messages.state import Basis
 
 PERIOD_S = 900
 # More than the longest summary.
-PADDED_BYTES = 320
+PADDED_BYTES = 368
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +40,10 @@ class Summary:
     minutes_seats: float | None = None
     minutes_voices: float | None = None
     minutes_presence: float | None = None
+    # The means of `participants` and of `participants_high`, while in use and while people could be
+    # counted. None if they never could, and from release 0.3.0.
+    mean_group: float | None = None
+    mean_high: float | None = None
 
     def encode(self) -> bytes:
         times = {"start": iso_time(self.start), "end": iso_time(self.end)}
@@ -63,6 +67,7 @@ class Summary:
             required(read_number(found, "minutes_known", minutes), "minutes_known"),
             read_count(found, "peak_high"),
             *(read_number(found, f"minutes_{basis}", minutes) for basis in Basis),
+            *(read_number(found, key, MAX_TALKERS) for key in ("mean_group", "mean_high")),
         )
 
 

@@ -1,5 +1,6 @@
 """How to reach the broker, and what each failure means."""
 
+import hashlib
 import os
 import socket
 import ssl
@@ -59,11 +60,12 @@ class Broker:
     def login(self) -> str:
         return f"{self.settings.username or self.settings.cert_file or ''}@{self}"
 
-    def spare_client_id(self) -> str:
-        """A random client id, so that logging in with it evicts no sensor."""
-        return f"{self.settings.client_id or 'hushcount'}{os.urandom(7).hex()}"
+    def spare_client_id(self, name: str | None = None) -> str:
+        """A client id that evicts no sensor. It is the same for the same `name`, or else random."""
+        unique = hashlib.sha256(os.fsencode(name)).digest() if name else os.urandom(7)
+        return f"{self.settings.client_id or 'hushcount'}{unique[:7].hex()}"
 
-    def client(self, client_id: str, mqtt5: bool) -> Client:
+    def client(self, client_id: str, mqtt5: bool, lasting: bool = False) -> Client:
         """A paho client with the login and TLS set, which is not yet connected."""
         # The password may have been mended. While its file can't be read, the last one stays.
         with suppress(UsageError):
@@ -71,6 +73,7 @@ class Broker:
         client = Client(
             CallbackAPIVersion.VERSION2,
             client_id,
+            clean_session=None if mqtt5 else not lasting,
             protocol=MQTTProtocolVersion.MQTTv5 if mqtt5 else MQTTProtocolVersion.MQTTv311,
             reconnect_on_failure=False,
         )

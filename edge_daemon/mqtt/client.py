@@ -38,6 +38,8 @@ class Route(Generic[AnyHandler]):
     tick_s: float = inf
     # The client counts as connected only once a message on this topic has passed the ACL.
     verified_topic: str | None = None
+    # The broker keeps this client's QoS 1 messages while it is away.
+    lasting: bool = False
     # Don't back off while the broker is away, only while it refuses.
     eager: bool = False
     # When no message has come for this long, the broker must show that it still answers.
@@ -133,7 +135,12 @@ class ReconnectingClient(Generic[AnyHandler]):
     def _run_session(self) -> None:
         client_id = self._route.client_id
         session = self._session_type(
-            self._broker, self._receive, client_id, self._will, self._login_sent
+            self._broker,
+            self._receive,
+            client_id,
+            self._will,
+            self._login_sent,
+            self._route.lasting,
         )
         session.on_delivered = self._delivered
         self.logins += 1

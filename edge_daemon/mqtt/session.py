@@ -35,6 +35,8 @@ _MAX_IN_FLIGHT = 10
 # The most that MQTT allows. Mosquitto 2.0.11 counts an oversized message that it dropped as in
 # flight for good, so with its default of 20 it would soon send nothing more at QoS 1.
 _RECEIVE_MAXIMUM = 65_535
+# How long an MQTT 5 broker keeps a lasting session whose client has gone.
+_SESSION_EXPIRY_S = 7 * 86_400
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
@@ -48,10 +50,12 @@ class Session:
         client_id: str | None = None,
         will: Callable[[], Message | None] = lambda: None,
         on_login_sent: Callable[[], None] = lambda: None,
+        lasting: bool = False,
     ) -> None:
         """Logs in with MQTT 5, or with 3.1.1 if the broker won't speak it.
 
         `on_message` gets the topic, the payload, and whether the broker had it retained.
+        A `lasting` session resumes the last one with its client id, and gets what that missed.
         """
         self.on_delivered: Callable[[Message], None] = lambda _: None
         # What the ACL refused, such as "read" or "write", by topic.
@@ -65,6 +69,7 @@ class Session:
         self._awaited_echo: str | None = None
         self._answered_at = -inf
         self._asking = False
+        self._lasting = self._catching_up = lasting
 
         # Some brokers leave an MQTT 5 login to time out, so their version is remembered. Any
         # failed login forgets it, since the broker may be another by the time it is back.
@@ -180,7 +185,7 @@ class Session:
     def _log_in(self, will: Message | None, mqtt5: bool) -> None:
         self.mqtt5 = mqtt5
         self._verdict: Any = None
-        self._client = client = self._broker.client(self._client_id, mqtt5)
+        self._client = client = self._broker.client(self._client_id, mqtt5, self._lasting)
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe
         client.on_unsubscribe = self._on_answer
@@ -190,9 +195,9 @@ class Session:
         client.max_inflight_messages = _MAX_IN_FLIGHT
         if will:
             client.will_set(will.topic, will.payload, *self._qos_and_retain(will))
-        properties = _login_properties() if mqtt5 else None
+        options = _login_options(self._lasting) if mqtt5 else {}
         try:
-            client.connect(self._broker.host, self._broker.port, KEEPALIVE_S, properties=properties)
+            client.connect(self._broker.host, self._broker.port, KEEPALIVE_S, **options)
         except (OSError, UnicodeError) as error:
             self.abandon()
             raise self._broker.unreachable(error) from None
@@ -233,6 +238,7 @@ class Session:
         self._asking, self._answered_at = False, time.monotonic()
 
     def _on_subscribe(self, _: Client, __: Any, packet_id: int, verdicts: Any, ___: Any) -> None:
+        self._catching_up = False
         for topic, verdict in zip(self._subscribing.pop(packet_id, ()), verdicts, strict=False):
             self._note_access(topic, "read", not verdict.is_failure)
 
@@ -249,14 +255,19 @@ class Session:
             del self.denied[topic]
 
     def _receive(self, _: Client, __: Any, message: Any) -> None:
+        # Some brokers queue QoS 0 too. It is sent that way because it is of use only at once.
+        if self._catching_up and not (message.qos or message.retain):
+            return
         if message.topic == self._awaited_echo and not message.retain:
             self._awaited_echo = None
             self.denied.pop(message.topic, None)
         self._on_message(message.topic, bytes(message.payload), bool(message.retain))
 
 
-def _login_properties() -> Properties:
+def _login_options(lasting: bool) -> dict[str, Any]:
     properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
     properties.MaximumPacketSize = MAX_PACKET_BYTES
     properties.ReceiveMaximum = _RECEIVE_MAXIMUM
-    return properties
+    if lasting:
+        properties.SessionExpiryInterval = _SESSION_EXPIRY_S
+    return {"clean_start": not lasting, "properties": properties}

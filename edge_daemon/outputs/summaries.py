@@ -29,6 +29,10 @@ class _Period:
     participant_s: float = 0
     peak: int = 0
     peak_high: int = 0
+    # While in use, and while people could be counted.
+    counted_s: float = 0
+    group_s: float = 0
+    high_s: float = 0
 
     def add(self, state: State, seconds: float) -> None:
         if seconds <= 0:
@@ -43,7 +47,11 @@ class _Period:
         if occupancy.in_use:
             self.in_use_s[occupancy.basis] += seconds
         if occupancy.in_use and occupancy.basis != Basis.PRESENCE:
-            self.peak_high = max(self.peak_high, occupancy.participants_high or MAX_TALKERS)
+            high = occupancy.participants_high or MAX_TALKERS
+            self.peak_high = max(self.peak_high, high)
+            self.counted_s += seconds
+            self.group_s += seconds * (occupancy.participants or 1)
+            self.high_s += seconds * high
 
     def summary(self, start: float, end: float) -> Summary:
         if not self.known_s:
@@ -62,7 +70,13 @@ class _Period:
             minutes_seats=_minutes(self.in_use_s[Basis.SEATS]),
             minutes_voices=_minutes(self.in_use_s[Basis.VOICES]),
             minutes_presence=_minutes(self.in_use_s[Basis.PRESENCE]),
+            mean_group=self._counted_mean(self.group_s),
+            mean_high=self._counted_mean(self.high_s),
         )
+
+    def _counted_mean(self, total: float) -> float | None:
+        """To three places, so that a reader gets back the sum over a quarter's 900 seconds."""
+        return round(total / self.counted_s, 3) if self.counted_s else None
 
 
 class Summaries(Output):

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from edge_daemon.config.spreadsheet import ListedRoom
 from edge_daemon.host.clock import SimulatedClock
-from edge_daemon.hub import site as site_module
-from edge_daemon.hub.history.quarters import HistoryBuffer
+from edge_daemon.hub import roster
+from edge_daemon.hub.history.buffer import HistoryBuffer
 from edge_daemon.hub.room import WatchedRoom
 from edge_daemon.hub.site import Site
 from edge_daemon.messages.status import Availability, Heartbeat, Status
@@ -135,7 +135,7 @@ def test_only_rooms_that_changed_are_told_again():
 
 
 def test_a_flood_of_new_rooms_stops_at_the_limit(lab, monkeypatch):
-    monkeypatch.setattr(site_module, "MAX_ROOMS", 3)
+    monkeypatch.setattr(roster, "MAX_ROOMS", 3)
     for room in ("", "x" * 200, "a", "b", "c", "lab"):
         lab.send(state(2, NOON), room=room)
     assert lab.site.rooms(lambda room: (room.listing.room, bool(room.state))) == [
@@ -162,7 +162,7 @@ def test_no_payload_harms_another_room_or_gives_impossible_figures(data):
     assert watched.sees("participants") == (3,)
     json.dumps(watched.site.rooms(WatchedRoom.describe), allow_nan=False)
     for part in watched.buffer.drain():
-        heard_s, in_use_s, person_s, high_s, peak, high, *_ = part.figures
+        heard_s, in_use_s, person_s, high_s, peak, high, *_ = part.account.figures
         assert 0 <= in_use_s <= heard_s <= 900
         assert in_use_s <= person_s <= peak * in_use_s and peak <= high <= 10
         assert person_s <= high_s <= high * in_use_s

@@ -5,6 +5,7 @@ It runs from Wednesday 21 to Tuesday 27 October 2026 in Berlin, whose Sunday has
 
 import csv
 import io
+import socket
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -59,6 +60,7 @@ def play_week(broker, config, start_hub):
 
     def join():
         client = broker.subscribe("unused").client
+        client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         hub.wait_subscribed(client)
         for room in MEETINGS:
             publish(client, room, *greeting(STEP_S))
@@ -108,11 +110,11 @@ def test_a_scripted_week_gives_exactly_the_right_report(mosquitto, tmp_path, dat
 
     report = hub.get("use", **WEEK)
     assert report["hours"] == 50
-    # The hub's stop costs 2.5 h, less the last quarter where a summary tells of it. The broker's
-    # costs 2 h where no summaries were queued, and the attic was unsure for Friday's 10.
+    # Summaries make up for the hub's stop and the broker's. Without them, those cost 2.5 h and 2 h,
+    # and the attic was unsure for Friday's 10.
     assert figures(report, "hours_heard", "share_heard", "hours_in_use", "share_in_use") == {
-        "board": (47.75, 0.955, 5, 0.105),
-        "huddle": (47.75, 0.955, 13.5, 0.283),
+        "board": (50, 1, 5.5, 0.11),
+        "huddle": (50, 1, 15, 0.3),
         "attic": (35.5, 0.71, 1, 0.028),
         "ghost": (0, 0, None, None),
     }
@@ -143,12 +145,13 @@ def test_a_scripted_week_gives_exactly_the_right_report(mosquitto, tmp_path, dat
     assert used == [f"02:{m:02}:00+0{zone}:00" for zone in (2, 1) for m in (0, 15, 30, 45)]
     heat = hub.get("history", room="board")["heat_map"]
     assert [day[9] for day in heat] == [1, 1, 1, 1, 1, 0, 0]  # before and after the change
-    assert heat[3][10] is None and heat[2][10] == 0  # the hub's stop; the hold
+    assert heat[2][10] == 0  # the hold
+    assert hub.get("history", room="attic")["heat_map"][3][10] is None  # the hub's stop
 
     table = csv.DictReader(io.StringIO(hub.fetch("use.csv", **WEEK).decode("utf-8-sig")))
     assert [(row["room"], row["hours_in_use"], row["too_big"]) for row in table] == [
-        ("board", "5.0", "yes"),
-        ("huddle", "13.5", "no"),
+        ("board", "5.5", "yes"),
+        ("huddle", "15.0", "no"),
         ("attic", "1.0", "no"),
         ("ghost", "", ""),
     ]

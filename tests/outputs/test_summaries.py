@@ -60,6 +60,8 @@ def test_a_summary_covers_only_what_was_heard(summarise):
             minutes_seats=5,
             minutes_voices=0,
             minutes_presence=0,
+            mean_group=4,
+            mean_high=4,
         ),
         Summary(NOON + 900, NOON + 1800, None, None, None, 0, minutes_known=0),
         Summary(NOON + 1800, NOON + 2700, None, None, None, 15, minutes_known=0),

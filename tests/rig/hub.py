@@ -16,9 +16,10 @@ import yaml
 from edge_daemon.config.hub import load_hub_config
 from edge_daemon.config.spreadsheet import read_rooms
 from edge_daemon.hub.feed import follow
-from edge_daemon.hub.service import Hub
+from edge_daemon.hub.service import Hub, session_name
 from edge_daemon.messages.state import Occupancy, State
 from edge_daemon.messages.status import LISTENING, Availability, Status
+from edge_daemon.messages.summary import Summary
 from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt.broker import Broker
 from tests.rig.broker import free_port, is_open
@@ -67,7 +68,8 @@ def topic(room, kind):
 def publish(client, room, *messages):
     for message in messages:
         retain = isinstance(message, Status | Availability)
-        client.publish(topic(room, type(message)), message.encode(), retain=retain)
+        qos = int(isinstance(message, Summary))
+        client.publish(topic(room, type(message)), message.encode(), qos, retain)
 
 
 class _Answering:
@@ -122,7 +124,7 @@ class HubThread(_Answering):
         self.news = threading.Condition()
         self.last_news = None
         topics = Topics("hushcount", "hq", "+")
-        feed = follow(Broker(config.mqtt), topics, self.hub.site, self._take)
+        feed = follow(Broker(config.mqtt), topics, self.hub.site, session_name(config), self._take)
         self._thread = threading.Thread(target=self.hub.run, args=(feed, addresses.append))
         self._thread.start()
         (self.url,) = wait_for(lambda: addresses)
@@ -130,7 +132,7 @@ class HubThread(_Answering):
     def catch_up(self, client):
         """Returns once the hub has taken all that this client has sent."""
         mark = f"mark-{time.monotonic_ns()}"
-        client.publish(topic(mark, State), b"?")
+        client.publish(topic(mark, Summary), b"?", qos=1)  # which overtakes no summary
         with self.news:
             assert self.news.wait_for(lambda: self.last_news == mark, 30)
 

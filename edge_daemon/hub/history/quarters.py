@@ -1,142 +1,192 @@
 """From states and summaries to quarter-hour figures, with no second counted twice."""
 
-import logging
-import threading
+import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from edge_daemon.limits import MAX_TALKERS
-from edge_daemon.messages.state import State
+from edge_daemon.messages.state import Basis, State
 from edge_daemon.messages.summary import PERIOD_S, Summary
-
-log = logging.getLogger(__name__)
 
 # The high end of a range that is open, or that was not sent.
 OPEN_ENDED = MAX_TALKERS
-MAX_UNWRITTEN = 200_000
+# A summary gives tenths of a minute, so it can seem this much fuller than the same states.
+_ROUNDING_S = 3
 
 
 class Figures(NamedTuple):
-    """Of one room, for a quarter of an hour or a part of one that ends at `counted_until`."""
+    """Of one room, for a quarter of an hour or a part of one.
 
-    heard_s: int
-    in_use_s: int
-    person_s: int  # participants, times seconds in use
-    high_s: int  # the same for the high end of their range
-    peak: int
-    peak_high: int
-    includes_hold: int  # 1 only in stored rows that came from a 0.2.0 sensor's summaries
-    counted_until: int
+    The sums and peaks of group sizes are over `counted_s`, so they leave out `presence` time.
+    Use from release 0.3.0 has no basis: it is in `in_use_s`, and in none of the last three.
+    """
+
+    heard_s: int = 0
+    in_use_s: int = 0
+    person_s: int = 0  # participants, times seconds
+    high_s: int = 0  # the same for the high end of their range
+    peak: int = 0
+    peak_high: int = 0
+    includes_hold: int = 0  # 1 only in stored rows that came from a 0.2.0 sensor's summaries
+    seats_s: int = 0
+    voices_s: int = 0
+    presence_s: int = 0
+
+    @property
+    def counted_s(self) -> int:
+        """The time in use in which people could be counted."""
+        return self.in_use_s - self.presence_s
+
+
+class Account(NamedTuple):
+    """Figures, and the seconds of the quarter that they tell of: bit n is second n."""
+
+    covered: int
+    figures: Figures
+
+    def coverage(self) -> tuple[int, str | None]:
+        """As it is stored: the last second's end, and the gaps before it, such as "0-40,60-90"."""
+        gaps = re.finditer("0+", f"{self.covered:b}"[::-1])
+        text = ",".join(f"{gap.start()}-{gap.end()}" for gap in gaps)
+        return self.covered.bit_length(), text or None
+
+    def to_list(self) -> list[Any]:
+        return [*self.coverage(), *self.figures]
+
+    @classmethod
+    def from_stored(cls, until: int, gaps: str | None, *figures: int) -> "Account":
+        covered = _seconds(0, until)
+        for gap in gaps.split(",") if gaps else ():
+            begin, end = gap.split("-")
+            covered &= ~_seconds(int(begin), int(end))
+        return cls(covered, Figures(*figures))
 
 
 class Part(NamedTuple):
     room: str
-    begin: int
-    figures: Figures
-
-    @property
-    def quarter(self) -> int:
-        return self.begin - self.begin % PERIOD_S
+    quarter: int
+    account: Account
+    # Set only if no sensor had yet agreed with the hub's clock: how far ahead this one's was.
+    disputed_s: int | None = None
 
 
-def extended(so_far: Figures | None, part: Part) -> Figures:
-    """Only time after `counted_until` is added.
+def merged(so_far: Account | None, new: Account) -> Account:
+    """Both accounts, less whatever they might share in the seconds that both cover.
 
-    This one rule disposes of repeated summaries, of a summary of what the states already told,
-    of a write that is tried again, and of a clock that steps back.
+    This one rule keeps the fuller of two accounts, and disposes of repeated summaries, of a write
+    that is tried again, and of a clock that steps back. It never gives more use than there was.
     """
-    new = part.figures
     if so_far is None:
         return new
-    if part.begin < so_far.counted_until:
+    shared_s = (so_far.covered & new.covered).bit_count()
+    gained_s = new.figures.heard_s - min(shared_s, so_far.figures.heard_s, new.figures.heard_s)
+    if gained_s <= min(shared_s, _ROUNDING_S):
         return so_far
-    return Figures(
-        so_far.heard_s + new.heard_s,
-        so_far.in_use_s + new.in_use_s,
-        so_far.person_s + new.person_s,
-        so_far.high_s + new.high_s,
-        max(so_far.peak, new.peak),
-        max(so_far.peak_high, new.peak_high),
-        max(so_far.includes_hold, new.includes_hold),
-        new.counted_until,
+    less, more = sorted((so_far.figures, new.figures), key=lambda f: (f.in_use_s, f.heard_s))
+    rest = _portion(less, max(less.in_use_s - shared_s, 0)) if shared_s else less
+    figures = Figures._make(a + b for a, b in zip(more, rest, strict=True))._replace(
+        heard_s=so_far.figures.heard_s + gained_s,
+        peak=max(more.peak, rest.peak),
+        peak_high=max(more.peak_high, rest.peak_high),
+        includes_hold=max(more.includes_hold, rest.includes_hold),
     )
+    return Account(so_far.covered | new.covered, figures)
 
 
-def parts_of_state(room: str, state: State, begin: int, end: int) -> Iterator[Part]:
-    """The state stands for this span, which may cross into another quarter."""
-    if (in_use := state.occupancy.in_use) is None:
-        return
-    people = high = 0
-    if in_use:
-        people = state.occupancy.participants or 1
-        high = max(state.occupancy.participants_high or OPEN_ENDED, people)
-    while begin < end:
-        until = min(end, begin - begin % PERIOD_S + PERIOD_S)
-        seconds = until - begin
-        sums = seconds, seconds * in_use, seconds * people, seconds * high
-        yield Part(room, begin, Figures(*sums, people, high, 0, until))
+def spread(figures: Figures, begin: int, end: int) -> Iterator[tuple[int, Account]]:
+    """By quarter. A span that crosses into another quarter is shared in proportion."""
+    heard_s, in_use_s = figures.heard_s, figures.in_use_s
+    while begin < end and heard_s:
+        quarter = begin - begin % PERIOD_S
+        until = min(end, quarter + PERIOD_S)
+        if heard_here := heard_s * (until - begin) // (end - begin):
+            in_use_here = in_use_s * heard_here // heard_s
+            here = _portion(figures, in_use_here)._replace(heard_s=heard_here)
+            yield quarter, Account(_seconds(begin - quarter, until - quarter), here)
+            heard_s, in_use_s = heard_s - heard_here, in_use_s - in_use_here
         begin = until
 
 
-def parts_of_summary(room: str, summary: Summary, clock_error_s: float) -> Iterator[Part]:
-    """Nothing if the room was never known."""
+def moved(quarter: int, account: Account, by_s: int) -> Iterator[tuple[int, Account]]:
+    first = (account.covered & -account.covered).bit_length() - 1
+    shifted = quarter + by_s
+    return spread(account.figures, shifted + first, shifted + account.covered.bit_length())
+
+
+def figures_of_state(state: State, seconds: int) -> Figures:
+    occupancy = state.occupancy
+    if occupancy.in_use is None:
+        return Figures()
+    if not occupancy.in_use:
+        return Figures(seconds)
+    if occupancy.basis == Basis.PRESENCE:
+        return Figures(seconds, seconds, presence_s=seconds)
+    people = occupancy.participants or 1
+    high = max(occupancy.participants_high or OPEN_ENDED, people)
+    return Figures(
+        heard_s=seconds,
+        in_use_s=seconds,
+        person_s=seconds * people,
+        high_s=seconds * high,
+        peak=people,
+        peak_high=high,
+        seats_s=seconds * (occupancy.basis == Basis.SEATS),
+        voices_s=seconds * (occupancy.basis == Basis.VOICES),
+    )
+
+
+def figures_of_summary(summary: Summary) -> Figures:
     if summary.minutes_in_use is None:
-        return
-    shift = PERIOD_S * round(clock_error_s / PERIOD_S)
-    begin, end = int(summary.start) - shift, int(summary.end) - shift
+        return Figures()
     known = summary.minutes_known
-    heard_s = min(round(60 * known), end - begin)
+    heard_s = min(round(60 * known), int(summary.end) - int(summary.start))
     in_use_s = min(round(60 * summary.minutes_in_use), heard_s)
-    peak = high = person_s = 0
-    if in_use_s:
-        peak = summary.peak or 1
-        high = max(summary.peak_high or OPEN_ENDED, peak)
-        # `mean` takes in the vacant minutes, in which it is 0.
-        group = (summary.mean or 0) * known / (summary.minutes_occupied or known)
-        person_s = round(in_use_s * min(max(group, 1), peak))
-    if heard_s:
-        sums = heard_s, in_use_s, person_s, in_use_s * high
-        yield Part(room, begin, Figures(*sums, peak, high, 0, end))
+    # Each was rounded by itself, so they are scaled to add up.
+    seats, voices = summary.minutes_seats or 0, summary.minutes_voices or 0
+    total = seats + voices + (summary.minutes_presence or 0)
+    counted_s = round(in_use_s * ((seats + voices) / total)) if total else in_use_s
+    if not counted_s:
+        return Figures(heard_s, in_use_s, presence_s=in_use_s)
+    seats_s = round(in_use_s * (seats / total)) if total else 0
+    peak = summary.peak or 1
+    peak_high = max(summary.peak_high or OPEN_ENDED, peak)
+    # Release 0.3.0 sends only `mean`, which takes in the vacant minutes, and `peak_high`.
+    group = summary.mean_group or (summary.mean or 0) * known / (summary.minutes_occupied or known)
+    group = min(max(group, 1), peak)
+    high = min(max(summary.mean_high or peak_high, group), peak_high)
+    return Figures(
+        heard_s=heard_s,
+        in_use_s=in_use_s,
+        person_s=round(counted_s * group),
+        high_s=round(counted_s * high),
+        peak=peak,
+        peak_high=peak_high,
+        seats_s=seats_s,
+        voices_s=counted_s - seats_s if total else 0,
+        presence_s=in_use_s - counted_s,
+    )
 
 
-class HistoryBuffer:
-    """What is not yet in the database. The feed's thread adds, and the recorder's drains."""
+def _portion(whole: Figures, in_use_s: int) -> Figures:
+    """So much of its use, with the same means and bases."""
+    if in_use_s == whole.in_use_s:
+        return whole
+    presence_s = whole.presence_s * in_use_s // whole.in_use_s
+    if not (counted_s := in_use_s - presence_s):
+        return Figures(whole.heard_s, in_use_s, presence_s=presence_s)
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._states: dict[tuple[str, int], Part] = {}
-        self._summaries: dict[tuple[str, int], Part] = {}
-        self._overflowed = False
+    def share(value: int) -> int:
+        return value * counted_s // whole.counted_s
 
-    @property
-    def holds_summaries(self) -> bool:
-        return bool(self._summaries)
+    return whole._replace(
+        in_use_s=in_use_s,
+        person_s=share(whole.person_s),
+        high_s=share(whole.high_s),
+        seats_s=share(whole.seats_s),
+        voices_s=share(whole.seats_s + whole.voices_s) - share(whole.seats_s),
+        presence_s=presence_s,
+    )
 
-    def add_state(self, room: str, state: State, begin: int, end: int) -> None:
-        with self._lock:
-            for part in parts_of_state(room, state, begin, end):
-                key = room, part.quarter
-                if earlier := self._states.get(key):
-                    self._states[key] = Part(room, earlier.begin, extended(earlier.figures, part))
-                elif self._has_space():
-                    self._states[key] = part
 
-    def add_summary(self, room: str, summary: Summary, clock_error_s: float) -> None:
-        with self._lock:
-            for part in parts_of_summary(room, summary, clock_error_s):
-                if self._has_space():
-                    self._summaries.setdefault((room, part.begin), part)
-
-    def drain(self) -> list[Part]:
-        """States come first, so that a summary only fills time that they left."""
-        with self._lock:
-            states, summaries = self._states, self._summaries
-            self._states, self._summaries, self._overflowed = {}, {}, False
-        return [*states.values(), *sorted(summaries.values())]
-
-    def _has_space(self) -> bool:
-        full = len(self._states) + len(self._summaries) >= MAX_UNWRITTEN
-        if full and not self._overflowed:
-            self._overflowed = True
-            log.warning("Too much history is waiting for the database; newer time stays unknown.")
-        return not full
+def _seconds(begin: int, end: int) -> int:
+    return (1 << end) - (1 << begin)

@@ -1,26 +1,30 @@
 """The history's tables. They are a released format: docs/history.md describes them."""
 
+from typing import Any
+
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Connection,
     Integer,
     LargeBinary,
     MetaData,
+    Select,
     SmallInteger,
     Table,
     Text,
     UniqueConstraint,
+    false,
     select,
+    text,
 )
+from sqlalchemy.schema import CreateColumn
 
-from edge_daemon.errors import UsageError
-
-VERSION = 1
+VERSION = 2
 
 _tables = MetaData()
 schema_version = Table("schema_version", _tables, Column("version", Integer, primary_key=True))
-# Rows are never deleted, since BACnet's object numbers come from `id`.
 rooms = Table(
     "rooms",
     _tables,
@@ -31,6 +35,9 @@ rooms = Table(
     Column("floor", Text),
     Column("capacity", Integer),
     Column("last_heard", BigInteger),
+    Column("ever_listed", Boolean, nullable=False, server_default=false()),
+    Column("bacnet_number", Integer),
+    Column("clock_error_s", BigInteger, nullable=False, server_default=text("0")),
     UniqueConstraint("site", "room"),
 )
 # Ordered by time, so that a write touches few pages however many rooms there are.
@@ -47,6 +54,10 @@ quarters = Table(
     Column("peak_high", SmallInteger, nullable=False),
     Column("includes_hold", SmallInteger, nullable=False),
     Column("counted_until", BigInteger, nullable=False),
+    Column("gaps", Text),
+    Column("seats_s", SmallInteger, nullable=False, server_default=text("0")),
+    Column("voices_s", SmallInteger, nullable=False, server_default=text("0")),
+    Column("presence_s", SmallInteger, nullable=False, server_default=text("0")),
     sqlite_with_rowid=False,
 )
 # The same figures, all of a site's rooms to a row: a month is 3,000 rows instead of millions.
@@ -57,17 +68,49 @@ packed_quarters = Table(
     Column("start", BigInteger, primary_key=True),
     Column("figures", LargeBinary, nullable=False),
 )
+# What went into the rows of `quarters` that were written while the hub's clock was in dispute.
+disputed_quarters = Table(
+    "disputed_quarters",
+    _tables,
+    Column("start", BigInteger, primary_key=True),
+    Column("room_id", Integer, primary_key=True),
+    Column("accounts", Text, nullable=False),
+)
+
+_ADDED_IN_2 = {
+    rooms: ("ever_listed", "bacnet_number", "clock_error_s"),
+    quarters: ("gaps", "seats_s", "voices_s", "presence_s"),
+}
 
 
-def prepare(connection: Connection) -> None:
-    """Make the tables of an empty database, and leave one of a later release untouched."""
+def rooms_of(site: str) -> Select[Any]:
+    """Their ids, as a subquery."""
+    return select(rooms.c.id).where(rooms.c.site == site)
+
+
+def prepare(connection: Connection) -> int:
+    """Make the tables or migrate them, and give their version. A later one is left untouched."""
     schema_version.create(connection, checkfirst=True)
-    found = connection.scalar(select(schema_version.c.version))
+    found: int | None = connection.scalar(select(schema_version.c.version))
     if found is None:
         _tables.create_all(connection)
         connection.execute(schema_version.insert().values(version=VERSION))
-    elif found != VERSION:
-        raise UsageError(
-            f"The history has schema version {found}, and this release reads {VERSION}. "
-            "Upgrade hushcount, or set history.database to another database."
-        )
+    elif found == 1:
+        _migrate_from_1(connection)
+    return max(found or VERSION, VERSION)
+
+
+def _migrate_from_1(connection: Connection) -> None:
+    """It rewrites no figures, so a year of them takes no longer than a day."""
+    # This comes first: it begins SQLite's transaction, and holds off another site's hub.
+    claim = schema_version.update().where(schema_version.c.version == 1).values(version=2)
+    if not connection.execute(claim).rowcount:
+        return
+    for table, names in _ADDED_IN_2.items():
+        for name in names:
+            column = CreateColumn(table.c[name]).compile(connection)
+            connection.exec_driver_sql(f"ALTER TABLE {table.name} ADD COLUMN {column}")
+    disputed_quarters.create(connection)
+    # Only the list gives a floor or seats.
+    listed = rooms.c.floor.is_not(None) | rooms.c.capacity.is_not(None)
+    connection.execute(rooms.update().values(bacnet_number=rooms.c.id, ever_listed=listed))

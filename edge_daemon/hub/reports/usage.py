@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_daemon.hub.history.quarters import OPEN_ENDED, Figures
-from edge_daemon.hub.history.store import History, StoredRoom
+from edge_daemon.hub.history.store import History
+from edge_daemon.hub.history.stored_room import StoredRoom
 from edge_daemon.hub.reports.periods import quarters_of
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.messages.summary import PERIOD_S
@@ -85,7 +86,8 @@ class _RoomTotals(NamedTuple):
 
 def _add_up(quarters: Iterable[NDArray[np.int32]], rooms: int) -> list[_RoomTotals]:
     """By room number. It works on whole arrays, since a month has millions of room-quarters."""
-    all_heard_s, highest = np.zeros(rooms, np.int64), np.zeros((3, rooms), np.int64)
+    all_heard_s, all_in_use_s = np.zeros((2, rooms), np.int64)
+    highest = np.zeros((3, rooms), np.int64)
     # Seconds in use, by room and by the quarter's mean group or mean high end.
     by_group, by_high = np.zeros((2, rooms, MAX_TALKERS + 1), np.int64)
     for quarter in quarters:
@@ -93,12 +95,15 @@ def _add_up(quarters: Iterable[NDArray[np.int32]], rooms: int) -> list[_RoomTota
             quarter = quarter[:, quarter[0] < rooms]
         ids, heard_s, in_use_s = quarter[:3]
         all_heard_s[ids] += heard_s
-        ids, _, in_use_s, person_s, high_s, *peaks_and_hold = quarter[:, in_use_s > 0]
-        by_group[ids, (2 * person_s + in_use_s) // (2 * in_use_s)] += in_use_s  # to the nearest
-        by_high[ids, -(-high_s // in_use_s)] += in_use_s  # rounded up
+        all_in_use_s[ids] += in_use_s
+        counted_s = in_use_s - quarter[-1]  # less the time on the basis `presence`
+        ids, _, _, person_s, high_s, *peaks_and_hold, _, _, _ = quarter[:, counted_s > 0]
+        counted_s = counted_s[counted_s > 0]
+        by_group[ids, (2 * person_s + counted_s) // (2 * counted_s)] += counted_s  # to the nearest
+        by_high[ids, -(-high_s // counted_s)] += counted_s  # rounded up
         highest[:, ids] = np.maximum(highest[:, ids], peaks_and_hold)
     typical, usual_high = _percentile(by_group, 50), _percentile(by_high, _USUALLY_PERCENT)
-    table = np.column_stack([all_heard_s, by_group.sum(axis=1), typical, usual_high, *highest])
+    table = np.column_stack([all_heard_s, all_in_use_s, typical, usual_high, *highest])
     return [_RoomTotals(*row) for row in table.tolist()]
 
 
@@ -158,7 +163,7 @@ def timeline(history: History, room: str, day: date, zone: ZoneInfo) -> list[dic
             "start": local.isoformat(),
             "heard_s": (figures := stored.get(start, _NOTHING)).heard_s,
             "in_use_s": figures.in_use_s,
-            "group": round(figures.person_s / figures.in_use_s, 1) if figures.in_use_s else None,
+            "group": round(figures.person_s / figures.counted_s, 1) if figures.counted_s else None,
             "peak": figures.peak or None,
             "peak_high": _closed(figures.peak_high),
         }

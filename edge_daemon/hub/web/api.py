@@ -16,8 +16,9 @@ from edge_daemon.config.hub import HubConfig
 from edge_daemon.host.clock import Clock, iso_time
 from edge_daemon.hub.bacnet.points import points_list
 from edge_daemon.hub.export import as_csv
+from edge_daemon.hub.history.database import HistoryFailed
 from edge_daemon.hub.history.recorder import HistoryRecorder
-from edge_daemon.hub.history.store import History, HistoryFailed
+from edge_daemon.hub.history.store import History
 from edge_daemon.hub.reports import usage
 from edge_daemon.hub.reports.periods import WEEKDAYS, BadQuery, ReportPeriod, parse_date
 from edge_daemon.hub.room import WatchedRoom

@@ -8,65 +8,23 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge_daemon.config.hub import HistorySettings
 from edge_daemon.config.spreadsheet import ListedRoom
-from edge_daemon.errors import HushcountError, UsageError
 from edge_daemon.host.clock import SimulatedClock, iso_time
-from edge_daemon.hub.history.quarters import Figures, HistoryBuffer, Part, extended
-from edge_daemon.hub.history.recorder import HistoryRecorder
-from edge_daemon.hub.history.store import History
-from edge_daemon.hub.reports import usage
+from edge_daemon.hub.history.buffer import HistoryBuffer
+from edge_daemon.hub.history.quarters import Account, Figures, Part, merged
 from edge_daemon.hub.room import WatchedRoom
-from edge_daemon.hub.site import Site
 from edge_daemon.messages.status import Heartbeat
 from edge_daemon.messages.summary import Summary
+from tests.rig.history import DAY_S, Recording, summary
 from tests.rig.hub import greeting, publish, state, topic, write_hub_config
 from tests.rig.parts import NOON, ROOT
 from tests.rig.sensor import patched
 from tests.rig.waiting import wait_for
 
-DAY_S = 86_400
-
-
-class Recording:
-    """A site and its history, without a broker."""
-
-    def __init__(self, database, clock=None, site="hq", keep_days=400, listed=()):
-        self.clock, buffer = clock or SimulatedClock(NOON), HistoryBuffer()
-        self.site = Site(self.clock, listed, buffer)
-        self.history = History(HistorySettings(str(database)), site)
-        self.recorder = HistoryRecorder(self.site, buffer, self.history, keep_days, self.clock)
-        self.site.set_connection(True, "")
-
-    def send(self, *messages, room="lab"):
-        for message in messages:
-            self.site.take(topic(room, type(message)), message.encode())
-
-    def talk(self, seconds, people=3, clock_error_s=0, room="lab"):
-        for step in range(seconds // 20 + 1):
-            self.clock.sleep(20 * (step > 0))
-            self.send(state(people, self.clock.wall() + clock_error_s), room=room)
-        self.recorder.write()
-
-    def stored(self, start=NOON):
-        """(heard_s, in_use_s, person_s, peak, peak_high)"""
-        self.recorder.write()
-        found = self.history.of_room("lab", [start]).get(start)
-        return found and (*found[:3], found.peak, found.peak_high)
-
-    def use(self):
-        return usage.report(self.history, [NOON + 900 * n for n in range(8)], NOON + DAY_S, ())[1]
-
 
 @pytest.fixture
 def recording(tmp_path):
-    return Recording(tmp_path / "history.sqlite")
-
-
-def summary(begin_min, end_min, in_use, shift_s=0, **changes):
-    begin, end, minutes = NOON + 60 * begin_min, NOON + 60 * end_min, end_min - begin_min
-    figures = {"minutes_in_use": in_use, "minutes_known": minutes, "peak_high": 3, **changes}
-    return Summary(begin + shift_s, end + shift_s, 2, 2, minutes, minutes, **figures)
+    return Recording(tmp_path)
 
 
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)
@@ -82,8 +40,8 @@ def test_no_order_of_states_and_summaries_counts_a_second_twice(spans):
         else:
             buffer.add_state("lab", state(2), begin, end)
     for part in 2 * buffer.drain():
-        stored[part.quarter] = extended(stored.get(part.quarter), part)
-    for start, figures in stored.items():
+        stored[part.quarter] = merged(stored.get(part.quarter), part.account)
+    for start, (_, figures) in stored.items():
         assert (
             0 < figures.in_use_s == figures.heard_s <= len(covered & {*range(start, start + 900)})
         )
@@ -124,7 +82,7 @@ def test_a_summary_that_cannot_tell_use_from_the_hold_is_not_kept(recording):
 def test_stored_use_that_includes_the_hold_stays_marked(recording):
     recording.talk(60)
     (number,) = recording.history.rooms()
-    marked = Figures(900, 900, 1800, 9000, 2, 10, includes_hold=1, counted_until=NOON + 1800)
+    marked = Account.from_stored(900, None, *Figures(900, 900, 1800, 9000, 2, 10, includes_hold=1))
     assert not recording.use()[0].includes_hold
     recording.history.write([Part("lab", NOON + 900, marked)], {"lab": number})
     assert recording.use()[0].includes_hold
@@ -140,12 +98,12 @@ def test_a_sensor_with_a_wrong_clock_is_filed_under_the_hubs(recording):
     assert recording.stored()[0] == 100
 
 
-def test_summaries_from_a_wrong_clock_go_to_the_nearest_quarter(recording):
+def test_summaries_from_a_wrong_clock_are_moved_by_its_error(recording):
     for _ in range(3):
         recording.clock.sleep(300)
         recording.send(*greeting(300), Heartbeat(recording.clock.wall() + DAY_S + 30))
     recording.send(summary(0, 15, 5, shift_s=DAY_S))
-    assert recording.stored()[:2] == (900, 300)
+    assert (recording.stored(NOON - 900)[:2], recording.stored()[:2]) == ((30, 10), (870, 290))
 
 
 @pytest.mark.parametrize(
@@ -157,7 +115,7 @@ def test_summaries_from_a_wrong_clock_go_to_the_nearest_quarter(recording):
     ],
 )
 def test_a_room_is_too_big_only_if_the_ranges_high_end_agrees(tmp_path, seconds, people, too_big):
-    recording = Recording(tmp_path / "history.sqlite", listed=[ListedRoom("lab", capacity=10)])
+    recording = Recording(tmp_path, listed=[ListedRoom("lab", capacity=10)])
     recording.talk(3600, people=2)
     recording.talk(seconds, people)
     assert (recording.use()[0].typical_group, recording.use()[0].too_big) == (2, too_big)
@@ -170,13 +128,16 @@ def test_a_room_heard_for_under_half_the_time_is_not_judged(recording):
     assert recording.use()[0].rarely_used
 
 
-def test_old_rows_are_deleted_and_other_sites_are_left_alone(database):
-    ours, theirs = Recording(database, keep_days=2), Recording(database, site="annex")
+def test_old_rows_are_deleted_and_other_sites_are_left_alone(tmp_path, database):
+    ours = Recording(tmp_path, database, keep_days=2)
+    theirs = Recording(tmp_path, database, site="annex")
     ours.talk(60)
     theirs.talk(100)
     ours.clock.sleep(2 * DAY_S - 100)
+    ours.upkeep.run_if_due()
     assert ours.stored()[0] == 60
     ours.clock.sleep(3600)
+    ours.upkeep.run_if_due()
     assert ours.stored() is None and ours.use() == []
     assert theirs.stored()[0] == 100 and theirs.use()[0].hours_heard == 0.03
 
@@ -186,21 +147,24 @@ def test_a_clock_that_leaps_years_ahead_and_back_deletes_nothing(recording):
     for step_s in (3650 * DAY_S, -3650 * DAY_S):
         recording.clock.wall_offset += step_s
         recording.clock.sleep(3600)
+        recording.upkeep.run()
         assert recording.stored()[0] == 60
 
 
-def test_a_silent_room_is_remembered_with_its_time_across_a_restart(database):
-    first = Recording(database)
+def test_a_silent_room_is_remembered_with_its_time_across_a_restart(tmp_path, database):
+    first = Recording(tmp_path, database)
     first.talk(60)
     first.recorder.write(last=True)
-    second = Recording(database, SimulatedClock(NOON + DAY_S))
+    second = Recording(tmp_path, database, NOON + DAY_S)
     second.clock.sleep(100)
     (room,) = second.site.rooms(WatchedRoom.describe)
     assert (room["health"], room["since"]) == ("silent", "2026-12-31T12:01:00Z")
 
 
-def test_what_arrives_while_postgresql_is_away_is_written_when_it_returns(postgresql, caplog):
-    recording = Recording(postgresql.new_database())
+def test_what_arrives_while_postgresql_is_away_is_written_when_it_returns(
+    tmp_path, postgresql, caplog
+):
+    recording = Recording(tmp_path, postgresql.new_database())
     recording.talk(60)
     postgresql.stop()
     try:
@@ -215,8 +179,8 @@ def test_what_arrives_while_postgresql_is_away_is_written_when_it_returns(postgr
     assert caplog.text.count("Still trying") == 1
 
 
-def test_the_manuals_query_works_on_postgresql(postgresql):
-    Recording(url := postgresql.new_database()).talk(900)
+def test_the_manuals_query_works_on_postgresql(tmp_path, postgresql):
+    Recording(tmp_path, url := postgresql.new_database()).talk(900)
     (query,) = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/history.md").read_text(), re.DOTALL)
     with psycopg.connect(url) as connection:
         ((moment, room, share),) = connection.execute(query).fetchall()
@@ -226,7 +190,7 @@ def test_the_manuals_query_works_on_postgresql(postgresql):
 def test_a_history_of_version_1_opens_whole(tmp_path):
     with closing(sqlite3.connect(tmp_path / "old.sqlite")) as connection:
         connection.executescript((ROOT / "tests/hub/history/history_1.sql").read_text())
-    recording = Recording(tmp_path / "old.sqlite")
+    recording = Recording(tmp_path, tmp_path / "old.sqlite")
     assert recording.stored() == (900, 900, 2700, 3, 4)
     assert (recording.use()[0].hours_in_use, recording.use()[0].typical_group) == (0.5, 3)
 
@@ -234,17 +198,15 @@ def test_a_history_of_version_1_opens_whole(tmp_path):
 def test_a_later_releases_history_is_refused_untouched(tmp_path):
     with closing(sqlite3.connect(path := tmp_path / "new.sqlite")) as connection:
         connection.executescript(
-            "CREATE TABLE schema_version (version); INSERT INTO schema_version VALUES (2)"
+            "CREATE TABLE schema_version (version); INSERT INTO schema_version VALUES (3)"
         )
-        with pytest.raises(UsageError, match="schema version 2"):
-            Recording(path)
+        assert "schema version 3" in Recording(tmp_path, path).recorder.problem
         assert len(connection.execute("SELECT name FROM sqlite_master").fetchall()) == 1
 
 
 def test_a_file_that_is_no_database_is_named_and_kept(tmp_path):
     (path := tmp_path / "rooms.csv").write_text(content := "room\n" + "lab\n" * 100)
-    with pytest.raises(HushcountError, match=r"rooms\.csv: file is not a database"):
-        Recording(path)
+    assert "rooms.csv: file is not a database" in Recording(tmp_path, path).recorder.problem
     assert path.read_text() == content
 
 

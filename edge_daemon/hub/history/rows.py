@@ -1,0 +1,105 @@
+"""One quarter's rows for a site: each room's own, and the packed one that reports read."""
+
+import zlib
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection, Table, select
+from sqlalchemy.dialects import postgresql, sqlite
+
+from edge_daemon.hub.history.quarters import Account, Figures, merged
+from edge_daemon.hub.history.schema import disputed_quarters, packed_quarters, quarters, rooms_of
+
+FIGURES = [quarters.c[name] for name in Figures._fields]
+# A packed quarter's rows: the room's id, then its Figures.
+_PACKED_ROWS = 1 + len(Figures._fields)
+_PACKED_TYPE = "<i4"
+# Schema 1 packed fewer rows, with nothing in front of zlib's header. Those are read as they are.
+_PACKED_MARK = b"\x02"
+_PACKED_ROWS_IN_1 = 8
+
+
+def read_accounts(connection: Connection, start: int, ids: Collection[int]) -> dict[int, Account]:
+    columns = quarters.c.room_id, quarters.c.counted_until - start, quarters.c.gaps, *FIGURES
+    query = select(*columns).where(quarters.c.start == start, quarters.c.room_id.in_(ids))
+    return {room_id: Account.from_stored(*rest) for room_id, *rest in connection.execute(query)}
+
+
+def add_accounts(
+    connection: Connection, site: str, start: int, new: list[tuple[int, Account]]
+) -> None:
+    """Each with its room's id. Adding the same again changes nothing."""
+    stored = read_accounts(connection, start, {room_id for room_id, _ in new})
+    changed = {}
+    for room_id, account in new:
+        if (after := merged(before := stored.get(room_id), account)) is not before:
+            stored[room_id] = changed[room_id] = after
+    write_accounts(connection, site, start, changed)
+
+
+def write_accounts(
+    connection: Connection, site: str, start: int, changed: Mapping[int, Account | None]
+) -> None:
+    """By room id. None removes that room's row."""
+    kept = {room_id: account for room_id, account in changed.items() if account}
+    if removed := changed.keys() - kept.keys():
+        connection.execute(
+            quarters.delete().where(quarters.c.start == start, quarters.c.room_id.in_(removed))
+        )
+    upsert(connection, quarters, [_row(start, *item) for item in kept.items()])
+    if not changed:
+        return
+    key = packed_quarters.c.site == site, packed_quarters.c.start == start
+    new = [(room_id, *account.figures) for room_id, account in kept.items()]
+    table = np.array(new, _PACKED_TYPE).reshape(-1, _PACKED_ROWS).T
+    if blob := connection.scalar(select(packed_quarters.c.figures).where(*key)):
+        before = unpack(blob)
+        table = np.hstack([before[:, ~np.isin(before[0], list(changed))], table])
+    if table.size:
+        blob = _PACKED_MARK + zlib.compress(table[:, table[0].argsort()].tobytes(), 1)
+        upsert(connection, packed_quarters, [{"site": site, "start": start, "figures": blob}])
+    else:
+        connection.execute(packed_quarters.delete().where(*key))
+
+
+def delete_before(connection: Connection, site: str, time: int) -> None:
+    for table in (quarters, disputed_quarters):
+        own = table.c.room_id.in_(rooms_of(site))
+        connection.execute(table.delete().where(table.c.start < time, own))
+    packed = packed_quarters.c
+    connection.execute(packed_quarters.delete().where(packed.site == site, packed.start < time))
+
+
+def stored_starts(connection: Connection, site: str) -> list[int]:
+    """The quarters in which any of the site's rooms was heard, oldest first."""
+    packed = packed_quarters.c
+    query = select(packed.start).where(packed.site == site).order_by(packed.start)
+    return list(connection.scalars(query))
+
+
+def unpack(blob: bytes) -> NDArray[np.int32]:
+    """(the id and then the figures, room)"""
+    if blob.startswith(_PACKED_MARK):
+        return np.frombuffer(zlib.decompress(blob[1:]), _PACKED_TYPE).reshape(_PACKED_ROWS, -1)
+    old = np.frombuffer(zlib.decompress(blob), _PACKED_TYPE).reshape(_PACKED_ROWS_IN_1, -1)
+    return np.pad(old, ((0, _PACKED_ROWS - _PACKED_ROWS_IN_1), (0, 0)))
+
+
+def upsert(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+    """Insert the rows, or replace those with their keys."""
+    if not rows:
+        return
+    is_sqlite = connection.dialect.name == "sqlite"
+    insert = sqlite.insert(table) if is_sqlite else postgresql.insert(table)
+    values = {c.name: insert.excluded[c.name] for c in table.c if not c.primary_key}
+    connection.execute(
+        insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=values), rows
+    )
+
+
+def _row(start: int, room_id: int, account: Account) -> dict[str, Any]:
+    until, gaps = account.coverage()
+    key = {"start": start, "room_id": room_id}
+    return {**key, "counted_until": start + until, "gaps": gaps, **account.figures._asdict()}
