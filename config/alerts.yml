@@ -13,6 +13,11 @@ groups:
         for: 30m
         annotations:
           summary: "{{ $labels.room }} can't hear. Its log has the cause and the fix."
+      - alert: HushcountFault
+        expr: hushcount_fault == 1
+        for: 30m
+        annotations:
+          summary: "{{ $labels.room }}: {{ $labels.advice }}"
       - alert: HushcountCannotPublish
         expr: hushcount_broker_state{state="connected"} == 0
         for: 10m

@@ -46,6 +46,7 @@ occupancy:
 #   motion: [{topic: zigbee2mqtt/pir-3, field: occupancy}]
 #   loudspeaker: {topic: av/meeting-3/in-call}
 #   pause: {topic: buttons/meeting-3}
+#   second_connection: true       # false if the broker allows one connection for each login
 
 outputs:                          # see docs/mqtt.md
   plain: false                    # one bare value a topic

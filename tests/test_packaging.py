@@ -57,6 +57,10 @@ def test_both_units_have_the_same_sandbox():
     assert single == gateway
 
 
+def test_both_units_keep_a_pause_in_one_folder():
+    assert [values(unit, "StateDirectory") for unit in UNITS] == [["hushcount"]] * 2
+
+
 @each_unit
 def test_alsa_is_loaded_before_a_unit_lists_its_devices(unit):
     assert "modprobe@snd.service" in set(values(unit, "Wants")) & set(values(unit, "After"))

@@ -1,5 +1,6 @@
 """Other sensors and controls, heard through the broker."""
 
+import re
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -16,6 +17,8 @@ class Input:
     field: Annotated[str | None, Verbatim] = None
     # How long an "on" lasts if nothing follows it. Each kind of input has its own default.
     lasts_minutes: Annotated[float | None, Between(0.01, 720)] = None
+    # The one part of a Shelly to heed, where a topic carries them all.
+    component: Annotated[str | None, Verbatim] = None
 
     def __post_init__(self) -> None:
         if "+" in self.topic or "#" in self.topic:
@@ -26,6 +29,13 @@ class Input:
             raise InvalidSetting("topic", "starts or ends with a space; remove it")
         for level in filter(None, self.topic.split("/")):
             check_topic_level("topic", level)
+        if self.component and not re.fullmatch(r"[a-z]+:[0-9]+", self.component):
+            raise InvalidSetting("component", "must be a Shelly's own name for it, such as input:1")
+
+    @property
+    def device(self) -> str:
+        """What is remembered of a device is kept under this."""
+        return " ".join(filter(None, (self.topic, self.component, self.field)))
 
 
 @dataclass(frozen=True)
@@ -33,8 +43,17 @@ class InputSettings:
     motion: tuple[Input, ...] = ()
     loudspeaker: Input | None = None
     pause: Input | None = None
+    # False suits a broker that allows one connection for each login.
+    second_connection: bool = True
 
     @property
     def topics(self) -> tuple[str, ...]:
         inputs = filter(None, (*self.motion, self.loudspeaker, self.pause))
         return tuple(dict.fromkeys(each.topic for each in inputs))
+
+    @property
+    def topics_apart(self) -> tuple[str, ...]:
+        """Those that are heard on a second connection, so that no flood can drown a press."""
+        if not (self.pause and self.second_connection):
+            return ()
+        return tuple(topic for topic in self.topics if topic != self.pause.topic)

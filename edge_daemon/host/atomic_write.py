@@ -30,3 +30,8 @@ def write_atomically(path: Path, content: bytes, secret: bool = False) -> None:
         Path(draft).replace(target)
     finally:
         Path(draft).unlink(missing_ok=True)
+    folder = os.open(target.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)  # or a power cut could undo the renaming
+    finally:
+        os.close(folder)

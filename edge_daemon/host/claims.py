@@ -12,12 +12,16 @@ _held: dict[tuple[str, str], socket.socket] = {}
 
 def claim(kind: str, name: str, holder: str = "") -> None:
     """Replaces this holder's earlier claim of the same kind."""
-    if earlier := _held.pop((kind, holder), None):
-        earlier.close()
+    release(kind, holder)
     held = _held[kind, holder] = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
     # A claim only informs, so a second holder carries on without one.
     with suppress(OSError):
         held.bind(_address(kind, name))
+
+
+def release(kind: str, holder: str) -> None:
+    if held := _held.pop((kind, holder), None):
+        held.close()
 
 
 def is_claimed(kind: str, name: str) -> bool:

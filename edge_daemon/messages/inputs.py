@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from edge_daemon.messages.payload import END_OF_TIME, Unreadable, read_time
@@ -16,6 +16,10 @@ _NEITHER = {
     *("", "none", "null", "release", "released", "btn_up"),
     *("online", "offline", "unknown", "unavailable", "config_changed"),
 }
+# A Hue dimmer's off_press, off_hold and their releases.
+_OFF_EVENT_START = "off_"
+# The endings of a Shelly's presses. Its other events tell of restarts, updates and the like.
+_SHELLY_PRESSES = ("btn_down", "_push", "_press")
 _TIME_FIELDS = ("last_seen", "timestamp", "last_updated_ts", "ts", "params.ts", "time")
 # An earlier time is a device's uptime, or a clock that was never set.
 _YEAR_2001 = 1e9
@@ -30,7 +34,9 @@ class Convention:
 
 MOTION = Convention(("occupancy", "presence", "motion", "state", "value"))
 LOUDSPEAKER = Convention(("state", "output", "value"))
-BUTTON = Convention(("action", "event", "state", "value"), any_word_is_on=True)
+BUTTON = Convention(
+    ("action", "event", "params.events.0.event", "state", "value"), any_word_is_on=True
+)
 
 
 @dataclass(frozen=True)
@@ -39,21 +45,40 @@ class Signal:
     time: float | None = None
     # Shelly's first generation repeats its last event, under the same number.
     event_number: int | None = None
+    # Something happened, such as a press. Otherwise this is how the device stands.
+    is_event: bool = False
 
 
-def read_signal(payload: bytes, field: str | None, convention: Convention) -> Signal:
+def read_signal(
+    payload: bytes, field: str | None, convention: Convention, component: str | None = None
+) -> Signal:
     if len(payload) > _MAX_BYTES:
         return Signal(None)
     value: Any = payload.decode("utf-8-sig", errors="replace")
     with suppress(ValueError, RecursionError):
         value = json.loads(value)
     if not isinstance(value, dict | list):
-        return Signal(_meaning(value, convention))
+        return _meaning(value, convention)
+    if isinstance(params := _at(value, "params"), dict):
+        value = value | _shelly_fields(params, convention, component)
     found = (_at(value, path) for path in ((field,) if field else convention.usual_fields))
-    on = _meaning(next((each for each in found if each is not None), None), convention)
+    signal = _meaning(next((each for each in found if each is not None), None), convention)
     time = next(filter(None, (_time(_at(value, path)) for path in _TIME_FIELDS)), None)
     number = _at(value, "event_cnt")
-    return Signal(on, time, number if type(number) is int else None)
+    return replace(signal, time=time, event_number=number if type(number) is int else None)
+
+
+def _shelly_fields(
+    params: dict[str, Any], convention: Convention, component: str | None
+) -> dict[str, Any]:
+    """One topic carries all of a Shelly's news. This keeps what concerns the input."""
+    events = params["events"] if isinstance(params.get("events"), list) else []
+    if component:
+        events = [event for event in events if _at(event, "component") == component]
+    if convention.any_word_is_on:
+        events = [event for event in events if str(_at(event, "event")).endswith(_SHELLY_PRESSES)]
+    status = params.get(component) if component else None
+    return (status if isinstance(status, dict) else {}) | {"params": params | {"events": events}}
 
 
 def _at(value: Any, path: str) -> Any:
@@ -65,17 +90,19 @@ def _at(value: Any, path: str) -> Any:
     return value
 
 
-def _meaning(value: Any, convention: Convention) -> bool | None:
+def _meaning(value: Any, convention: Convention) -> Signal:
     if not isinstance(value, str | int | float):
-        return None
+        return Signal(None)
     word = str(value).strip(" \t\r\n\0").lower()
     with suppress(ValueError):
         number = float(word)
-        return number > 0 if number >= 0 else None
+        return Signal(number > 0 if number >= 0 else None)
     if word in _ON or word in _OFF:
-        return word in _ON
+        return Signal(word in _ON)
     is_word = word.replace("_", "").replace("-", "").replace(" ", "").isalnum()
-    return True if convention.any_word_is_on and is_word and word not in _NEITHER else None
+    if convention.any_word_is_on and is_word and word not in _NEITHER:
+        return Signal(not word.startswith(_OFF_EVENT_START), is_event=True)
+    return Signal(None)
 
 
 def _time(value: Any) -> float | None:

@@ -23,6 +23,7 @@ class Activity:
     def __init__(self) -> None:
         self.windows_counted = self.windows_dropped = 0
         self.reason: str | None = None
+        self.faults: tuple[str, ...] = ()
         self.stopwatch = Stopwatch(STAGES)
         self.ear: ProcessUsage | None = None
         self._lock = threading.Lock()

@@ -8,6 +8,7 @@ from prometheus_client.registry import Collector
 
 from edge_daemon.errors import HushcountError
 from edge_daemon.host.footprint import MB
+from edge_daemon.messages.faults import advice
 from edge_daemon.messages.status import REASONS
 from edge_daemon.monitor.recorder import Record, Subject
 from edge_daemon.mqtt.broker import BrokerState
@@ -29,6 +30,7 @@ _MEANINGS = {
     "stage_cpu_seconds_total": "CPU time of each stage.",
     "throttling": "1 while throttled or short of voltage.",
     "status": "1 for the reason that the room's status gives now.",
+    "fault": "1 for each fault that the room's status gives now.",
     "broker_state": "1 for the present state of the connection to the broker.",
     "build_info": "The release and the model.",
 }
@@ -81,6 +83,8 @@ class Prometheus(Collector):
             yield _series("build_info", room, release=room["release"], model=room["model"]), 1
             for reason in REASONS:
                 yield _series("status", room, reason=reason), reason == subject.activity.reason
+            for code in subject.activity.faults:
+                yield _series("fault", room, code=str(code), advice=advice(code)), 1
             for known in BrokerState:
                 yield _series("broker_state", room, state=str(known)), known == state
 

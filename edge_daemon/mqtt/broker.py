@@ -12,6 +12,7 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 
 from edge_daemon.config.mqtt import MqttSettings
 from edge_daemon.errors import HushcountError, UsageError
+from edge_daemon.mqtt.bounded import BoundedClient
 from edge_daemon.mqtt.credentials import credential, read_password, tls_context
 
 
@@ -70,7 +71,7 @@ class Broker:
         # The password may have been mended. While its file can't be read, the last one stays.
         with suppress(UsageError):
             self._password = self._read_password()
-        client = Client(
+        client = BoundedClient(
             CallbackAPIVersion.VERSION2,
             client_id,
             clean_session=None if mqtt5 else not lasting,
@@ -146,8 +147,8 @@ class Broker:
     def one_connection(self) -> BrokerFailure:
         return self.lacks(
             "one connection for each login",
-            "Give each room its own login, and turn off outputs.plain and outputs.sparkplug, "
-            "which open more",
+            "Give each room its own login, and turn off outputs.plain, outputs.sparkplug and "
+            "inputs.second_connection, which open more",
         )
 
     def denial(self, access: str, topic: str) -> BrokerFailure:

@@ -44,12 +44,24 @@ def read_password(path: Path, setting: str = "mqtt.password_file") -> str:
 
 
 def credential(path: Path) -> Path:
-    """systemd hands a root-only file to the service as a copy; see the units' LoadCredential."""
-    if folder := os.environ.get("CREDENTIALS_DIRECTORY"):
-        for name in (f"secret_{path.parent.name}_{path.name}", f"secret_{path.name}", path.name):
-            if (copy := Path(folder, name)).exists():
+    """The file itself, or systemd's copy of it if it is root's alone: see LoadCredential."""
+    copies = os.environ.get("CREDENTIALS_DIRECTORY")
+    if copies and not os.access(path, os.R_OK):
+        path = Path(os.path.normpath(path.absolute()))
+        for folder in _copied_folders(path):
+            # systemd names a copy by its path below the folder.
+            copy = Path(copies, "_".join(("secret", *path.relative_to(folder).parts)))
+            if copy.exists():
                 return copy
     return path
+
+
+def _copied_folders(path: Path) -> list[Path]:
+    """Those above this file that the unit may have had copied."""
+    if named := os.environ.get("HUSHCOUNT_SECRETS"):
+        return [folder for folder in path.parents if folder == Path(named)]
+    # A unit that doesn't say copies `secrets`, or one room's folder in it.
+    return [each for each in reversed(path.parents) if "secrets" in (each.name, each.parent.name)]
 
 
 @cache  # a gateway's rooms share one store of CAs

@@ -3,8 +3,9 @@
 import threading
 from collections.abc import Iterable
 
-from edge_daemon.host.claims import claim, is_claimed
+from edge_daemon.host.claims import claim, is_claimed, release
 from edge_daemon.host.log import Log
+from edge_daemon.messages.faults import Fault
 from edge_daemon.messages.status import REASONS
 from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt.broker import Broker, BrokerState
@@ -24,6 +25,7 @@ class BrokerHealth:
         self._recovery_is_news = True
         self._running = False
         self._reason: str | None = None
+        self._faults: tuple[Fault, ...] = ()
 
     def share(self, running: bool | None = None, reason: str | None = None) -> None:
         """Let `running_state` and `running_reason` see from another process."""
@@ -32,6 +34,15 @@ class BrokerHealth:
             self._reason = reason or self._reason
             for kind, fact in (("broker", self.state), ("reason", self._reason)):
                 claim(kind, f"{self._room} {fact if self._running else ''}", holder=self._room)
+
+    def share_faults(self, faults: tuple[Fault, ...]) -> None:
+        """Let `running_faults` see from another process."""
+        with self._lock:
+            for fault in set(self._faults) - set(faults):
+                release(fault, holder=self._room)
+            for fault in set(faults) - set(self._faults):
+                claim(fault, self._room, holder=self._room)
+            self._faults = faults
 
     def update(self, client_id: str, state: BrokerState, problem: str | None) -> None:
         with self._lock:
@@ -64,6 +75,10 @@ def running_state(broker: Broker, topics: Topics) -> BrokerState | None:
 def running_reason(broker: Broker, topics: Topics) -> str | None:
     room = _room(broker, topics)
     return next((reason for reason in REASONS if is_claimed("reason", f"{room} {reason}")), None)
+
+
+def running_faults(broker: Broker, topics: Topics) -> tuple[Fault, ...]:
+    return tuple(fault for fault in Fault if is_claimed(fault, _room(broker, topics)))
 
 
 def _room(broker: Broker, topics: Topics) -> str:

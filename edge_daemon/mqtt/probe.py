@@ -23,6 +23,7 @@ class Holder:
     reason: str
     # A fresh message came. Otherwise there is only what the broker retained, which may be old.
     proven: bool
+    faults: tuple[str, ...] = ()
 
 
 def room_at_broker(mqtt: MqttSettings, topics: Topics) -> str:
@@ -56,7 +57,8 @@ def find_holder(
     finally:
         session.disconnect()
     if signs.fresh:
-        return Holder(signs.reason or LISTENING, proven=True)
+        faults = signs.status.faults if signs.status else ()
+        return Holder(signs.reason or LISTENING, proven=True, faults=faults)
     return Holder(signs.reason, proven=False) if signs.reason else None
 
 

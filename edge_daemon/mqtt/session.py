@@ -18,6 +18,7 @@ from paho.mqtt.client import Client
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
+from edge_daemon.mqtt.bounded import MAX_PACKET_BYTES
 from edge_daemon.mqtt.broker import Broker, BrokerFailure, ConnectionLost, Unanswered
 from edge_daemon.mqtt.credentials import GatheringSocket
 from edge_daemon.mqtt.handler import Message
@@ -25,8 +26,6 @@ from edge_daemon.mqtt.handler import Message
 KEEPALIVE_S = 30
 ANSWER_S = 5.0
 ECHO_S = 2.0
-# An MQTT 5 broker sends us nothing larger. It is twice the largest payload that we read.
-MAX_PACKET_BYTES = 128 * 1024
 # Data that the network has not delivered by then is thrown away, not delivered late.
 _UNACKNOWLEDGED_MS = 10_000
 _JUST_NOW_S = 0.25

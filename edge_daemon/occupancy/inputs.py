@@ -1,126 +1,25 @@
-"""What other sensors say of the room. The broker's thread tells it, and the loop asks it."""
+"""What other devices say of the room. The broker's threads tell it, and the loop asks it."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from math import inf
+from pathlib import Path
 
 from edge_daemon.config.inputs import Input, InputSettings
 from edge_daemon.host.clock import Clock
 from edge_daemon.host.log import Log
+from edge_daemon.host.state_file import StateFile
 from edge_daemon.limits import MAX_INTERVAL_S
-from edge_daemon.messages.freshness import Freshness
-from edge_daemon.messages.inputs import BUTTON, LOUDSPEAKER, MOTION, Convention, Signal, read_signal
+from edge_daemon.messages.faults import Fault
+from edge_daemon.messages.inputs import BUTTON, LOUDSPEAKER, MOTION, Convention, read_signal
+from edge_daemon.messages.payload import Unreadable, as_json, read_object
+from edge_daemon.occupancy.motion import MotionSensor
+from edge_daemon.occupancy.on_off import OnOffInput
+from edge_daemon.occupancy.pause import Pause
 
-# A message that says it was sent this long ago is old news, unless its clock is simply wrong.
-_STALE_S = 60
-# On for this long without a break, a sensor is stuck, however often it repeats itself.
-_STUCK_S = 12 * 3600
-# An "off" this soon after the "on" is a button coming back up, not a switch being turned off.
-_LONGEST_PRESS_S = 10
-# The same message again within this time is one message delivered twice.
-_DUPLICATE_S = 0.5
-# A sensor that only repeats "on" has stopped once it misses this many repeats.
-_MISSED_REPEATS = 3
-
-
-class _Device:
-    """One device. It is on until `until`, by the monotonic clock."""
-
-    convention: Convention
-    default_minutes: float
-
-    def __init__(self, settings: Input) -> None:
-        self.settings = settings
-        self.until = -inf
-        self.has_spoken = False
-        self._lasts_s = 60 * (settings.lasts_minutes or self.default_minutes)
-        self._freshness = Freshness()
-        self._said_on: bool | None = None
-        self._event_number: int | None = None
-        self._since = self._lapses = -inf
-
-    def take(self, signal: Signal, payload: bytes, retained: bool, clock: Clock) -> None:
-        repeated = signal.event_number is not None and signal.event_number == self._event_number
-        self._event_number = signal.event_number
-        stale = self._is_stale(signal, retained, clock.wall())
-        if signal.on is False:
-            self._turn_off(clock.monotonic())
-        elif signal.on and not stale and not repeated:
-            self._turn_on(clock.monotonic(), payload)
-        else:
-            return
-        self._said_on = signal.on
-
-    def _is_stale(self, signal: Signal, retained: bool, wall: float) -> bool:
-        if retained or signal.time is None:
-            return retained
-        return not self._freshness.take(signal.time, wall) and wall - signal.time > _STALE_S
-
-    def _turn_on(self, now: float, payload: bytes) -> None:
-        if not self._said_on or now > self._lapses:
-            self._since = now
-        self._lapses = now + self._lasts_s
-        if now < self._since + _STUCK_S:
-            self.until = self._lapses
-
-    def _turn_off(self, now: float) -> None:
-        self.until = min(self.until, now)
-
-
-class _Motion(_Device):
-    """Most say "on" once and "off" later. A pulser never says "off", but repeats one message."""
-
-    convention = MOTION
-    default_minutes = 120
-
-    def __init__(self, settings: Input) -> None:
-        super().__init__(settings)
-        self._set_to_last_s = self._lasts_s
-        self._may_be_pulser = not settings.lasts_minutes
-        self._last_payload, self._last_at = b"", -inf
-        self._shortest_gaps_s: list[float] = []
-
-    def _turn_on(self, now: float, payload: bytes) -> None:
-        gap_s = now - self._last_at
-        if self._may_be_pulser and payload == self._last_payload and gap_s >= _DUPLICATE_S:
-            # The second shortest gap, since one may be chance.
-            self._shortest_gaps_s = sorted([*self._shortest_gaps_s, gap_s])[:2]
-            if len(self._shortest_gaps_s) == 2:
-                self._lasts_s = min(self._set_to_last_s, _MISSED_REPEATS * self._shortest_gaps_s[1])
-        self._last_payload, self._last_at = payload, now
-        super()._turn_on(now, payload)
-
-    def _turn_off(self, now: float) -> None:
-        self._may_be_pulser, self._lasts_s = False, self._set_to_last_s
-        super()._turn_off(now)
-
-
-class _Loudspeaker(_Device):
-    convention = LOUDSPEAKER
-    default_minutes = 240
-
-    def _is_stale(self, signal: Signal, retained: bool, wall: float) -> bool:
-        # A call may have begun before this sensor connected. Each reconnection repeats it.
-        if retained:
-            return bool(self._said_on)
-        return super()._is_stale(signal, retained, wall)
-
-
-class _Pause(_Device):
-    convention = BUTTON
-    default_minutes = 60
-
-    def take(self, signal: Signal, payload: bytes, retained: bool, clock: Clock) -> None:
-        # Every reconnection repeats a retained message, and nobody has touched the button.
-        if not retained:
-            super().take(signal, payload, retained, clock)
-
-    def _turn_on(self, now: float, payload: bytes) -> None:
-        self._since, self.until = now, now + self._lasts_s
-
-    def _turn_off(self, now: float) -> None:
-        if self._said_on and now - self._since > _LONGEST_PRESS_S:
-            super()._turn_off(now)
+_LOUDSPEAKER_MINUTES = 240
+_MAX_SAVED_BYTES = 1_000_000
 
 
 class Inputs:
@@ -130,58 +29,128 @@ class Inputs:
         clock: Clock,
         log: Log,
         on_pause: Callable[[], None] = lambda: None,
+        state: Path | None = None,
     ) -> None:
-        """`on_pause` runs on the broker's thread, when a pause begins or is ended early."""
-        self.topics = settings.topics
+        """`on_pause` runs on the broker's thread, when a pause begins or is ended early.
+
+        What outlasts a restart is kept in files whose paths start with `state`.
+        """
+        self.settings = settings
         self._clock = clock
         self._log = log
         self._on_pause = on_pause
         self._lock = threading.Lock()
-        self._devices: list[_Device] = [*map(_Motion, settings.motion)]
-        self._devices += [_Loudspeaker(settings.loudspeaker)] if settings.loudspeaker else []
-        self._devices += [_Pause(settings.pause)] if settings.pause else []
-        self._asked: dict[type[_Device], float] = {}
+        # A slow disk must not hold up those who only ask.
+        self._saving = threading.Lock()
+        self._asked_at: dict[Convention, float] = {}
+        self._spoken: set[Input] = set()
+        self._devices: list[tuple[Input, Convention, OnOffInput | Pause]] = []
 
-    def motion(self) -> bool:
-        """Whether anybody moved since this was last asked."""
-        return self._on_since_asked(_Motion)
+        self._motion = [MotionSensor(each, clock) for each in settings.motion]
+        self._devices += [(sensor.settings, MOTION, sensor) for sensor in self._motion]
+        self._motion_file = StateFile(state and state.with_suffix(".motion.json"))
+        self._restore_motion()
 
-    def loudspeaker(self) -> bool:
-        """Whether it was in use since this was last asked."""
-        return self._on_since_asked(_Loudspeaker)
+        self._loudspeakers: list[OnOffInput] = []
+        if settings.loudspeaker:
+            lasts_s = 60 * (settings.loudspeaker.lasts_minutes or _LOUDSPEAKER_MINUTES)
+            self._loudspeakers.append(OnOffInput(clock, lasts_s, repeats_renew=True))
+            self._devices.append((settings.loudspeaker, LOUDSPEAKER, self._loudspeakers[0]))
+
+        self._pause: Pause | None = None
+        self._pause_file = StateFile(state and state.with_suffix(".pause.json"))
+        if settings.pause:
+            self._pause = Pause(settings.pause, clock)
+            self._devices.append((settings.pause, BUTTON, self._pause))
+            if (record := self._pause_file.load()) is not None:
+                self._pause.restore(record)
 
     @property
     def paused(self) -> bool:
-        return self._until(_Pause) > self._clock.monotonic()
+        with self._lock:
+            return self._pause is not None and self._pause.active
+
+    def motion(self) -> bool:
+        """Whether anybody moved since this was last asked."""
+        return self._since_asked(MOTION, (sensor.active_until for sensor in self._motion))
+
+    def loudspeaker(self) -> bool:
+        """Whether it was in use since this was last asked.
+
+        A retained "on" counts, since a call may have begun before this sensor connected.
+        """
+        return self._since_asked(LOUDSPEAKER, (each.on_until for each in self._loudspeakers))
+
+    def motion_sensor_is_on(self) -> bool:
+        """Whether one's last word is "on". Somebody may be there, even if that word is old."""
+        return self._latest(sensor.on_until for sensor in self._motion) > self._clock.monotonic()
 
     def moved_within(self, seconds: float) -> bool | None:
         """None in a room without a motion sensor."""
-        if not any(isinstance(device, _Motion) for device in self._devices):
-            return None
-        return self._until(_Motion) > self._clock.monotonic() - seconds
+        moved_until = self._latest(sensor.active_until for sensor in self._motion)
+        return moved_until > self._clock.monotonic() - seconds if self._motion else None
+
+    def motion_working(self) -> bool | None:
+        """Whether any motion sensor can be relied on. None in a room without one."""
+        with self._lock:
+            return any(sensor.working for sensor in self._motion) if self._motion else None
+
+    def faults(self) -> set[tuple[Fault, str]]:
+        """Each with the topic or the folder that it is about."""
+        with self._lock:
+            found = {(f, each.settings.topic) for each in self._motion if (f := each.fault)}
+        for file in (self._pause_file, self._motion_file):
+            if file.path and file.failed:
+                found.add((Fault.STATE_NOT_SAVED, str(file.path.parent)))
+        return found
 
     def take(self, topic: str, payload: bytes, retained: bool) -> None:
-        was_paused = self.paused
-        for device in self._devices:
-            if device.settings.topic == topic:
-                signal = read_signal(payload, device.settings.field, device.convention)
+        for settings, convention, device in self._devices:
+            if settings.topic != topic:
+                continue
+            signal = read_signal(payload, settings.field, convention, settings.component)
+            was_paused = self.paused
+            with self._lock:
+                device.take(signal, retained)
+            if device is self._pause:
+                if self.paused != was_paused:
+                    self._on_pause()
+                self.save_pause()
+            if signal.on is None and settings not in self._spoken:
+                self._log.warning(
+                    "The first message on %s said neither on nor off. Unless it was about "
+                    "something else, such as the battery, check this input's field.",
+                    topic,
+                )
+            self._spoken.add(settings)
+
+    def save_pause(self) -> None:
+        """Call it every interval too, so that a reboot doesn't revive a pause that has run out."""
+        if self._pause:
+            with self._saving:
                 with self._lock:
-                    device.take(signal, payload, retained, self._clock)
-                if signal.on is None and not device.has_spoken:
-                    self._log.warning(
-                        "The first message on %s said neither on nor off. Unless it was about "
-                        "something else, such as the battery, check this input's field.",
-                        topic,
-                    )
-                device.has_spoken = True
-        if self.paused != was_paused:
-            self._on_pause()
+                    record = self._pause.record()
+                self._pause_file.save(record)
 
-    def _on_since_asked(self, kind: type[_Device]) -> bool:
+    def save_motion(self) -> None:
+        """Call it only on a schedule, or the file's date would show when somebody moved."""
+        if self._motion:
+            with self._lock:
+                records = {sensor.settings.device: sensor.record() for sensor in self._motion}
+            self._motion_file.save(as_json(records))
+
+    def _restore_motion(self) -> None:
+        with suppress(Unreadable):  # the sensors then start afresh
+            records = read_object(self._motion_file.load() or b"", _MAX_SAVED_BYTES)
+            for sensor in self._motion:
+                if isinstance(record := records.get(sensor.settings.device), dict):
+                    sensor.restore(record)
+
+    def _since_asked(self, kind: Convention, untils: Iterable[float]) -> bool:
         now = self._clock.monotonic()
-        asked, self._asked[kind] = self._asked.get(kind, -inf), now
-        return self._until(kind) >= max(asked, now - MAX_INTERVAL_S)
+        asked_at, self._asked_at[kind] = self._asked_at.get(kind, -inf), now
+        return self._latest(untils) >= max(asked_at, now - MAX_INTERVAL_S)
 
-    def _until(self, kind: type[_Device]) -> float:
+    def _latest(self, times: Iterable[float]) -> float:
         with self._lock:
-            return max((d.until for d in self._devices if isinstance(d, kind)), default=-inf)
+            return max(times, default=-inf)

@@ -85,6 +85,11 @@ class Presence:
         self.occupied = True
         self._quiet_s = self._deaf_s = self._unconfirmed_s = 0.0
 
+    def doubt(self) -> None:
+        """Somebody may be there, so the room can't be vacant until a hold has passed."""
+        if not self.occupied:
+            self.occupied, self._quiet_s = None, 0.0
+
     def _forget(self) -> None:
         self.occupied = None
         self._evidence = _AT_START

@@ -59,7 +59,12 @@ class Tracker:
         return count
 
     def update(
-        self, count: Count, monotonic_s: float, motion: bool = False, loudspeaker: bool = False
+        self,
+        count: Count,
+        monotonic_s: float,
+        motion: bool = False,
+        loudspeaker: bool = False,
+        motion_sensor_on: bool = False,
     ) -> Occupancy:
         """`motion` was seen since the last window; `loudspeaker` may have spoken in this one."""
         first = self._last_s is None
@@ -84,6 +89,8 @@ class Tracker:
         if motion:
             presence.confirm()
             self._use.motion(monotonic_s)
+        elif motion_sensor_on:
+            presence.doubt()
 
         if not presence.occupied and not presence.suspects_talk:
             self._meeting.end()

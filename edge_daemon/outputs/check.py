@@ -14,9 +14,10 @@ from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt.broker import Broker, BrokerState, ConnectionLost
 from edge_daemon.mqtt.client import Route
 from edge_daemon.mqtt.handler import Message
-from edge_daemon.mqtt.health import running_reason, running_state
+from edge_daemon.mqtt.health import running_faults, running_reason, running_state
 from edge_daemon.mqtt.probe import find_holder
 from edge_daemon.mqtt.session import Session
+from edge_daemon.occupancy.inputs import Inputs
 from edge_daemon.outputs.output import Output
 from edge_daemon.outputs.routes import routes
 
@@ -37,6 +38,7 @@ _TROUBLES = {
 class BrokerFinding:
     text: str
     live_reason: str | None = None  # of a sensor that was heard from just now
+    faults: tuple[str, ...] = ()  # likewise
 
 
 def check_broker(
@@ -45,11 +47,12 @@ def check_broker(
     outputs: OutputSettings,
     interval_s: float,
     name: str | None = None,
+    inputs: Inputs | None = None,
 ) -> BrokerFinding:
     """Raises HushcountError, with the cause and the fix."""
     broker = Broker(mqtt)
     about = Status(STOPPED, name, __version__, None, interval_s)
-    planned = routes(topics, mqtt, outputs, about, Clock())
+    planned = routes(topics, mqtt, outputs, about, Clock(), inputs)
     tls = "with TLS" if mqtt.uses_tls else "without TLS"
     login = f"logged in to {broker} {tls}; client id {planned[0].client_id}"
 
@@ -60,13 +63,17 @@ def check_broker(
                 f"The running sensor {_TROUBLES[state]} {broker}. Its log says what to do."
             )
         return BrokerFinding(
-            f"a live sensor holds this room, and is {login}", running_reason(broker, topics)
+            f"a live sensor holds this room, and is {login}",
+            running_reason(broker, topics),
+            running_faults(broker, topics),
         )
 
     holder = find_holder(broker, topics, interval_s, _PATIENCE_S)
     if holder and holder.proven:
         return BrokerFinding(
-            f"{login}; a live sensor holds this room ({holder.reason})", holder.reason
+            f"{login}; a live sensor holds this room ({holder.reason})",
+            holder.reason,
+            holder.faults,
         )
     passed = _rehearse(broker, topics, planned, may_be_live=holder is not None)
     if holder:

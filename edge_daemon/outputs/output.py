@@ -5,6 +5,7 @@ from typing import Any
 
 from edge_daemon.messages.state import Occupancy, State
 from edge_daemon.mqtt.handler import Handler, Message
+from edge_daemon.occupancy.checkup import SensorHealth
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Report:
     reason: str
     reading: Reading | None = None
     motion: bool | None = None  # the publisher adds it
+    health: SensorHealth | None = None  # None: as it was
 
     @property
     def state(self) -> State | None:

@@ -15,11 +15,10 @@ from edge_daemon.messages.status import STOPPED, Status
 from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt.broker import Broker, BrokerState
 from edge_daemon.mqtt.client import ReconnectingClient
-from edge_daemon.mqtt.handler import Message
 from edge_daemon.mqtt.health import BrokerHealth
 from edge_daemon.mqtt.session import Session
 from edge_daemon.occupancy.inputs import Inputs
-from edge_daemon.outputs.output import Output, Report
+from edge_daemon.outputs.output import Report
 from edge_daemon.outputs.routes import routes
 from edge_daemon.outputs.summaries import QuarterlyHearing
 
@@ -51,9 +50,7 @@ class Publisher:
         self._hearing = QuarterlyHearing() if outputs.summaries_only else None
         self._lock = threading.Lock()
         about = Status(STOPPED, name, __version__, model, interval_s)
-        planned = routes(topics, mqtt, outputs, about, clock)
-        if inputs:
-            planned[0].handlers.append(_Subscription(inputs))
+        planned = routes(topics, mqtt, outputs, about, clock, inputs)
         health = BrokerHealth(self.broker, topics, (route.client_id for route in planned), log)
         self._health = health
         self._clients = [
@@ -94,6 +91,8 @@ class Publisher:
                 if reason != self.reason:
                     self.reason = reason
                     self._health.share(reason=reason)
+                if report.health:
+                    self._health.share_faults(report.health.faults)
                 motion = self._inputs.moved_within(self._recent_s) if self._inputs else None
                 shown = replace(report, reason=reason, motion=motion)
                 for client in self._clients:
@@ -115,6 +114,7 @@ class Publisher:
         for client in self._clients:
             client.wait_closed(deadline)
         self._health.share(running=False)
+        self._health.share_faults(())
 
 
 def close_all(publishers: Sequence[Publisher]) -> None:
@@ -124,13 +124,3 @@ def close_all(publishers: Sequence[Publisher]) -> None:
     deadline = time.monotonic() + FLUSH_S
     for publisher in publishers:
         publisher._wait_closed(deadline)
-
-
-class _Subscription(Output):
-    def __init__(self, inputs: Inputs) -> None:
-        self._inputs = inputs
-        self.subscriptions = dict.fromkeys(inputs.topics, 1)
-
-    def on_message(self, topic: str, payload: bytes, retained: bool) -> list[Message]:
-        self._inputs.take(topic, payload, retained)
-        return []

@@ -1,11 +1,14 @@
 """Every output that the config turns on, and the connections that carry them."""
 
+from math import inf
+
 from edge_daemon.config.mqtt import MqttSettings, OutputSettings
 from edge_daemon.host.clock import Clock
 from edge_daemon.messages.freshness import DEFAULT_INTERVAL_S
 from edge_daemon.messages.status import Status
 from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt.client import Route
+from edge_daemon.occupancy.inputs import Inputs
 from edge_daemon.outputs.home_assistant import HomeAssistant
 from edge_daemon.outputs.output import Output
 from edge_daemon.outputs.plain import PlainNumbers, PlainOccupied
@@ -13,6 +16,7 @@ from edge_daemon.outputs.sparkplug import Sparkplug
 from edge_daemon.outputs.standard import (
     DiagnosticsOutput,
     HeartbeatOutput,
+    InputSubscription,
     StateOutput,
     StatusOutput,
 )
@@ -20,9 +24,14 @@ from edge_daemon.outputs.summaries import Summaries
 
 
 def routes(
-    topics: Topics, mqtt: MqttSettings, enabled: OutputSettings, about: Status, clock: Clock
+    topics: Topics,
+    mqtt: MqttSettings,
+    enabled: OutputSettings,
+    about: Status,
+    clock: Clock,
+    inputs: Inputs | None,
 ) -> list[Route[Output]]:
-    """The main one comes first. Each of the others needs a will of its own."""
+    """The main one comes first. Each of the others needs a will of its own, or may be flooded."""
     interval_s = about.interval_s or DEFAULT_INTERVAL_S
     main: list[Output] = [
         StatusOutput(topics, about, clock, mqtt.retain),
@@ -43,11 +52,21 @@ def routes(
         others["plain occupied"] = PlainOccupied(topics)
     if enabled.sparkplug:
         others["sparkplug"] = Sparkplug(topics, interval_s, clock)
+    if inputs:
+        apart = inputs.settings.topics_apart
+        near = [topic for topic in inputs.settings.topics if topic not in apart]
+        main.append(InputSubscription(near, inputs.take))
+        if apart:
+            others["inputs"] = InputSubscription(apart, inputs.take)
 
     def client_id(role: str = "") -> str:
         if mqtt.client_id:
             return "-".join((mqtt.client_id, *role.split()))
         return topics.identifier(role)
 
+    def route(role: str, output: Output) -> Route[Output]:
+        # A refused subscription is asked for again at each tick.
+        return Route(client_id(role), [output], tick_s=interval_s if role == "inputs" else inf)
+
     first = Route(client_id(), main, tick_s=interval_s, verified_topic=topics.of(Status))
-    return [first, *(Route(client_id(role), [output]) for role, output in others.items())]
+    return [first, *(route(role, output) for role, output in others.items())]

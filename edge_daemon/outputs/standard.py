@@ -1,5 +1,6 @@
-"""The default topics, the heartbeat and the optional diagnostics."""
+"""The default topics, the heartbeat, the inputs' topics and the optional diagnostics."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from math import inf
 from typing import Any
@@ -35,7 +36,13 @@ class StatusOutput(Output):
         return [self._status(self._reason), self._availability(self._reason == LISTENING)]
 
     def on_report(self, report: Report) -> list[Message]:
-        changed, self._reason = report.reason != self._reason, report.reason
+        before = self._reason, self._about
+        self._reason = report.reason
+        if health := report.health:
+            self._about = replace(
+                self._about, faults=health.faults, motion_working=health.motion_working
+            )
+        changed = (self._reason, self._about) != before
         return self.on_connect() if changed else []
 
     def on_tick(self) -> list[Message]:
@@ -80,6 +87,16 @@ class HeartbeatOutput(Output):
         if self._clock.monotonic() > self._until:
             return []
         return [Message(self._topic, Heartbeat(self._clock.wall()).encode())]
+
+
+class InputSubscription(Output):
+    def __init__(self, topics: Iterable[str], take: Callable[[str, bytes, bool], None]) -> None:
+        self.subscriptions = dict.fromkeys(topics, 1)
+        self._take = take
+
+    def on_message(self, topic: str, payload: bytes, retained: bool) -> list[Message]:
+        self._take(topic, payload, retained)
+        return []
 
 
 class DiagnosticsOutput(Output):

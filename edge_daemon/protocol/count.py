@@ -60,20 +60,6 @@ class ArrayFault(IntEnum):
     DEAD = 3
     GEOMETRY = 4
 
-    @property
-    def advice(self) -> str:
-        return (
-            "",
-            "The input lacks some of the array's channels. Load the firmware that gives the raw "
-            "microphones, and name the card itself in microphone.device.",
-            "Some of the array's channels are copies of one another. Name the card itself in "
-            "microphone.device, and check microphone.channels.",
-            "One of the array's channels does not hear what the others do. Check that microphone, "
-            "and microphone.channels.",
-            "The delays between the channels don't fit the array's geometry. Check "
-            "microphone.positions_mm, and the order of microphone.channels.",
-        )[self]
-
 
 @dataclass(frozen=True)
 class Count:

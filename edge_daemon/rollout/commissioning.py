@@ -11,6 +11,8 @@ from edge_daemon.array_types import Doubles
 from edge_daemon.config.geometry import apart_deg
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.occupancy import LOWEST_LEVEL_DB, OccupancySettings
+from edge_daemon.messages.faults import advice
+from edge_daemon.occupancy.checkup import ARRAY_FAULTS
 from edge_daemon.protocol.count import Count
 from edge_daemon.rollout.findings import FAIL, NOTE, OK, RoomFinding
 
@@ -142,7 +144,7 @@ def _several(heard: CountsByStep) -> RoomFinding:
 
 def _array(inside: list[Count]) -> RoomFinding:
     if fault := Counter(count.array_fault for count in inside).most_common(1)[0][0]:
-        return RoomFinding(FAIL, "array", fault.advice)
+        return RoomFinding(FAIL, "array", advice(ARRAY_FAULTS[fault]))
     return RoomFinding(OK, "array", "Its channels agree with its geometry.")
 
 

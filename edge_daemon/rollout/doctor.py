@@ -1,5 +1,6 @@
 """Checks of everything that a room's daemon needs. None disturbs a sensor that is running."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -11,9 +12,13 @@ from edge_daemon.ear.hardening import harden, refuse_if_swappable, swap_is_on
 from edge_daemon.ear.memory import Vault
 from edge_daemon.ear.seal import Needs, Seal
 from edge_daemon.errors import HushcountError
+from edge_daemon.host.clock import Clock
+from edge_daemon.messages.faults import advice
 from edge_daemon.messages.status import NO_MICROPHONE, NO_SIGNAL
 from edge_daemon.monitor.power import MeterUnavailable, find_meter
 from edge_daemon.mqtt.broker import Broker
+from edge_daemon.occupancy.checkup import ARRAY_FAULTS
+from edge_daemon.occupancy.inputs import Inputs
 from edge_daemon.outputs.check import check_broker
 from edge_daemon.protocol.count import Count
 from edge_daemon.protocol.failures import NoSignal, Unsealed
@@ -38,6 +43,7 @@ class Doctor:
     ) -> None:
         self._config, self._fork_server, self._prompt = config, fork_server, prompt
         self._live_reason: str | None = None
+        self._live_faults: tuple[str, ...] = ()
         self._model_works = False
 
     def examine(self, config_only: bool) -> Iterator[RoomFinding]:
@@ -45,10 +51,16 @@ class Doctor:
         for check in [self.model, self.secrets] if config_only else checks:
             try:
                 yield RoomFinding(OK, check.__name__, check())
-            except Advice as advice:
-                yield RoomFinding(NOTE, check.__name__, str(advice))
+            except Advice as note:
+                yield RoomFinding(NOTE, check.__name__, str(note))
             except HushcountError as failure:
                 yield RoomFinding(FAIL, check.__name__, str(failure))
+        yield from self.faults()
+
+    def faults(self) -> Iterator[RoomFinding]:
+        """Those of a running sensor that `broker` found."""
+        for code in self._live_faults:
+            yield RoomFinding(NOTE, "fault", f"The running sensor reports {code}. {advice(code)}")
 
     def hardening(self) -> str:
         harden()
@@ -73,10 +85,16 @@ class Doctor:
 
     def broker(self) -> str:
         config = self._config
+        inputs = Inputs(config.inputs, Clock(), logging.getLogger(__name__))
         found = check_broker(
-            config.topics, config.mqtt, config.outputs, config.sampling.interval_s, config.name
+            config.topics,
+            config.mqtt,
+            config.outputs,
+            config.sampling.interval_s,
+            config.name,
+            inputs,
         )
-        self._live_reason = found.live_reason
+        self._live_reason, self._live_faults = found.live_reason, found.faults
         return found.text
 
     def microphone(self) -> str:
@@ -137,9 +155,8 @@ def _array(settings: MicrophoneSettings, count: Count) -> str:
     if not settings.geometry_mm:
         return ""
     if count.array_fault:
-        raise HushcountError(
-            f"{count.array_fault.advice} Until then, participants is one microphone's estimate."
-        )
+        fix = advice(ARRAY_FAULTS[count.array_fault])
+        raise HushcountError(f"{fix} Until then, participants is one microphone's estimate.")
     if not (count.talkers and count.directions):
         return " To test the array's geometry, talk during this check."
     return f" Talk came from {count.directions[0].azimuth_deg:.0f} degrees."

@@ -11,6 +11,7 @@ from edge_daemon.host.clock import Clock, Stopped
 from edge_daemon.host.log import Log
 from edge_daemon.messages.status import LISTENING, NO_MICROPHONE, PAUSED, QUIET_HOURS
 from edge_daemon.monitor.activity import Activity
+from edge_daemon.occupancy.checkup import Checkup
 from edge_daemon.occupancy.inputs import Inputs
 from edge_daemon.occupancy.tracker import Tracker
 from edge_daemon.outputs.output import Reading, Report
@@ -26,6 +27,8 @@ _MOST_DELAYS, _MOST_DELAYS_WHILE_OPEN = 5, 3
 OVERFLOWS_TO_GIVE_UP = 3
 # Longer than two ears take to fail, one after the other.
 _LONGEST_CYCLE_S = 60
+# Before the first window, a pause switch's retained "on" gets this long to arrive.
+_SWITCH_WAIT_S = 2
 _CLOSED = {
     QUIET_HOURS: "Quiet hours: the microphone stays closed.",
     PAUSED: "Paused: the microphone stays closed.",
@@ -51,6 +54,7 @@ class Loop:
     quiet_hours: QuietHours | None = None
     inputs: Inputs | None = None
     send_after_s: float = SEND_AFTER_S
+    checkup: Checkup | None = None
 
     def __post_init__(self) -> None:
         self._next_start = self.clock.monotonic()
@@ -66,12 +70,17 @@ class Loop:
         """Returns when the clock is stopped or the input ends."""
         self._next_start = self.clock.monotonic()
         try:
+            if self.inputs and self.inputs.settings.pause and not self.inputs.paused:
+                self._next_start += _SWITCH_WAIT_S
+                self._wait()
             while True:
                 self._cycle()
         except (Stopped, EndOfInput):
             pass
         finally:
             self.ear.release()
+            if self.checkup:
+                self.checkup.close()
 
     def _cycle(self) -> None:
         """One window, and the wait for the next."""
@@ -119,7 +128,9 @@ class Loop:
         with self.activity.stopwatch.stage("track"):
             motion = bool(self.inputs and self.inputs.motion())
             loudspeaker = bool(self.inputs and self.inputs.loudspeaker())
-            occupancy = self.tracker.update(count, self.clock.monotonic(), motion, loudspeaker)
+            sensor_on = bool(self.inputs and self.inputs.motion_sensor_is_on())
+            now = self.clock.monotonic()
+            occupancy = self.tracker.update(count, now, motion, loudspeaker, sensor_on)
             return Reading(self.tracker.audible(count).talkers, occupancy)
 
     def _close_if_due(self) -> bool:
@@ -140,8 +151,10 @@ class Loop:
         self._report(reason)
 
     def _report(self, reason: str, reading: Reading | None = None) -> None:
+        health = self.checkup.health() if self.checkup else None
+        self.activity.faults = health.faults if health else ()
         with self.activity.stopwatch.stage("publish"):
-            shown = self.publish(Report(self.clock.wall(), reason, reading))
+            shown = self.publish(Report(self.clock.wall(), reason, reading, health=health))
         self.activity.windows_counted += shown == LISTENING
         if shown != self.activity.reason:
             self.activity.reason, self._logged = shown, set()

@@ -96,7 +96,9 @@ class PlaybackRoom:
     """A recording that is played in real time, and published as the room."""
 
     def __init__(self, config: Config, fork_server: ForkServer, log: Log, path: Path) -> None:
-        self.wiring = Wiring(config, fork_server.model(config.model), Clock(), log)
+        self.wiring = Wiring(
+            config, fork_server.model(config.model), Clock(), log, keeps_state=True
+        )
         recording = _AudioFile(path, config.sampling.interval_s)
         self._ear = PlaybackEar(fork_server, self.wiring, recording)
         self.loop = self.wiring.loop(self._ear, kind=_PlaybackLoop)

@@ -42,7 +42,9 @@ class MicrophoneRoom:
         self, config: Config, fork_server: ForkServer, log: Log, microphones: Microphones
     ) -> None:
         model = fork_server.model(config.model)
-        self.wiring = Wiring(config, model, Clock(), log, on_pause=self._pause_changed)
+        self.wiring = Wiring(
+            config, model, Clock(), log, on_pause=self._pause_changed, keeps_state=True
+        )
         take = partial(microphones.take, f"{config.site}/{config.room}")
         self._ear = SupervisedEar(fork_server, config, self.wiring.activity, take)
         self.loop = self.wiring.loop(self._ear)

@@ -9,9 +9,11 @@ from edge_daemon.config.room import Config
 from edge_daemon.host.clock import Clock
 from edge_daemon.host.footprint import ProcessUsage
 from edge_daemon.host.log import Log
+from edge_daemon.host.state_file import state_folder
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.monitor.recorder import ResourceRecorder, Shared, Subject
 from edge_daemon.mqtt.session import Session
+from edge_daemon.occupancy.checkup import Checkup
 from edge_daemon.occupancy.inputs import Inputs
 from edge_daemon.occupancy.tracker import Tracker
 from edge_daemon.outputs.output import Report
@@ -33,10 +35,13 @@ class Wiring:
         log: Log = _LOG,
         on_pause: Callable[[], None] = lambda: None,
         session_type: type[Session] = Session,
+        keeps_state: bool = False,
     ) -> None:
+        """Only a room that is served for real `keeps_state`, such as a pause, on the disk."""
         self.config, self.model, self.clock, self.log = config, model, clock, log
         self.activity = Activity()
-        self.inputs = Inputs(config.inputs, clock, log, on_pause)
+        state = state_folder() / config.topics.identifier() if keeps_state else None
+        self.inputs = Inputs(config.inputs, clock, log, on_pause, state)
         self._session_type = session_type
 
     @cached_property
@@ -80,14 +85,16 @@ class Wiring:
         self, ear: Hearing, publish: Callable[[Report], str] | None = None, kind: type[Loop] = Loop
     ) -> Loop:
         """Reports go to the publisher, unless `publish` is given."""
+        tracker = self.tracker()
         return kind(
             self.config.sampling,
             ear,
-            self.tracker(),
+            tracker,
             publish or self.publisher.report,
             self.clock,
             self.activity,
             self.log,
             self.config.quiet_hours,
             self.inputs,
+            checkup=None if publish else Checkup(tracker, self.inputs, self.clock, self.log),
         )

@@ -88,7 +88,6 @@ def test_a_faulty_array_says_why_and_still_counts(hear):
     for channels, fault in cards:
         count = hear(SQUARE, np.column_stack(channels))
         assert (count.array_fault, count.talkers) == (fault, 1)
-        assert fault.advice
 
 
 def test_nothing_of_a_window_is_left_but_its_few_directions(counter):

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -43,6 +45,13 @@ def test_motion_is_read_as_devices_send_it(payload, signal):
         (RPC % b"single_push", "params.events.0.event", True),
         (RPC % b"config_changed", "params.events.0.event", None),
         (b'{"params":{"events":[]}}', "params.events.0.event", None),
+        (RPC % b"single_push", None, True),
+        *((RPC % news, None, None) for news in (b"scheduled_restart", b"ota_success", b"btn_up")),
+        (RPC % b"scheduled_restart", "params.events.0.event", None),
+        (b'{"params":{"events":7}}', None, None),
+        (b'{"action":"on_press"}', None, True),
+        *((b'{"action":"off_%s"}' % how, None, False) for how in (b"press", b"press_release")),
+        (b'{"Button1":{"Action":"SINGLE"}}', "Button1.Action", True),
         (b"PRESS", None, True),
         (b"OFF", None, False),
         (b"offline", None, None),
@@ -51,6 +60,17 @@ def test_motion_is_read_as_devices_send_it(payload, signal):
 )
 def test_a_press_is_read_as_buttons_send_it(payload, field, on):
     assert read_signal(payload, field, BUTTON).on is on
+
+
+def test_one_of_a_shellys_inputs_can_be_named():
+    events = [
+        {"component": "sys", "event": "ota_success"},
+        {"component": "input:1", "event": "btn_down"},
+    ]
+    for params in ({"events": events}, {"input:1": {"id": 1, "state": True}}):
+        payload = json.dumps({"src": "shellyi4-1", "params": params}).encode()
+        assert read_signal(payload, None, BUTTON, "input:1").on is True
+        assert read_signal(payload, None, BUTTON, "input:0").on is None
 
 
 def test_a_named_field_is_the_only_one_read():

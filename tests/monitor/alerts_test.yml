@@ -15,12 +15,15 @@ tests:
       - {series: 'hushcount_windows_dropped_total{room="fine"}', values: 0x30 1x29}
       - {series: 'hushcount_throttling{room="hot"}', values: 1x60}
       - {series: 'hushcount_throttling{room="fine"}', values: 0x60}
+      - {series: 'hushcount_fault{room="stuck",code="motion_stuck"}', values: 1x60}
+      - {series: 'hushcount_fault{room="new",code="motion_never_heard"}', values: _x45 1x15}
     promql_expr_test:
       - expr: count by (alertname, room, instance) (ALERTS{alertstate="firing"})
         eval_time: 60m
         exp_samples:
           - {labels: '{alertname="HushcountDown",instance="gone"}', value: 1}
           - {labels: '{alertname="HushcountDeaf",room="deaf"}', value: 1}
+          - {labels: '{alertname="HushcountFault",room="stuck"}', value: 1}
           - {labels: '{alertname="HushcountCannotPublish",room="refused"}', value: 1}
           - {labels: '{alertname="HushcountDroppingWindows",room="loaded"}', value: 1}
           - {labels: '{alertname="HushcountThrottled",room="hot"}', value: 1}

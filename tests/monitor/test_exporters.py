@@ -8,6 +8,7 @@ import pytest
 import soundfile
 
 from edge_daemon.host.footprint import ProcessUsage
+from edge_daemon.messages.faults import advice
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.monitor.log import BoundedFile
 from edge_daemon.monitor.prometheus import Prometheus
@@ -18,6 +19,7 @@ from tests.rig.sensor import hushcount, scrape
 
 LABELS = {"site": "hq", "room": 'a "b" \\ $c$', "release": "9.9", "model": "m-1", "model_kb": 500}
 SUBJECT = Subject(LABELS, Activity())
+SUBJECT.activity.faults = ("array_dead",)
 
 
 @pytest.fixture
@@ -61,6 +63,7 @@ def test_prometheus_passes_promtool_on_loopback(record):
     subprocess.run(["promtool", "check", "metrics"], input=page, text=True, check=True)
     assert r'hushcount_windows_counted_total{room="a \"b\" \\ $c$",site="hq"} 6' in page
     assert 'hushcount_build_info{model="m-1",release="9.9",' in page
+    assert f'hushcount_fault{{advice="{advice("array_dead")}",code="array_dead",' in page
     rules = (ROOT / "config/alerts.yml").read_text()
     assert [name for name in re.findall(r"hushcount_\w+", rules) if f"\n{name}{{" not in page] == []
 

@@ -1,3 +1,4 @@
+import re
 import ssl
 import time
 from pathlib import Path
@@ -7,9 +8,9 @@ import pytest
 from edge_daemon.config.mqtt import MqttSettings, OutputSettings
 from edge_daemon.errors import UsageError
 from edge_daemon.mqtt.broker import Broker, BrokerState
-from edge_daemon.mqtt.credentials import read_password
+from edge_daemon.mqtt.credentials import credential, read_password
 from edge_daemon.outputs.check import check_broker
-from tests.rig.parts import report
+from tests.rig.parts import ROOT, report
 from tests.rig.publishing import LAB, logged, settings
 from tests.rig.waiting import wait_for
 
@@ -33,8 +34,33 @@ def test_the_password_can_be_a_systemd_credential(mosquitto, publish, tmp_path, 
     mosquitto.start(mosquitto.password_file("lab", "pw"))
     (tmp_path / copy).write_text("pw")
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
-    mqtt = {"username": "lab", "password_file": tmp_path / "unreadable/lab/password"}
+    mqtt = {"username": "lab", "password_file": tmp_path / "secrets/lab/password"}
     assert publish(mosquitto.port, mqtt).connected
+
+
+@pytest.mark.parametrize(
+    ("unit", "copy", "its_file", "another_file"),
+    [
+        ("hushcount-hub", "secret_password", "hub/secrets/password", "secrets/password"),
+        ("hushcount@", "secret_password", "secrets/lab/password", "secrets/oak/password"),
+        ("hushcount", "secret_lab_password", "secrets/lab/password", "old/secrets/lab/password"),
+    ],
+)
+def test_a_credential_stands_only_for_the_file_that_was_copied(
+    tmp_path, monkeypatch, unit, copy, its_file, another_file
+):
+    text = (ROOT / f"systemd/{unit}.service").read_text()
+    text = text.replace("/etc/hushcount", str(tmp_path)).replace("%i", "lab")
+    name, folder = re.search(r"^Environment=(.*)=(.*)", text, re.MULTILINE).groups()
+    assert f"LoadCredential=secret:{folder}\n" in text
+    (tmp_path / copy).write_text("pw")
+    monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
+    elsewhere = tmp_path / "any/lab/password"
+    assert credential(elsewhere) == elsewhere  # even under a unit that doesn't name the folder
+    monkeypatch.setenv(name, folder)
+    assert credential(tmp_path / its_file) == tmp_path / copy
+    for other in (elsewhere, tmp_path / another_file):
+        assert credential(other) == other
 
 
 @pytest.mark.parametrize("key", ["password_file", "ca_file", "cert_file"])

@@ -1,140 +1,40 @@
-"""Other sensors: alone, then through a broker and the tracker to the documented recipes."""
+"""Other sensors, through a broker and the tracker to the documented recipes."""
 
 import json
 import logging
 import re
+import threading
+from dataclasses import replace
 
 import pytest
 
 from edge_daemon.config.inputs import Input, InputSettings
+from edge_daemon.config.mqtt import OutputSettings
 from edge_daemon.config.occupancy import OccupancySettings
 from edge_daemon.config.reader import read_settings
+from edge_daemon.config.room import Config
 from edge_daemon.config.schedule import Sampling
-from edge_daemon.errors import UsageError
+from edge_daemon.errors import HushcountError, UsageError
+from edge_daemon.messages.faults import Fault, advice
+from edge_daemon.mqtt.broker import Broker
+from edge_daemon.mqtt.session import Session
+from edge_daemon.occupancy.checkup import SensorHealth
 from edge_daemon.occupancy.inputs import Inputs
 from edge_daemon.occupancy.tracker import Tracker
+from edge_daemon.outputs.check import check_broker
 from edge_daemon.outputs.output import Reading, Report
+from edge_daemon.rollout.doctor import Doctor
 from tests.rig.parts import NOON, ROOT, check_schema, sure_of
-from tests.rig.publishing import LAB, logged
+from tests.rig.publishing import LAB, LOGIN, logged, settings
 from tests.rig.waiting import wait_for
 
 SETTINGS = InputSettings((Input("pir"), Input("radar")), Input("call"), Input("button"))
 DOCS = (ROOT / "docs/inputs.md").read_text()
-HOUR = 3600
 
 
 @pytest.fixture
 def inputs(clock):
-    inputs = Inputs(SETTINGS, clock, logging.getLogger(), lambda: changes.append(inputs.paused))
-    inputs.changes = changes = []
-    return inputs
-
-
-def after(clock, seconds, ask):
-    """The answer for the window that ends then."""
-    clock.sleep(seconds - 20)
-    ask()
-    clock.sleep(20)
-    return ask()
-
-
-def test_motion_between_two_windows_is_told_once(inputs, clock):
-    assert not inputs.motion()
-    for payload in (b"ON", b"OFF"):
-        clock.sleep(5)
-        inputs.take("pir", payload, retained=False)
-    clock.sleep(10)
-    assert inputs.motion()
-    assert not after(clock, 20, inputs.motion)
-
-
-def test_motion_lasts_until_its_own_sensors_off(inputs, clock):
-    inputs.take("radar", b"ON", retained=False)
-    inputs.take("pir", b"OFF", retained=False)
-    assert after(clock, HOUR, inputs.motion)
-    inputs.take("radar", b"OFF", retained=False)
-    assert not after(clock, 21, inputs.motion)
-
-
-def test_a_retained_or_old_message_is_not_motion_now(inputs, clock):
-    inputs.take("pir", b"ON", retained=True)
-    for _ in range(3):
-        inputs.take("radar", b'{"occupancy":true,"last_seen":%d}' % (NOON - 600), retained=False)
-        clock.sleep(20)
-    assert not inputs.motion()
-
-
-@pytest.mark.parametrize("error_s", [-HOUR, HOUR])
-def test_a_motion_sensor_with_a_wrong_clock_still_counts(inputs, clock, error_s):
-    for on in (b"false", b"true"):
-        clock.sleep(100)
-        inputs.take("pir", b'{"motion":%s,"timestamp":%d}' % (on, clock.wall() + error_s), False)
-    assert inputs.motion()
-
-
-def test_a_sensor_that_dies_while_on_lets_go(inputs, clock):
-    inputs.take("pir", b"ON", retained=False)
-    assert not after(clock, 2 * HOUR + 21, inputs.motion)
-
-
-def test_a_stuck_sensor_lets_go_until_it_has_a_break(inputs, clock):
-    held = []
-    for hour in range(48):
-        inputs.take("pir", b'{"occupancy":true,"battery":%d}' % hour, retained=False)
-        held.append(after(clock, HOUR, inputs.motion))
-    assert held == [True] * 13 + [False] * 35
-    inputs.take("pir", b"OFF", retained=False)
-    inputs.take("pir", b"ON", retained=False)
-    assert inputs.motion()
-
-
-@pytest.mark.parametrize(
-    ("payloads", "still_on"),
-    [([b"1"] * 3, False), ([b"0", *[b"1"] * 3], True), ([b"1", b"on", b"ON"], True)],
-    ids=["pulses", "says off", "other news"],
-)
-def test_a_sensor_that_only_pulses_is_off_when_they_stop(inputs, clock, payloads, still_on):
-    for payload in payloads:
-        inputs.take("pir", payload, retained=False)
-        assert after(clock, 60, inputs.motion) == (payload != b"0")
-    assert after(clock, 300, inputs.motion) == still_on
-
-
-def test_a_retained_call_is_believed_but_reconnecting_does_not_prolong_it(inputs, clock):
-    held = []
-    for _ in range(6):
-        inputs.take("call", b"1", retained=True)
-        held.append(after(clock, HOUR, inputs.loudspeaker))
-    assert held == [True] * 4 + [False] * 2
-    assert not inputs.motion()
-
-
-def test_a_press_pauses_for_an_hour_whatever_the_button_says_next(inputs, clock):
-    inputs.take("button", b"1", retained=True)
-    assert not inputs.paused
-    inputs.take("button", b"1", retained=False)
-    for wait_s in (1, 30, HOUR - 32):
-        clock.sleep(wait_s)
-        inputs.take("button", b"0", retained=False)
-        assert inputs.paused
-    clock.sleep(2)
-    assert (inputs.paused, inputs.changes) == (False, [True])
-
-
-def test_a_switch_can_end_its_pause(inputs, clock):
-    inputs.take("button", b"ON", retained=False)
-    clock.sleep(600)
-    inputs.take("button", b"OFF", retained=True)
-    assert inputs.paused
-    inputs.take("button", b"OFF", retained=False)
-    assert inputs.changes == [True, False]
-
-
-def test_a_repeated_event_is_not_another_press(inputs, clock):
-    for _ in range(3):
-        inputs.take("button", b'{"event":"S","event_cnt":2}', retained=False)
-        clock.sleep(HOUR / 2)
-    assert not inputs.paused
+    return Inputs(SETTINGS, clock, logging.getLogger())
 
 
 def test_a_wrong_field_is_logged_once_without_the_payload(inputs, caplog):
@@ -151,6 +51,86 @@ def test_the_documented_settings_are_read_and_a_wildcard_is_refused(tmp_path):
     path.write_text(section.replace("pir-3", "+"))
     with pytest.raises(UsageError, match=r"line 2: motion\.topic can't hold a wildcard"):
         read_settings(path, InputSettings)
+
+
+@pytest.mark.parametrize("qos", [0, 1])
+def test_a_press_gets_through_while_motion_messages_flood(broker, publish, inputs, caplog, qos):
+    # However fast this machine is, the flood is not read until the press has come.
+    take, pressed = inputs.take, threading.Event()
+
+    def slow_take(topic, payload, retained):
+        if topic == "radar":
+            pressed.wait(60)
+        take(topic, payload, retained)
+
+    inputs.take = slow_take
+    publish(broker.port, inputs=inputs)
+    devices = broker.subscribe("nothing").client
+    wait_for(lambda: devices.publish("pir", "ON") and inputs.moved_within(0))
+    wait_for(lambda: devices.publish("button", "") and logged(caplog, "on button said neither"))
+    try:
+        for _ in range(1500):
+            devices.publish("radar", b"ON".ljust(8000), qos)
+        devices.publish("button", "single", qos)
+        wait_for(lambda: inputs.paused)
+    finally:
+        pressed.set()
+
+
+def test_a_broker_that_allows_one_connection_is_named_and_can_be_served(mosquitto, publish, clock):
+    login = mosquitto.password_file("lab", "pw")
+    devices = mosquitto.start(login, "use_username_as_clientid true").subscribe("nothing").client
+    inputs = Inputs(SETTINGS, clock, logging.getLogger())
+    with pytest.raises(HushcountError, match=r"inputs\.second_connection"):
+        check_broker(LAB, settings(mosquitto.port, LOGIN), OutputSettings(), 20, inputs=inputs)
+    inputs = Inputs(replace(SETTINGS, second_connection=False), clock, logging.getLogger())
+    publisher = publish(mosquitto.port, LOGIN, inputs=inputs)
+    wait_for(lambda: devices.publish("pir", "ON") and inputs.moved_within(0))
+    wait_for(lambda: devices.publish("button", "single") and inputs.paused)
+    assert publisher.reconnects == 0
+
+
+@pytest.mark.parametrize("mqtt311", [False, True], ids=["MQTT 5", "MQTT 3.1.1"])
+def test_a_huge_message_is_never_held_in_memory(broker, mqtt311):
+    sizes, reader = [], Broker(settings(broker.port))
+    reader.only_mqtt311 = mqtt311
+    session = Session(reader, lambda _, payload, __: sizes.append(len(payload)))
+    session.subscribe({"pir": 1})
+    session.round_trip()
+    devices = broker.subscribe("nothing").client
+    devices.publish("pir", b" " * 5_000_000, qos=1)
+    devices.publish("pir", b"ON", qos=1)
+    assert session.pump_until(lambda: sizes[-1:] == [2], 30)
+    session.disconnect()
+    assert len(sizes) == 1 + mqtt311
+    assert max(sizes) < 300_000
+
+
+def test_status_and_doctor_tell_of_faults_until_they_end(broker, publish, monkeypatch):
+    heard, publisher = broker.subscribe(), publish(broker.port, interval_s=2)
+    config = Config("hq", "lab", mqtt=settings(broker.port))
+
+    def findings():
+        doctor = Doctor(config, None, print)
+        doctor.broker()
+        return [finding.text for finding in doctor.faults()]
+
+    stuck = SensorHealth((Fault.MOTION_STUCK,), motion_working=False)
+    for health in (stuck, stuck):
+        publisher.report(Report(NOON, "quiet_hours", health=health))
+    heard.wait_count("status", 1)
+    (status,) = heard.json("status")
+    check_schema("status", status)
+    assert status["faults"] == [{"code": "motion_stuck", "advice": advice("motion_stuck")}]
+    (nearby,) = findings()
+    assert advice("motion_stuck") in nearby
+    with monkeypatch.context() as far_away:
+        far_away.setattr("edge_daemon.outputs.check.running_state", lambda *_: None)
+        assert findings() == [nearby]
+
+    publisher.report(Report(NOON, "quiet_hours", health=SensorHealth((), motion_working=True)))
+    wait_for(lambda: heard.json("status")[-1]["motion_working"])
+    assert heard.json("status")[-1]["faults"] == findings() == []
 
 
 class Building:

@@ -4,9 +4,10 @@ import numpy as np
 
 from edge_daemon.config.room import load_config
 from edge_daemon.mqtt.acl import acl_lines
+from tests.rig.broker import free_port
 from tests.rig.parts import check_schema, room
 from tests.rig.publishing import LOGIN, start_with_acl
-from tests.rig.sensor import Sensor, write_config
+from tests.rig.sensor import Sensor, scrape, write_config
 from tests.rig.waiting import wait_for
 
 INPUTS = {
@@ -35,7 +36,7 @@ def test_motion_a_call_and_a_pause_reach_a_live_sensor(microphone, mosquitto, tm
         heard.wait_count("state", before + count)
         return heard.json("state")[before:]
 
-    tell("zigbee2mqtt/pir 3", '{"occupancy":true}', retain=True)
+    tell("zigbee2mqtt/pir 3", '{"occupancy":false}', retain=True)
     microphone.play(room(0, 90), 16_000)
     sensor = Sensor(path, env=microphone.env)
     try:
@@ -70,6 +71,45 @@ def test_motion_a_call_and_a_pause_reach_a_live_sensor(microphone, mosquitto, tm
     finally:
         sensor.kill()
         sensor.wait()
+
+
+def test_a_pause_outlasts_a_crash_and_the_microphone_stays_closed(microphone, broker, start_sensor):
+    heard, port = broker.subscribe(), free_port()
+    settings = {"inputs": INPUTS, "options": {"env": microphone.env}}
+    microphone.play(room(1, 60), 16_000)
+    sensor = start_sensor(**settings)
+    heard.wait_last("availability", b"online", 60)
+    heard.client.publish("buttons/lab", '{"action":"single"}')
+    wait_for(lambda: heard.json("status")[-1]["reason"] == "paused")
+    sensor.kill()
+    sensor.wait()
+
+    heard = broker.subscribe()
+    sensor = start_sensor(monitor={"prometheus_port": port}, **settings)
+    opened = []
+    wait_for(
+        lambda: opened.append(microphone.is_open()) or len(heard.payloads("heartbeat")) > 1, 60
+    )
+    assert not any(opened)
+    assert {status["reason"] for status in heard.json("status")} == {"paused"}
+    # The motion sensor never spoke, which shows even while the room is paused.
+    assert heard.json("status")[-1]["faults"][0]["code"] == "motion_never_heard"
+    assert "zigbee2mqtt/pir 3: A motion sensor has never" in sensor.log
+    assert 'code="motion_never_heard",room="lab",site="hq"} 1' in scrape(port)
+
+
+def test_a_switch_that_is_on_at_the_start_keeps_the_microphone_closed(
+    microphone, broker, start_sensor
+):
+    heard, opened = broker.subscribe(), []
+    heard.client.publish("buttons/lab", "ON", retain=True)
+    microphone.play(room(1, 60), 16_000)
+    start_sensor(inputs={"pause": INPUTS["pause"]}, options={"env": microphone.env})
+    wait_for(lambda: opened.append(microphone.is_open()) or heard.payloads("heartbeat"), 60)
+    assert not any(opened)
+    assert {status["reason"] for status in heard.json("status")} == {"paused"}
+    heard.client.publish("buttons/lab", "OFF", retain=True)
+    heard.wait_last("availability", b"online")
 
 
 def test_summaries_only_stays_online_through_a_noise_gate(microphone, broker, start_sensor):

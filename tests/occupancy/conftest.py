@@ -1,0 +1,1 @@
+from tests.rig.inputs import room_with  # noqa: F401
