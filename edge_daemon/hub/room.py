@@ -9,6 +9,7 @@ from edge_daemon.config.spreadsheet import ListedRoom
 from edge_daemon.host.clock import iso_time
 from edge_daemon.messages import status as reasons
 from edge_daemon.messages.diagnostics import Diagnostics
+from edge_daemon.messages.faults import advice
 from edge_daemon.messages.freshness import DEFAULT_INTERVAL_S, Freshness, lifetime_s
 from edge_daemon.messages.state import FIELDS, State
 from edge_daemon.messages.status import Heartbeat, Status
@@ -82,6 +83,15 @@ class WatchedRoom:
         current = self.health in (RoomHealth.DEAF, RoomHealth.RESTING) or said == reasons.STOPPED
         return said if current and self.health != RoomHealth.OK else None
 
+    @property
+    def running(self) -> bool:
+        return self.health in (RoomHealth.OK, RoomHealth.DEAF, RoomHealth.RESTING)
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        """Only while its sensor runs, since a retained status outlasts it."""
+        return self.status.faults if self.status and self.running else ()
+
     def take_state(self, state: State, now: float, retained: bool) -> bool:
         """False if it is stale or a repeat."""
         fresh = self.states.take(state.time, now, retained)
@@ -134,7 +144,7 @@ class WatchedRoom:
     def describe(self) -> dict[str, Any]:
         """As /api/rooms gives it."""
         state, status, is_ok = self.state, self.status, self.health == RoomHealth.OK
-        running = is_ok or self.health in (RoomHealth.DEAF, RoomHealth.RESTING)
+        running = self.running
         reading = _NO_STATE
         if state:
             reading = {"time": iso_time(state.time), **state.values(), "motion": state.motion}
@@ -149,6 +159,8 @@ class WatchedRoom:
             "reason": self.reason,
             "since": None if is_ok or self.last_heard is None else iso_time(self.last_heard),
             "fix": self._fix(),
+            "faults": [{"code": code, "advice": advice(code)} for code in self.faults],
+            "motion_working": status.motion_working if status and running else None,
             "clock_error_s": round(self.clock_error_s) if running else 0,
             "summaries_only": is_ok and state is None,
             "version": status and status.version,
@@ -182,4 +194,7 @@ class WatchedRoom:
         if self.health in _FIXES:
             room, fix = self.listing.room, _FIXES.get(self.reason or "", _FIXES[self.health])
             return fix.format(config=CONFIG_DIR / config_file(room), instance=instance_name(room))
-        return _CLOCK_FIX if self.clock_error_s and self.health != RoomHealth.WAITING else None
+        fixes = [advice(code) for code in self.faults]
+        if self.clock_error_s and self.health != RoomHealth.WAITING:
+            fixes.append(_CLOCK_FIX)
+        return " ".join(dict.fromkeys(fixes)) or None

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -10,6 +11,7 @@ from edge_daemon.hub import roster
 from edge_daemon.hub.history.buffer import HistoryBuffer
 from edge_daemon.hub.room import WatchedRoom
 from edge_daemon.hub.site import Site
+from edge_daemon.messages.faults import advice
 from edge_daemon.messages.status import Availability, Heartbeat, Status
 from edge_daemon.messages.summary import Summary
 from edge_daemon.messages.topics import PAYLOADS
@@ -40,6 +42,19 @@ def test_a_listed_room_that_never_connected_is_shown_once_the_hub_hears_any_room
     assert lab.sees("health", "fix") == ("waiting", None)
     lab.send(*greeting(), room="other")
     assert lab.sees("health", "occupied", "since") == ("never_seen", None, None)
+
+
+def test_a_sensors_faults_need_attention_only_while_it_runs(lab):
+    status, online = greeting()
+    faulty = replace(status, faults=("array_dead",), motion_working=True)
+    lab.send(faulty, online, state(2, NOON))
+    fix = advice("array_dead")
+    assert lab.sees("health", "fix", "motion_working") == ("ok", fix, True)
+    assert lab.sees("faults") == ([{"code": "array_dead", "advice": fix}],)
+    lab.clock.sleep(100)
+    assert lab.sees("health", "faults", "motion_working") == ("silent", [], None)
+    lab.send(status, state(2, NOON + 100))
+    assert lab.sees("health", "fix", "faults") == ("ok", None, [])
 
 
 def test_a_retained_online_is_never_believed(lab):

@@ -3,6 +3,7 @@
 import csv
 import re
 import shlex
+from dataclasses import replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -72,6 +73,7 @@ def send_the_present(hub, clock):
     send(hub, "Left", *greeting(), state(4, now, silent_minutes=6, basis=Basis.SEATS))
     working = Occupancy(1, 1, None, True, 40, True, Basis.PRESENCE)
     send(hub, "Study", *greeting(), State(now, 0, working))
+    send(hub, "Study", replace(greeting()[0], faults=("motion_stuck",)))
 
 
 @pytest.fixture(scope="module")
@@ -151,6 +153,10 @@ def test_health_gives_true_causes_and_commands_that_can_be_pasted(open_page):
     expect(row(page, "Late").locator(".tag.caution")).to_have_text("Wrong clock")
     troubles = page.locator(".troubles li")
     expect(troubles.filter(has_text="Late")).to_contain_text("3\u00a0days slow")
+    expect(row(page, "Study").locator(".tag.caution")).to_have_text("Fault")
+    expect(troubles.filter(has_text="Study")).to_contain_text(
+        re.compile("A motion sensor is faulty.*on for 12 hours")
+    )
     command = troubles.filter(has_text="Anna's").locator("code").inner_text()
     config = CONFIG_DIR / config_file("Anna's $room")
     assert shlex.split(command) == ["sudo", "hushcount", "doctor", "--config", str(config)]

@@ -12,6 +12,12 @@ const MEANINGS = {
   silent: "stopped reporting",
   never_seen: "listed, but never connected",
 };
+// By the first word of a fault's code.
+const FAULTY_PARTS = {
+  array: "Its array is faulty",
+  motion: "A motion sensor is faulty",
+  state: "It can't save its state",
+};
 
 export function healthPage(root) {
   const [figures, attention, fleet, sensors] = [
@@ -93,6 +99,7 @@ const rank = (room) => [...Object.keys(words.TROUBLES), room.health].indexOf(roo
 function status(room) {
   if (live.lost) return h("span.tag", icon("unknown"), "Unknown");
   if (room.health in words.TROUBLES) return h("span.tag.bad", icon("warning"), NAMES[room.health]);
+  if (room.faults.length) return h("span.tag.caution", icon("warning"), "Fault");
   if (room.clock_error_s) return h("span.tag.caution", icon("warning"), "Wrong clock");
   return room.health === "ok"
     ? h("span.tag.good", icon("free"), NAMES.ok)
@@ -113,9 +120,14 @@ function trouble(room) {
       status(room),
       h("small", [words.floorName(room.floor), room.name && room.room].filter(Boolean).join(" · ")),
     ),
-    h("div", h("b", isDown ? words.cause(room) : clockError(room)), isDown && h("small", since)),
+    h("div", h("b", isDown ? words.cause(room) : cautions(room)), isDown && h("small", since)),
     h("div", h("p", fix), !room.listed && room.health === "silent" && retireButton(room)),
   );
+}
+
+function cautions(room) {
+  const parts = room.faults.map(({ code }) => FAULTY_PARTS[code.split("_")[0]] ?? "It has a fault");
+  return [...new Set(parts), ...(room.clock_error_s ? [clockError(room)] : [])].join(". ");
 }
 
 function clockError({ clock_error_s: seconds }) {
