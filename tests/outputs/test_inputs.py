@@ -196,7 +196,8 @@ def test_an_hour_of_silent_motion_stays_occupied_and_is_vacant_after_the_hold(bu
     building.publisher.close()
     building.heard.wait_count("summary", 7)
     in_use = sum(summary["minutes_in_use"] for summary in building.heard.json("summary"))
-    assert in_use == pytest.approx(61, abs=1.1)
+    # Two minutes of talk, the hour, and the window in which the motion ended.
+    assert in_use == pytest.approx(2 + 60 + 1, abs=0.1)
 
 
 def test_the_ventilation_recipe_cuts_airflow_only_in_a_room_known_to_be_vacant(building, clock):

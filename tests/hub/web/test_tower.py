@@ -11,7 +11,8 @@ import pytest
 
 from edge_daemon.config.layout import CONFIG_DIR, config_file
 from edge_daemon.host.clock import SimulatedClock
-from edge_daemon.hub.history.store import History, HistoryFailed
+from edge_daemon.hub.history.database import HistoryFailed
+from edge_daemon.hub.history.store import History
 from edge_daemon.messages.state import Basis, Occupancy, State
 from edge_daemon.messages.status import Availability, Heartbeat
 from edge_daemon.messages.summary import Summary
