@@ -14,7 +14,9 @@ from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt import client
 from edge_daemon.mqtt.broker import Broker
 from tests.rig.broker import Relay, Subscriber
+from tests.rig.history import summary
 from tests.rig.hub import greeting, publish, state
+from tests.rig.parts import NOON
 from tests.rig.publishing import LOGIN, settings, start_with_acl
 from tests.rig.waiting import wait_for
 
@@ -127,3 +129,22 @@ def test_a_huge_message_never_reaches_the_hub_nor_holds_up_others(broker, follow
     sender.publish("hushcount/hq/last/summary", b"?", qos=1)
     wait_for(lambda: site.news[-1].room == "last", 10)
     assert "lab" not in {news.room for news in site.news}
+
+
+@pytest.mark.parametrize("only_mqtt311", [False, True])
+def test_a_restarted_hub_gets_the_summaries_that_it_missed_but_no_old_state(
+    mosquitto, only_mqtt311
+):
+    mosquitto.start("allow_anonymous true", "queue_qos0_messages true")
+    sender, broker = mosquitto.subscribe().client, Broker(settings(mosquitto.port))
+    broker.only_mqtt311, topics = only_mqtt311, Topics("hushcount", "hq", "+")
+    with feed.subscribed(broker, topics, site := Site(Clock()), lambda _: None, "hub"):
+        wait_for(lambda: publish(sender, "lab", state(0)) or site.messages)
+    publish(sender, "lab", state(3), missed := summary(0, 15, 5, shift_s=-NOON))
+    sender.publish("sent", qos=1).wait_for_publish()
+
+    news = []
+    with feed.subscribed(broker, topics, site := Site(Clock()), news.append, "hub"):
+        wait_for(lambda: news)
+    assert [each.said for each in news] == [missed]
+    assert site.rooms(lambda room: room.state) == [None]

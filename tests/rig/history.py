@@ -37,11 +37,12 @@ class Recording:
         for message in messages:
             self.site.take(topic(room, type(message)), message.encode(), retained)
 
-    def talk(self, seconds, people=3, clock_error_s=0, room="lab", **details):
+    def talk(self, seconds, people=3, clock_error_s=0, room="lab", write=True, **details):
         for step in range(seconds // 20 + 1):
             self.clock.sleep(20 * (step > 0))
             self.send(state(people, self.clock.wall() + clock_error_s, **details), room=room)
-        self.recorder.write()
+        if write:
+            self.recorder.write()
 
     def stop(self):
         try:

@@ -166,9 +166,10 @@ class PostgreSql:
     def stop(self):
         self._run("pg_ctl", "--wait", "--mode=fast", "stop")
 
-    def new_database(self):
+    def new_database(self, encoding="UTF8"):
         name = f"test{time.monotonic_ns()}"
-        self._run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "hub", name)
+        options = "--template=template0", f"--encoding={encoding}"
+        self._run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "hub", *options, name)
         return f"postgresql://hub@127.0.0.1:{self.port}/{name}"
 
     def remove(self):

@@ -14,9 +14,8 @@ from contextlib import suppress
 from typing import Any
 
 from bacpypes3.apdu import ErrorRejectAbortNack
-from bacpypes3.app import Application
 from bacpypes3.basetypes import ObjectTypesSupported
-from bacpypes3.errors import ExecutionError, PropertyError, UnrecognizedService
+from bacpypes3.errors import ExecutionError, PropertyError
 from bacpypes3.local.analog import AnalogInputObject
 from bacpypes3.local.binary import BinaryInputObject
 from bacpypes3.local.cov import GenericCriteria
@@ -27,6 +26,7 @@ from bacpypes3.primitivedata import ObjectIdentifier, Unsigned
 from edge_daemon import __version__
 from edge_daemon.config.hub import BacnetSettings
 from edge_daemon.errors import HushcountError
+from edge_daemon.hub.bacnet.conformance import ReadOnlyApplication
 from edge_daemon.hub.bacnet.points import (
     BINARY,
     INSTANCES_A_ROOM,
@@ -61,7 +61,7 @@ class _BacnetDevice(DeviceObject):  # type: ignore[misc]
         return ObjectIdentifier(listed[index - 1]) if index else Unsigned(len(listed))
 
 
-class Bacnet(Application):  # type: ignore[misc]
+class Bacnet(ReadOnlyApplication):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.object_list: list[Any] = []
@@ -90,6 +90,7 @@ class Bacnet(Application):  # type: ignore[misc]
         port = NetworkPortObject(address, objectIdentifier=("network-port", 1), objectName="IPv4")
         bacnet: Bacnet = cls.from_object_list([device, port])
         if not settings.address.endswith("/32"):  # which has no broadcast address
+            bacnet.hear_limited_broadcasts(ipaddress.IPv4Interface(settings.address), settings.port)
             bacnet.i_am()
         return bacnet
 
@@ -97,13 +98,18 @@ class Bacnet(Application):  # type: ignore[misc]
         self._after, whole, changed = site.changes(points_of, self._after)
         rooms = {room.number: room for room in changed if room}
         gone = self._rooms.keys() - rooms.keys() if whole else set()
-        joined = any(number not in self._rooms for number in rooms)
+        renamed = any(
+            number not in self._rooms or room.label != self._rooms[number].label
+            for number, room in rooms.items()
+        )
         for room in (*rooms.values(), *(self._rooms.pop(n)._replace(values={}) for n in gone)):
             for point in POINTS:
                 if found := self._objects.get((room.number, point)):
                     _show(found, room, point)
+                    if renamed:
+                        found.description = room.description(point)
         self._rooms.update(rooms)
-        if joined or gone or whole:
+        if renamed or gone or whole:
             self._list_objects()
 
     def get_object_id(self, identifier: Any) -> Any:
@@ -133,17 +139,6 @@ class Bacnet(Application):  # type: ignore[misc]
         ):
             self.i_have(found.objectIdentifier, found.objectName, address=apdu.pduSource)
 
-    async def do_WritePropertyRequest(self, apdu: Any) -> None:
-        raise ExecutionError("property", "writeAccessDenied")
-
-    async def do_WritePropertyMultipleRequest(self, apdu: Any) -> None:
-        raise UnrecognizedService("read-only")
-
-    async def do_SubscribeCOVRequest(self, apdu: Any) -> None:
-        if apdu.issueConfirmedNotifications is not None and apdu.lifetime is None:
-            apdu.lifetime = 0  # for ever, says the standard
-        await super().do_SubscribeCOVRequest(apdu)
-
     def add_subscription(self, subscription: Any) -> None:
         if self._subscriptions >= MAX_SUBSCRIPTIONS:
             subscription.cancel_subscription()
@@ -169,11 +164,12 @@ class Bacnet(Application):  # type: ignore[misc]
         del self._senders[subscription]
 
     def _list_objects(self) -> None:
-        numbers = sorted(self._rooms)
-        points = (self._rooms[number].identifier(point) for number in numbers for point in POINTS)
+        rooms = sorted(self._rooms.values())
+        points = (room.identifier(point) for room in rooms for point in POINTS)
         self.object_list = [*self.objectIdentifier, *points]
-        # A BMS rereads the list when this differs.
-        self.device_object.databaseRevision = zlib.crc32(repr(numbers).encode())
+        # A BMS rereads the list and its names when this differs.
+        names = [(room.number, room.room, room.label) for room in rooms]
+        self.device_object.databaseRevision = zlib.crc32(ascii(names).encode())
 
     def _drop_idle_objects(self) -> None:
         if len(self._objects) > _MAX_IDLE_OBJECTS + len(self._cov_detections):

@@ -51,7 +51,7 @@ class RoomPoints(NamedTuple):
 
 
 def points_of(room: WatchedRoom) -> RoomPoints | None:
-    """None for the moment until the history has given a new room its number."""
+    """None until a new room has been given its number."""
     if room.number is None:
         return None
     values = room.state.values() if room.state else {}

@@ -14,7 +14,7 @@ from edge_daemon.hub.history.buffer import MAX_UNWRITTEN, HistoryBuffer
 from edge_daemon.messages.freshness import AGREEING_S, Freshness, lifetime_s
 from edge_daemon.messages.state import State
 from edge_daemon.messages.status import Heartbeat
-from edge_daemon.messages.summary import Summary
+from edge_daemon.messages.summary import PERIOD_S, Summary
 from edge_daemon.messages.topics import Payload
 
 # States that lie more than this many intervals apart have a lost one between them.
@@ -27,9 +27,19 @@ class _SensorClock:
     error_s: int = 0
     former_error_s: int = 0
     changed_at: float = -inf
+    in_doubt: bool = False  # its last message was old, or the first from another clock
     states: Freshness = field(default_factory=Freshness)
     heartbeats: Freshness = field(default_factory=Freshness)
+    # The span that its latest unbroken run of states has covered.
+    counted_from: int = 0
     counted_until: int | None = None
+
+    def has_told(self, summary: Summary, error_s: int, slack_s: float) -> bool:
+        """Whether its states covered the summary's time, apart from the moments at each end."""
+        if self.counted_until is None:
+            return False
+        begin, end = summary.start - error_s, summary.end - error_s
+        return self.counted_from - slack_s <= begin and end <= self.counted_until + slack_s
 
 
 class Filing:
@@ -41,9 +51,9 @@ class Filing:
         self._sensors: defaultdict[str, _SensorClock] = defaultdict(_SensorClock)
         self._offset = clock.wall() - clock.monotonic()
         self._unconfirmed_offsets = [self._offset]
-        # Summaries from the future. They wait to see whether the sensor or the hub is wrong.
-        self._early: defaultdict[str, list[Summary]] = defaultdict(list)
-        self._early_count = 0
+        # Summaries from the future, or from a clock in doubt. They wait for its next reading.
+        self._waiting: defaultdict[str, list[Summary]] = defaultdict(list)
+        self._waiting_count = 0
         # None until a sensor agrees with the wall clock; then how slow it had been, if it was off.
         self.corrections_s: list[int] | None = None
 
@@ -75,14 +85,15 @@ class Filing:
             case Heartbeat():
                 self._read_clock(room, self._sensors[room].heartbeats, message.time)
             case Summary():
-                if not self._file(room, message, interval_s) and self._early_count < MAX_UNWRITTEN:
-                    self._early[room].append(message)
-                    self._early_count += 1
+                filed = not self._sensors[room].in_doubt and self._file(room, message, interval_s)
+                if not filed and self._waiting_count < MAX_UNWRITTEN:
+                    self._waiting[room].append(message)
+                    self._waiting_count += 1
 
     def finish(self) -> None:
         """The hub is stopping, so no more will be learnt about any clock."""
-        for room in list(self._early):
-            self._file_early(room)
+        for room in list(self._waiting):
+            self._file_waiting(room)
 
     def _take_state(self, room: str, state: State, interval_s: float) -> None:
         sensor = self._sensors[room]
@@ -91,9 +102,10 @@ class Filing:
         begin, end = sensor.counted_until, round(state.time) - sensor.error_s
         sensor.counted_until = end
         if begin is None:  # the first state only starts the count: nobody was listening before it
+            sensor.counted_from = end
             return
         if not -AGREEING_S <= end - begin <= _GAP_INTERVALS * interval_s:
-            begin = end - round(interval_s)
+            begin = sensor.counted_from = end - round(interval_s)
         self._buffer.add_state(room, state, begin, end, self._disputed(sensor.error_s))
 
     def _file(self, room: str, summary: Summary, interval_s: float | None) -> bool:
@@ -105,13 +117,15 @@ class Filing:
             errors_s = [sensor.former_error_s]
         for error_s in errors_s:
             if summary.end - error_s < now + slack_s:
-                self._buffer.add_summary(room, summary, error_s, self._disputed(error_s))
+                # Shared between two quarters, it would only blur what the states told exactly.
+                if not (error_s % PERIOD_S and sensor.has_told(summary, error_s, slack_s)):
+                    self._buffer.add_summary(room, summary, error_s, self._disputed(error_s))
                 return True
         return False
 
-    def _file_early(self, room: str) -> None:
-        for summary in self._early.pop(room, ()):
-            self._early_count -= 1
+    def _file_waiting(self, room: str) -> None:
+        for summary in self._waiting.pop(room, ()):
+            self._waiting_count -= 1
             self._file(room, summary, None)
 
     def _read_clock(self, room: str, freshness: Freshness, sent: float) -> bool:
@@ -119,13 +133,14 @@ class Filing:
         if abs(sent - self._clock.wall()) <= AGREEING_S:
             self._follow_wall_clock()
         now, sensor = self.now(), self._sensors[room]
-        if not freshness.take(sent, now):
+        sensor.in_doubt = not freshness.take(sent, now)
+        if sensor.in_doubt:
             return False
         error_s = round(freshness.clock_error_s)
         if abs(error_s - sensor.error_s) > AGREEING_S:
             sensor.former_error_s, sensor.error_s, sensor.changed_at = sensor.error_s, error_s, now
         if self.corrections_s is not None:
-            self._file_early(room)
+            self._file_waiting(room)
         return True
 
     def _follow_wall_clock(self) -> None:

@@ -26,6 +26,8 @@ TYPES = {"analog-input": 0, "binary-input": 3}
 DEVICE = {"type": 8, "instance": 4001}
 OBJECT_LIST, OBJECT_NAME, OUT_OF_SERVICE, PRESENT_VALUE = 76, 77, 81, 85
 RELIABILITY, STATUS_FLAGS = 103, 111
+SERVICES_SUPPORTED, ACTIVE_COV_SUBSCRIPTIONS, DATABASE_REVISION = 97, 152, 155
+ALL = 8
 FAULT = 0b10
 FIELDS = "participants", "participants_low", "participants_high", "talkers", "occupied"
 
@@ -213,6 +215,54 @@ def test_broadcasts_find_the_device_and_a_point_by_its_name(site, bms, caplog):
     assert b"\xc4\x02\x00\x0f\xa1" in answers[0]  # Device 4001
     assert b"\xc4\x00\xc0\x00\x0a" in answers[1] and answers[1].endswith(name)  # Binary Input 10
     assert "Traceback" not in caplog.text
+
+
+def test_the_revision_changes_whenever_a_number_means_another_room(site, bms):
+    revisions = []
+    for rooms in ("a,1\nb,2", "a,1\nb,2", "a,2\nb,1"):
+        hub, _, _ = site(f"room,bacnet_number\n{rooms}")
+        revisions += bms.read(DEVICE, DATABASE_REVISION)
+        hub.stop()
+    assert revisions[0] == revisions[1] != revisions[2]
+
+
+def test_the_points_and_the_live_rooms_outlast_a_damaged_history(site, bms, tmp_path):
+    hub, _, _ = site("room\nb\nc")
+    before = points(hub)
+    hub.stop()
+    (tmp_path / "history.sqlite").write_bytes(b"damaged" * 1000)
+    hub, _, client = site("room\na\nc")
+    publish(client, "c", *greeting(), state(4, NOON))
+    wait_for(lambda: bms.read(before["c/participants"]) == [4])
+    assert hub.room("c")["participants"] == 4
+    assert "newest backup" in hub.get("site")["history_problem"]
+
+
+def test_the_device_describes_itself_as_the_standard_says(site, bms):
+    hub, _, _ = site("room\nlab")
+    count, wildcard = points(hub)["lab/participants"], {"type": 8, "instance": 4_194_303}
+    assert bms.call("readProperty", wildcard, OBJECT_NAME, {})["objectId"] == DEVICE
+
+    (services,) = bms.read(DEVICE, SERVICES_SUPPORTED)
+    bits = {n for n in range(services["bitsUsed"]) if services["value"][n // 8] >> n % 8 & 1}
+    # SubscribeCOV, ReadProperty, ReadPropertyMultiple, WriteProperty, I-Am, I-Have, Who-Has, Who-Is
+    assert bits == {5, 12, 14, 15, 26, 27, 33, 34}
+    assert "Reason:9" in bms.call("deviceCommunicationControl", 0, 1, {})["error"]
+
+    unknown = {"type": 0, "instance": 990}
+    asked = [{"objectId": point, "properties": [{"id": ALL}]} for point in (count, unknown)]
+    asked.append({"objectId": wildcard, "properties": [{"id": OBJECT_NAME}]})
+    known, failed, device = bms.call("readPropertyMultiple", asked)["values"]
+    assert {PRESENT_VALUE, RELIABILITY, STATUS_FLAGS} <= {each["id"] for each in known["values"]}
+    ((refusal,),) = [each["value"] for each in failed["values"]]
+    assert refusal["value"] == {"errorClass": 1, "errorCode": 31}  # object, unknown-object
+    assert device["objectId"] == DEVICE
+
+    assert bms.read(DEVICE, ACTIVE_COV_SUBSCRIPTIONS) == []
+    bms.call("subscribeCov", count, 7, False, False, 600)
+    (listed,) = bms.read(DEVICE, ACTIVE_COV_SUBSCRIPTIONS)
+    assert (listed["monitoredObjectId"], listed["subscriptionProcessId"]) == (count, 7)
+    assert 500 < listed["timeRemaining"] <= 600
 
 
 def test_a_port_that_another_bacnet_program_holds_is_refused():

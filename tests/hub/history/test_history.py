@@ -2,6 +2,7 @@ import json
 import re
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import psycopg
 import pytest
@@ -13,8 +14,11 @@ from edge_daemon.host.clock import SimulatedClock, iso_time
 from edge_daemon.hub.history.buffer import HistoryBuffer
 from edge_daemon.hub.history.quarters import Account, Figures, Part, merged
 from edge_daemon.hub.room import WatchedRoom
-from edge_daemon.messages.status import Heartbeat
+from edge_daemon.messages.state import Basis
+from edge_daemon.messages.status import LISTENING, Heartbeat
 from edge_daemon.messages.summary import Summary
+from edge_daemon.messages.topics import Topics
+from edge_daemon.outputs.summaries import Summaries
 from tests.rig.history import DAY_S, Recording, summary
 from tests.rig.hub import greeting, publish, state, topic, write_hub_config
 from tests.rig.parts import NOON, ROOT
@@ -46,6 +50,65 @@ def test_no_order_of_states_and_summaries_counts_a_second_twice(spans):
             0 < figures.in_use_s == figures.heard_s <= len(covered & {*range(start, start + 900)})
         )
     assert bool(stored) == bool(spans)
+
+
+def test_a_summary_replaces_a_poorer_account_of_its_quarter(recording):
+    recording.clock.sleep(898)
+    recording.talk(20, people=0)
+    assert recording.stored() == (2, 0, 0, 0, 0)
+    recording.send(summary(0, 15, 15, people=6))
+    assert recording.stored() == (900, 900, 5400, 6, 7)
+
+
+def test_states_keep_the_time_that_a_summary_does_not_cover(recording):
+    recording.talk(300)
+    recording.clock.sleep(560)
+    recording.talk(40, people=3)
+    recording.send(summary(7, 15, 4))
+    assert recording.stored() == (13 * 60, 9 * 60, 360 * 3 + 180 * 2, 3, 4)
+
+
+def test_a_summary_leaves_a_whole_quarter_of_states_as_it_is(recording):
+    recording.talk(900)
+    recording.send(summary(0, 15, 15, people=4))
+    assert recording.stored() == (900, 900, 2700, 3, 4)
+
+
+def test_use_is_stored_by_basis_and_presence_is_no_group(tmp_path, database):
+    recording = Recording(tmp_path, database)
+    recording.talk(100, 4, basis=Basis.SEATS)
+    recording.talk(200, 2, basis=Basis.VOICES)
+    recording.talk(400, 1, high=None, basis=Basis.PRESENCE)
+    recording.talk(40, 2)
+    assert recording.figures() == Figures(740, 740, 880, 1220, 4, 5, 0, 100, 200, 400)
+    assert recording.use()[0].typical_group == 3  # 880 over the 340 s in which it could count
+
+
+def test_a_quarter_of_presence_alone_is_use_with_no_group(recording):
+    recording.clock.sleep(900)
+    bases = {"minutes_seats": 0, "minutes_voices": 0, "minutes_presence": 9.9}
+    recording.send(summary(0, 15, 10, people=1, peak_high=10, **bases))
+    assert recording.figures() == Figures(900, 600, presence_s=600)
+    assert (recording.use()[0].hours_in_use, recording.use()[0].typical_group) == (0.17, None)
+
+
+def test_the_same_meetings_are_stored_alike_as_states_and_as_summaries(tmp_path):
+    rooms = [ListedRoom(room, capacity=12) for room in ("states", "summaries")]
+    recording = Recording(tmp_path, listed=rooms)
+    output = Summaries(Topics("hushcount", "hq", "summaries"), 20, recording.clock)
+    recording.send(state(0, NOON), room="states")
+    for step in range(360):  # two hours of meetings of half an hour, each range open at first
+        recording.clock.sleep(20)
+        now, minute = recording.clock.wall(), step // 3 % 30
+        said = state(3, now, None if minute < 2 else 4, basis=Basis.SEATS)
+        if minute >= 24:
+            said = state(1, now, None, basis=Basis.PRESENCE)
+        recording.send(said, room="states")
+        for message in output.on_report(SimpleNamespace(time=now, state=said, reason=LISTENING)):
+            recording.site.take(message.topic, message.payload)
+    for start in range(NOON, NOON + 7200, 900):
+        assert recording.figures(start, "states") == recording.figures(start, "summaries")
+    assert [use.too_big for use in recording.use()] == [True, True]
 
 
 def test_a_gap_in_states_is_unknown(recording):
@@ -156,6 +219,7 @@ def test_a_silent_room_is_remembered_with_its_time_across_a_restart(tmp_path, da
     first.talk(60)
     first.recorder.write(last=True)
     second = Recording(tmp_path, database, NOON + DAY_S)
+    second.site.take(topic("another", Summary), b"?")  # so the fault is not the hub's
     second.clock.sleep(100)
     (room,) = second.site.rooms(WatchedRoom.describe)
     assert (room["health"], room["since"]) == ("silent", "2026-12-31T12:01:00Z")
@@ -185,14 +249,6 @@ def test_the_manuals_query_works_on_postgresql(tmp_path, postgresql):
     with psycopg.connect(url) as connection:
         ((moment, room, share),) = connection.execute(query).fetchall()
     assert (moment.timestamp(), room, share) == (NOON, "lab", 1)
-
-
-def test_a_history_of_version_1_opens_whole(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "old.sqlite")) as connection:
-        connection.executescript((ROOT / "tests/hub/history/history_1.sql").read_text())
-    recording = Recording(tmp_path, tmp_path / "old.sqlite")
-    assert recording.stored() == (900, 900, 2700, 3, 4)
-    assert (recording.use()[0].hours_in_use, recording.use()[0].typical_group) == (0.5, 3)
 
 
 def test_a_later_releases_history_is_refused_untouched(tmp_path):

@@ -1,0 +1,111 @@
+-- Written by release 0.3.0, whose report of it is in report.json. Never change this file.
+SELECT pg_catalog.set_config('search_path', '', false);
+CREATE TABLE public.packed_quarters (
+    site text NOT NULL,
+    start bigint NOT NULL,
+    figures bytea NOT NULL
+);
+CREATE TABLE public.quarters (
+    start bigint NOT NULL,
+    room_id integer NOT NULL,
+    heard_s smallint NOT NULL,
+    in_use_s smallint NOT NULL,
+    person_s smallint NOT NULL,
+    high_s smallint NOT NULL,
+    peak smallint NOT NULL,
+    peak_high smallint NOT NULL,
+    includes_hold smallint NOT NULL,
+    counted_until bigint NOT NULL
+);
+CREATE TABLE public.rooms (
+    id integer NOT NULL,
+    site text NOT NULL,
+    room text NOT NULL,
+    name text,
+    floor text,
+    capacity integer,
+    last_heard bigint
+);
+CREATE SEQUENCE public.rooms_id_seq
+    AS integer
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.rooms_id_seq OWNED BY public.rooms.id;
+CREATE TABLE public.schema_version (
+    version integer NOT NULL
+);
+CREATE SEQUENCE public.schema_version_version_seq
+    AS integer
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.schema_version_version_seq OWNED BY public.schema_version.version;
+ALTER TABLE ONLY public.rooms ALTER COLUMN id SET DEFAULT nextval('public.rooms_id_seq'::regclass);
+ALTER TABLE ONLY public.schema_version ALTER COLUMN version SET DEFAULT nextval('public.schema_version_version_seq'::regclass);
+INSERT INTO public.packed_quarters VALUES ('hq', 1798728300, '\x7801636460606001e20b4c0c0c3a8c101ac86558c00a2219180a382034501a0c98a1348c020088fa02f9');
+INSERT INTO public.packed_quarters VALUES ('hq', 1798723800, '\x78016364606060016226206e616660e00162100dc21550b11e2e06060ba0a2020e0606013e06860d403688062a61e00462100d3203a80c4c032938000038820506');
+INSERT INTO public.packed_quarters VALUES ('hq', 1798718400, '\x78016364606060016226206e6146e00890001470b0c3580c0c099c083650391c80ccc00600b2a50276');
+INSERT INTO public.packed_quarters VALUES ('hq', 1798724700, '\x78016364606060016226206e616660f00062180d146260626460c8e101b11818d880725bf8216c0ea026903e10000a33b08259083128970100ca59030f');
+INSERT INTO public.packed_quarters VALUES ('hq', 1798719300, '\x78016364606060016226206e61666078c008a16d807c106002f23f40980c6c40791d201f0438809a40fa400028ccc00a6621c4a05c0600f5200378');
+INSERT INTO public.packed_quarters VALUES ('hq', 1798725600, '\x78016364606060016226206e6146c517808220b11b9c0c0c2076010703430c2f03c302560606013e883e46a03ea01206a010d80c9059c80000b26706e7');
+INSERT INTO public.packed_quarters VALUES ('hq', 1798720200, '\x78016364606060016226206e6146e00a205f8711c27f00a441ec020e068608a0421016e083e8030a3300b531b00231c80c9059c800004eaa0534');
+INSERT INTO public.packed_quarters VALUES ('hq', 1798726500, '\x78016364606060016226206e61666058c288a03f80c481fc0340f1096c0c0c6c403a859581a1819d818103a809a48f138881c20c4061062e2006892103007a4205d4');
+INSERT INTO public.packed_quarters VALUES ('hq', 1798721100, '\x78016364606060016226206e616660980264806818606284b11818d890c439409aa00049186c164c1c4403008b1801cb');
+INSERT INTO public.packed_quarters VALUES ('hq', 1798722000, '\x7801636460606002e20820d1c2ccc0b005c46764609001f2d980fc0b409a83858101c804632093018461000074bf02af');
+INSERT INTO public.packed_quarters VALUES ('hq', 1798727400, '\x7801636460606002e216660406721938d8412403430f178406a90101a032140000689a0243');
+INSERT INTO public.packed_quarters VALUES ('hq', 1798722900, '\x780163646060600162262096011220dcc28c6003851942d81818fe0881580c0c051c0c0c12a2103650190327840936830bca46a600bf6c032e');
+INSERT INTO public.quarters VALUES (1798721100, 1, 900, 0, 0, 0, 0, 0, 0, 1798722000);
+INSERT INTO public.quarters VALUES (1798721100, 2, 900, 258, 774, 1032, 3, 4, 0, 1798722000);
+INSERT INTO public.quarters VALUES (1798722000, 1, 600, 180, 540, 720, 3, 4, 0, 1798722600);
+INSERT INTO public.quarters VALUES (1798722000, 2, 900, 258, 774, 1032, 3, 4, 0, 1798722900);
+INSERT INTO public.quarters VALUES (1798718400, 1, 900, 600, 1800, 2400, 3, 4, 0, 1798719300);
+INSERT INTO public.quarters VALUES (1798718400, 4, 900, 0, 0, 0, 0, 0, 0, 1798719300);
+INSERT INTO public.quarters VALUES (1798718400, 2, 900, 0, 0, 0, 0, 0, 0, 1798719300);
+INSERT INTO public.quarters VALUES (1798722900, 1, 540, 540, 1620, 2160, 3, 4, 0, 1798723800);
+INSERT INTO public.quarters VALUES (1798722900, 4, 540, 540, 4860, 5400, 9, 10, 0, 1798723800);
+INSERT INTO public.quarters VALUES (1798722900, 2, 900, 0, 0, 0, 0, 0, 0, 1798723800);
+INSERT INTO public.quarters VALUES (1798725600, 1, 900, 900, 2520, 3420, 4, 5, 0, 1798726500);
+INSERT INTO public.quarters VALUES (1798725600, 4, 900, 720, 720, 1440, 1, 2, 0, 1798726500);
+INSERT INTO public.quarters VALUES (1798725600, 2, 900, 900, 2160, 3600, 3, 4, 0, 1798726500);
+INSERT INTO public.quarters VALUES (1798719300, 1, 900, 60, 240, 300, 4, 5, 0, 1798720200);
+INSERT INTO public.quarters VALUES (1798719300, 4, 480, 0, 0, 0, 0, 0, 0, 1798720200);
+INSERT INTO public.quarters VALUES (1798719300, 2, 900, 258, 774, 1032, 3, 4, 0, 1798720200);
+INSERT INTO public.quarters VALUES (1798726500, 4, 420, 240, 1680, 1920, 9, 10, 0, 1798726920);
+INSERT INTO public.quarters VALUES (1798723800, 4, 780, 120, 1080, 1200, 9, 10, 0, 1798724580);
+INSERT INTO public.quarters VALUES (1798723800, 1, 900, 900, 2700, 3600, 3, 4, 0, 1798724700);
+INSERT INTO public.quarters VALUES (1798723800, 2, 900, 900, 2160, 3600, 3, 4, 0, 1798724700);
+INSERT INTO public.quarters VALUES (1798726500, 1, 900, 420, 960, 1380, 4, 5, 0, 1798727400);
+INSERT INTO public.quarters VALUES (1798726500, 2, 900, 258, 774, 1032, 3, 4, 0, 1798727400);
+INSERT INTO public.quarters VALUES (1798720200, 1, 900, 120, 480, 600, 4, 5, 0, 1798721100);
+INSERT INTO public.quarters VALUES (1798720200, 4, 900, 300, 300, 600, 1, 2, 0, 1798721100);
+INSERT INTO public.quarters VALUES (1798720200, 2, 900, 900, 2160, 3600, 3, 4, 0, 1798721100);
+INSERT INTO public.quarters VALUES (1798727400, 1, 900, 900, 1800, 2700, 2, 3, 0, 1798728300);
+INSERT INTO public.quarters VALUES (1798727400, 2, 900, 0, 0, 0, 0, 0, 0, 1798728300);
+INSERT INTO public.quarters VALUES (1798721100, 4, 660, 0, 0, 0, 0, 0, 0, 1798721760);
+INSERT INTO public.quarters VALUES (1798724700, 1, 900, 840, 3180, 4020, 4, 5, 0, 1798725600);
+INSERT INTO public.quarters VALUES (1798724700, 4, 840, 0, 0, 0, 0, 0, 0, 1798725600);
+INSERT INTO public.quarters VALUES (1798724700, 2, 900, 258, 774, 1032, 3, 4, 0, 1798725600);
+INSERT INTO public.quarters VALUES (1798728300, 1, 720, 720, 1440, 2160, 2, 3, 0, 1798729020);
+INSERT INTO public.quarters VALUES (1798728300, 4, 300, 0, 0, 0, 0, 0, 0, 1798729020);
+INSERT INTO public.rooms VALUES (3, 'hq', 'ghost', NULL, '1', 6, NULL);
+INSERT INTO public.rooms VALUES (2, 'hq', 'huddle', NULL, '1', 4, 1798728300);
+INSERT INTO public.rooms VALUES (1, 'hq', 'board', 'Zürich', '2', 12, 1798729020);
+INSERT INTO public.rooms VALUES (4, 'hq', 'annex', 'The annex', NULL, NULL, 1798729020);
+INSERT INTO public.schema_version VALUES (1);
+SELECT pg_catalog.setval('public.rooms_id_seq', 4, true);
+SELECT pg_catalog.setval('public.schema_version_version_seq', 1, false);
+ALTER TABLE ONLY public.packed_quarters
+    ADD CONSTRAINT packed_quarters_pkey PRIMARY KEY (site, start);
+ALTER TABLE ONLY public.quarters
+    ADD CONSTRAINT quarters_pkey PRIMARY KEY (start, room_id);
+ALTER TABLE ONLY public.rooms
+    ADD CONSTRAINT rooms_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.rooms
+    ADD CONSTRAINT rooms_site_room_key UNIQUE (site, room);
+ALTER TABLE ONLY public.schema_version
+    ADD CONSTRAINT schema_version_pkey PRIMARY KEY (version);
