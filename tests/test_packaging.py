@@ -2,6 +2,7 @@ import re
 import shutil
 import subprocess
 import sys
+import venv
 import zipfile
 
 import pytest
@@ -88,6 +89,19 @@ def test_the_rapl_rule_grants_reading_to_a_group_that_exists_and_that_the_servic
     assert f"\n{group}:" in "\n" + (tmp_path / "etc/group").read_text()
     assert group in values(SYSTEMD / "power.conf", "SupplementaryGroups")
     assert "chmod 0440 /sys%p/energy_uj" in rule
+
+
+def test_installing_leaves_bytecode_without_running_any_library(tmp_path):
+    venv.create(tmp_path, symlinks=True)
+    (site,) = tmp_path.glob("lib/*/site-packages")
+    for package in ("edge_daemon", "av", "cffi", "landlock", "numpy", "onnxruntime"):
+        (site / package).mkdir()
+        # As onnxruntime does in an emulated chroot.
+        (site / package / "__init__.py").write_text("import os; os._exit(139)")
+    subprocess.run(
+        [tmp_path / "bin/python", "-I", ROOT / "packaging/debian/precompile"], check=True
+    )
+    assert len(list(site.glob("*/__pycache__/*.pyc"))) == 6
 
 
 @pytest.mark.parametrize("topic", ["still clear", "direction", "pause button"])
