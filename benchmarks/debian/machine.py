@@ -12,11 +12,14 @@ from tests.rig.waiting import wait_for
 
 _BOOT = "root=/dev/vda rw console=ttyS0 quiet systemd.debug_shell=ttyS1"
 _END = "end of command, status "
+# Installing prints nothing while it compiles, which is slow under emulation.
+_SILENCE_S = 3600
 
 
-def add_arguments(parser):
+def add_arguments(parser, suites=True):
     parser.add_argument("package", type=Path)
-    parser.add_argument("--suites", nargs="+", default=["bookworm", "trixie"])
+    if suites:
+        parser.add_argument("--suites", nargs="+", default=["bookworm", "trixie"])
     parser.add_argument("--mirror", help="default: this machine's own Debian mirror")
     parser.add_argument("--work", type=Path, default=ROOT / "work", help="keeps the systems")
 
@@ -71,7 +74,7 @@ def booted(root, disk, files, scratch, landlock):
     try:
         with socket.socket(socket.AF_UNIX) as line:
             wait_for(lambda: line.connect_ex(str(scratch / "shell")) == 0)
-            line.settimeout(900)
+            line.settimeout(_SILENCE_S)
             while (received := line.recv(1)) != b"#":
                 assert received, "qemu stopped before the shell's prompt"
             line.sendall(b"stty -echo; cd /root; PS1= PS2= TERM=dumb PAGER= exec sh\n")

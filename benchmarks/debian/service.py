@@ -113,6 +113,7 @@ def change_release(shell, package):
     assert ("next release" in unit_property(shell, ROOM, "Description")) == (package == "next")
     assert unit_property(shell, ROOM, "MainPID") not in (pid, "0")
     assert shell("cat /etc/hushcount/lab.yaml") == config
+    play(shell, 1)  # installing can outlast the recording
     assert statistics.median(heard(shell)) == 1
     return "the unit is refreshed, the config kept, and the room restarted and counting"
 
@@ -156,7 +157,8 @@ def run_the_hub(shell):
 def grant_the_meter(shell):
     """qemu has no RAPL, so the rule is pointed at a root-only file of another device."""
     stand_in = "s/powercap/mem/; s/intel-rapl:\\*/null/; s/energy_uj/uevent/g"
-    shell(f"sed '{stand_in}' /lib/udev/rules.d/60-hushcount-power.rules >/etc/udev/rules.d/a.rules")
+    rule = "/usr/lib/udev/rules.d/60-hushcount-power.rules"
+    shell(f"sed '{stand_in}' {rule} >/etc/udev/rules.d/a.rules")
     shell("udevadm control --reload; udevadm trigger --settle --subsystem-match=mem")
     assert shell("stat -c %G:%a /sys/class/mem/null/uevent") == "hushcount-power:440"
     group = shell("getent group hushcount-power | cut -d: -f3")
@@ -167,13 +169,15 @@ def grant_the_meter(shell):
 def use_an_older_unit(shell):
     """As 0.2.0's did, it allows neither seccomp nor Landlock by name."""
     older = "/etc/systemd/system/hushcount@.service"
-    shell(f"grep -v Filter=seccomp /lib/systemd/system/hushcount@.service >{older}")
-    shell(f"systemctl daemon-reload; systemctl disable --now hushcount; systemctl start {ROOM}")
+    shell(f"grep -v Filter=seccomp /usr/lib/systemd/system/hushcount@.service >{older}")
+    shell("systemctl daemon-reload; systemctl disable --now hushcount")
+    play(shell, 1)
+    # It may refuse before systemd counts it as started.
+    shell(f"systemctl start --no-block {ROOM}")
     # From version 254, systemd allows both calls without being asked.
     refused = int(shell("systemctl --version").split()[1]) < 254
     if refused:
-        said = f"journalctl -u {ROOM} | grep -q 'init --room ROOM --force'"
-        shell(f'timeout 120 sh -c "until {said}; do sleep 1; done"')
+        wait_until(shell, f"journalctl -u {ROOM} | grep -q 'init --room ROOM --force'")
     else:
         assert statistics.median(heard(shell, port=1884)) == 1
     shell(f"rm {older}; systemctl reenable {ROOM} && systemctl restart {ROOM}")
@@ -184,6 +188,7 @@ def use_an_older_unit(shell):
 def purge(shell):
     shell("apt-get purge -qq hushcount")
     shell("! pgrep -f '[h]ushcount (run|hub)'")
+    shell("! systemctl list-units --plain --no-legend --state=active 'hushcount*' | grep .")
     shell("test ! -e /usr/lib/hushcount && test -e /etc/hushcount/secrets/lab/password")
     return "stopped and removed; configs and passwords stay"
 
@@ -209,7 +214,7 @@ def make_files(package, folder):
     subprocess.run(["dpkg-deb", "--raw-extract", package, tree := folder / "tree"], check=True)
     for name, line, addition in (
         ("DEBIAN/control", "Version", "+next"),
-        ("lib/systemd/system/hushcount@.service", "Description", ", next release"),
+        ("usr/lib/systemd/system/hushcount@.service", "Description", ", next release"),
     ):
         text = (tree / name).read_text()
         (tree / name).write_text(re.sub(rf"(?m)^{line}.*", rf"\g<0>{addition}", text))
