@@ -45,7 +45,6 @@ class WebSettings:
     users_file: Path | None = None
     cert_file: Path | None = None
     key_file: Path | None = None
-    sessions_file: Path | None = None  # `load_hub_config` fills it in
     trusted_proxies: tuple[str, ...] = ()
     frame_origins: tuple[str, ...] = ()
 
@@ -123,10 +122,7 @@ def load_hub_config(path: Path) -> HubConfig:
     config = read_settings(path, HubConfig)
     # Under systemd the config's folder is read-only, and the unit grants a folder for state.
     folder = config.state_folder or Path(os.environ.get("STATE_DIRECTORY") or path.parent)
-    sessions_file = config.web.sessions_file or folder / "sessions.json"
-    config = replace(
-        config, state_folder=folder, web=replace(config.web, sessions_file=sessions_file)
-    )
+    config = replace(config, state_folder=folder)
     if config.history.is_postgresql:
         return config
     history = config.history

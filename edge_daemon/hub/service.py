@@ -55,7 +55,7 @@ class Hub:
         self.recorder = HistoryRecorder(self.site, self.buffer, self.history, spool, numbers, clock)
         self.upkeep = Upkeep(self.history, self.recorder, config.history, clock)
         api = Api(config, zone, self.site, self.history, self.recorder, clock, simulated)
-        self._web = Web(config.web, api, clock)
+        self._web = Web(config.web, folder / f"{site}-sessions.json", api, clock)
         self.stopping = threading.Event()
 
     def run(self, feed: Feed, on_ready: Callable[[str], object]) -> None:

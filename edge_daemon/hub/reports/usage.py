@@ -25,8 +25,10 @@ _HOUR_S = 3600
 _ENOUGH_USE_S = _HOUR_S
 # Not 100: every meeting's range starts wide, so no room under 18 seats would ever be too big.
 _USUALLY_PERCENT = 90
+# Not 0: a few minutes of a faulty array must not turn a month's figures into floors.
+_MOST_BY_VOICES = 0.1
 _HEAT_MAP_DAYS = 28
-_NOTHING = Figures._make(0 for _ in Figures._fields)
+_NOTHING = Figures()
 
 
 class NotJudged(StrEnum):
@@ -35,6 +37,8 @@ class NotJudged(StrEnum):
     TOO_LITTLE_HEARD = auto()
     NO_CAPACITY = auto()
     TOO_LITTLE_USE = auto()
+    ONE_MICROPHONE = auto()
+    NOT_COUNTED = auto()
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,7 @@ class Use:
     rarely_used: bool | None
     too_big: bool | None
     includes_hold: bool
+    at_least: bool
     not_judged: NotJudged | None
 
 
@@ -77,6 +82,8 @@ def report(
 class _RoomTotals(NamedTuple):
     heard_s: int
     in_use_s: int
+    voices_s: int
+    counted_s: int
     typical_group: int
     usual_high: int
     peak: int
@@ -86,24 +93,24 @@ class _RoomTotals(NamedTuple):
 
 def _add_up(quarters: Iterable[NDArray[np.int32]], rooms: int) -> list[_RoomTotals]:
     """By room number. It works on whole arrays, since a month has millions of room-quarters."""
-    all_heard_s, all_in_use_s = np.zeros((2, rooms), np.int64)
-    highest = np.zeros((3, rooms), np.int64)
-    # Seconds in use, by room and by the quarter's mean group or mean high end.
+    sums, highest = np.zeros((2, 3, rooms), np.int64)
+    # Seconds in which people were counted, by room and by the quarter's mean group or high end.
     by_group, by_high = np.zeros((2, rooms, MAX_TALKERS + 1), np.int64)
     for quarter in quarters:
         if quarter[0].max() >= rooms:  # a room that has joined since the list was read
             quarter = quarter[:, quarter[0] < rooms]
-        ids, heard_s, in_use_s = quarter[:3]
-        all_heard_s[ids] += heard_s
-        all_in_use_s[ids] += in_use_s
-        counted_s = in_use_s - quarter[-1]  # less the time on the basis `presence`
-        ids, _, _, person_s, high_s, *peaks_and_hold, _, _, _ = quarter[:, counted_s > 0]
-        counted_s = counted_s[counted_s > 0]
-        by_group[ids, (2 * person_s + counted_s) // (2 * counted_s)] += counted_s  # to the nearest
-        by_high[ids, -(-high_s // counted_s)] += counted_s  # rounded up
+        ids, each = quarter[0], Figures(*quarter[1:])  # each figure is an array here
+        for total, seconds in zip(sums, (each.heard_s, each.in_use_s, each.voices_s), strict=True):
+            total[ids] += seconds
+        quarter = quarter[:, each.counted_s > 0]
+        ids, each = quarter[0], Figures(*quarter[1:])
+        counted_s = each.counted_s
+        by_group[ids, (2 * each.person_s + counted_s) // (2 * counted_s)] += counted_s  # nearest
+        by_high[ids, -(-each.high_s // counted_s)] += counted_s  # rounded up
+        peaks_and_hold = each.peak, each.peak_high, each.includes_hold
         highest[:, ids] = np.maximum(highest[:, ids], peaks_and_hold)
     typical, usual_high = _percentile(by_group, 50), _percentile(by_high, _USUALLY_PERCENT)
-    table = np.column_stack([all_heard_s, all_in_use_s, typical, usual_high, *highest])
+    table = np.column_stack([*sums, by_group.sum(axis=1), typical, usual_high, *highest])
     return [_RoomTotals(*row) for row in table.tolist()]
 
 
@@ -117,10 +124,8 @@ def _percentile(seconds: NDArray[np.int64], percent: int) -> NDArray[np.intp]:
 def _use(room: StoredRoom, totals: _RoomTotals, possible_s: float) -> Use:
     heard_s, in_use_s = totals.heard_s, totals.in_use_s
     judged = heard_s > 0 and heard_s >= ENOUGH_HEARD * possible_s
-    too_big, not_judged = (
-        None,
-        _why_not_judged(room, totals) if judged else NotJudged.TOO_LITTLE_HEARD,
-    )
+    not_judged = _why_not_judged(room, totals) if judged else NotJudged.TOO_LITTLE_HEARD
+    too_big = None
     if room.capacity and not not_judged:
         most = max(totals.usual_high, totals.peak)
         too_big = most < OPEN_ENDED and most <= TOO_BIG * room.capacity
@@ -140,6 +145,7 @@ def _use(room: StoredRoom, totals: _RoomTotals, possible_s: float) -> Use:
         rarely_used=in_use_s < RARELY_USED * heard_s if judged else None,
         too_big=too_big,
         includes_hold=bool(totals.includes_hold),
+        at_least=_is_a_floor(totals),
         not_judged=not_judged,
     )
 
@@ -147,7 +153,16 @@ def _use(room: StoredRoom, totals: _RoomTotals, possible_s: float) -> Use:
 def _why_not_judged(room: StoredRoom, totals: _RoomTotals) -> NotJudged | None:
     if not room.capacity:
         return NotJudged.NO_CAPACITY
-    return NotJudged.TOO_LITTLE_USE if totals.in_use_s < _ENOUGH_USE_S else None
+    if totals.in_use_s < _ENOUGH_USE_S:
+        return NotJudged.TOO_LITTLE_USE
+    if _is_a_floor(totals):
+        return NotJudged.ONE_MICROPHONE
+    return NotJudged.NOT_COUNTED if totals.counted_s < _ENOUGH_USE_S else None
+
+
+def _is_a_floor(figures: Figures | _RoomTotals) -> bool:
+    """Whether its group sizes rest on one microphone."""
+    return figures.voices_s > _MOST_BY_VOICES * figures.counted_s
 
 
 def _share(share: float, threshold: float) -> float:
@@ -166,6 +181,7 @@ def timeline(history: History, room: str, day: date, zone: ZoneInfo) -> list[dic
             "group": round(figures.person_s / figures.counted_s, 1) if figures.counted_s else None,
             "peak": figures.peak or None,
             "peak_high": _closed(figures.peak_high),
+            "at_least": _is_a_floor(figures),
         }
         for start, local in quarters.items()
     ]

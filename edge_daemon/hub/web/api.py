@@ -22,6 +22,7 @@ from edge_daemon.hub.history.store import History
 from edge_daemon.hub.reports import usage
 from edge_daemon.hub.reports.periods import WEEKDAYS, BadQuery, ReportPeriod, parse_date
 from edge_daemon.hub.room import WatchedRoom
+from edge_daemon.hub.roster import CannotRetire
 from edge_daemon.hub.site import Site
 
 Query = Mapping[str, str]
@@ -75,10 +76,24 @@ class Api:
         }
         if self._device_id is not None:
             stored["points.csv"] = self._points
-        return [
+        reads = [
             web.get(f"/api/{name}", self._handler(answer, slow=name in stored))
             for name, answer in (live | stored).items()
         ]
+        # The server guards every POST against other sites.
+        return [*reads, web.post("/api/retire", self._retire)]
+
+    async def _retire(self, request: web.Request) -> web.Response:
+        room = (await _json_object(request)).get("room")
+        if not isinstance(room, str):
+            return refusal(400, 'Send JSON such as {"room": "oak"}.')
+        if room not in self._names():
+            return refusal(404, "There is no such room.")
+        try:
+            self._site.retire(room)
+        except CannotRetire as error:
+            return refusal(409, str(error))
+        return web.json_response({"room": room})
 
     def _handler(
         self, answer: Answer, slow: bool
@@ -113,6 +128,7 @@ class Api:
             "connection": self._site.connection,
             "hears_sensors": self._site.hears_sensors,
             "history_problem": self._recorder.problem,
+            "warnings": self._recorder.warnings,
             "messages": self._site.messages,
         }
 
@@ -164,6 +180,15 @@ class Api:
 
     def _today(self) -> date:
         return datetime.fromtimestamp(self._clock.wall(), self._zone).date()
+
+
+async def _json_object(request: web.Request) -> dict[str, Any]:
+    """Empty if the body is anything else."""
+    try:
+        body = json.loads(await request.read())
+    except (ValueError, RecursionError):
+        return {}
+    return body if isinstance(body, dict) else {}
 
 
 def _download(name: str, table: bytes) -> web.Response:

@@ -27,7 +27,7 @@ _POLICY = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancest
 
 
 class Web:
-    def __init__(self, settings: WebSettings, api: Api, clock: Clock) -> None:
+    def __init__(self, settings: WebSettings, sessions_file: Path, api: Api, clock: Clock) -> None:
         self._settings = settings
         self._tls = _tls_context(settings)
         self._headers = {
@@ -40,7 +40,7 @@ class Web:
         app.on_response_prepare.append(self._add_headers)
         app.add_routes([web.get("/", _page), web.static("/static", _STATIC), *api.routes()])
         if settings.users_file:
-            sign_in = SignIn(settings, clock)
+            sign_in = SignIn(settings, sessions_file, clock)
             app.middlewares.append(sign_in.guard)
             app.add_routes([web.get("/login", _page), *sign_in.routes()])
         else:

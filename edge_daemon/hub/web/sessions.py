@@ -70,7 +70,7 @@ class Sessions:
             write_atomically(self._path, json.dumps(self._open).encode(), secret=True)
         except OSError as error:
             log.warning(
-                "Can't write web.sessions_file %s: %s. A restart will undo this sign-in or -out.",
+                "Can't write %s: %s. A restart will undo this sign-in or sign-out.",
                 self._path,
                 error.strerror,
             )
@@ -85,7 +85,7 @@ def _read(path: Path) -> dict[str, SignedIn]:
     except FileNotFoundError:
         return {}
     except (OSError, ValueError, TypeError, AttributeError):
-        log.warning("Can't read web.sessions_file %s, so everybody must sign in again.", path)
+        log.warning("Can't read %s, so everybody must sign in again.", path)
         return {}
 
 

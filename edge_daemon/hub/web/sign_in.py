@@ -2,6 +2,7 @@
 
 import base64
 import logging
+from pathlib import Path
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -21,10 +22,10 @@ _OPEN_TO_ALL = ("/login", "/logout", "/static/")
 
 
 class SignIn:
-    def __init__(self, settings: WebSettings, clock: Clock) -> None:
-        assert settings.users_file and settings.sessions_file
+    def __init__(self, settings: WebSettings, sessions_file: Path, clock: Clock) -> None:
+        assert settings.users_file
         self._logins = Logins(credential(settings.users_file), clock)
-        self._sessions = Sessions(settings.sessions_file, clock)
+        self._sessions = Sessions(sessions_file, clock)
         self._proxies = settings.proxy_networks()
         self._may_be_framed = bool(settings.frame_origins)
 

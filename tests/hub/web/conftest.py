@@ -1,8 +1,21 @@
 import shutil
+import ssl
+import subprocess
 
 import pytest
 
 from tests.rig.parts import need_programs
+
+
+@pytest.fixture
+def tls(tmp_path):
+    """The hub's settings, and a client's context that trusts them."""
+    need_programs("openssl")
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=hub"
+    files = "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
+    subprocess.run(f"openssl {request} {files}".split(), cwd=tmp_path, check=True)
+    trust = ssl.create_default_context(cafile=tmp_path / "cert.pem")
+    return {"cert_file": "cert.pem", "key_file": "key.pem"}, trust
 
 
 @pytest.fixture(scope="module")  # Playwright's event loop must end before other tests run theirs
@@ -11,7 +24,9 @@ def chromium():
 
     need_programs("chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        # Browsers send more headers to loopback's names than to another over plain HTTP.
+        options = ["--host-resolver-rules=MAP hub.test 127.0.0.1", "--no-proxy-server"]
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=options)
 
 
 @pytest.fixture

@@ -123,7 +123,9 @@ def test_forty_rooms_fit_a_wall_screen_and_a_large_site_can_be_searched(tmp_path
 def test_signing_in_and_out(tmp_path, start_hub, visit):
     set_password(tmp_path / "users", "ada", "correct horse")
     config = write_hub_config(tmp_path, free_port(), "room\nlab", web={"users_file": "users"})
-    page = visit(start_hub(config, SimulatedClock(NOON)).url, PHONE)
+    page = visit(
+        start_hub(config, SimulatedClock(NOON)).url.replace("127.0.0.1", "hub.test"), PHONE
+    )
     page.get_by_label("User").fill("ada")
     for password, outcome in (("wrong", "don't match"), ("correct horse", "Unknown")):
         page.get_by_label("Password").fill(password)
@@ -171,7 +173,7 @@ def test_a_fault_of_the_hubs_own_is_not_blamed_on_a_sensor(mosquitto, tmp_path, 
     relay.close()
 
 
-def test_another_site_cannot_write_or_frame_unless_it_is_named(tmp_path, start_hub, visit):
+def test_another_site_cannot_write_or_frame_unless_it_is_named(tmp_path, start_hub, visit, tls):
     files = partial(SimpleHTTPRequestHandler, directory=tmp_path)
     with (
         ThreadingHTTPServer(("127.0.0.1", 0), files) as kiosk,
@@ -181,14 +183,20 @@ def test_another_site_cannot_write_or_frame_unless_it_is_named(tmp_path, start_h
         for server in (kiosk, stranger):
             threading.Thread(target=server.serve_forever).start()
             stack.callback(server.shutdown)
-        named, other = (f"http://127.0.0.1:{server.server_port}" for server in (kiosk, stranger))
-        config = write_hub_config(tmp_path, free_port(), "room\nlab", {"frame_origins": [named]})
+        named, other = (f"http://localhost:{server.server_port}" for server in (kiosk, stranger))
+        set_password(tmp_path / "users", "ada", "correct horse")
+        web = {**tls[0], "users_file": "users", "frame_origins": [named]}
+        config = write_hub_config(tmp_path, free_port(), "room\nlab", web)
         hub = start_hub(config, SimulatedClock(NOON))
         form = f'<form method=post action="{hub.url}api/retire"><button>Go</button></form>'
         (tmp_path / "index.html").write_text(f'<iframe src="{hub.url}"></iframe>{form}')
-        page = visit(hub.url).context.new_page()
+        page = visit(hub.url, ignore_https_errors=True).context.new_page()
         page.goto(named)
-        expect(page.frame_locator("iframe").locator(".tile")).to_contain_text("lab")
+        frame = page.frame_locator("iframe")
+        frame.get_by_label("User").fill("ada")
+        frame.get_by_label("Password").fill("correct horse")
+        frame.get_by_label("Password").press("Enter")
+        expect(frame.locator(".tile")).to_contain_text("lab")
         with page.expect_console_message(lambda said: "frame-ancestors" in said.text):
             page.goto(other)
         page.get_by_role("button", name="Go").click()

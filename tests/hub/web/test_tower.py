@@ -40,10 +40,12 @@ def send(hub, room, *messages, retained=False):
         hub.hub.site.take(topic(room, type(message)), message.encode(), retained)
 
 
-def summary(quarter, in_use_s=0, heard_s=900, people=3):
+def summary(quarter, in_use_s=0, heard_s=900, basis=None):
     start, used, heard = quarter.timestamp(), in_use_s / 60, heard_s / 60
-    peak = people if in_use_s else 0
-    return Summary(start, start + 900, peak * used / heard, peak, used, heard, used, heard, peak)
+    peak = 0 if not in_use_s else 1 if basis == Basis.PRESENCE else 2
+    bases = {f"minutes_{each}": used * (each == basis) for each in Basis if basis}
+    mean = peak * used / heard
+    return Summary(start, start + 900, mean, peak, used, heard, used, heard, peak, **bases)
 
 
 def send_the_week(hub):
@@ -55,6 +57,11 @@ def send_the_week(hub):
         # A tenth of the 180 quarters, and 65 s less.
         send(hub, "Exactly", summary(quarter, 900 * (at < 18)))
         send(hub, "Almost", summary(quarter, 835 if at == 0 else 900 * (at < 18)))
+        # Its array fails for an hour, and it is used for quiet work more than for meetings.
+        basis = Basis.VOICES if at < 4 else Basis.SEATS if at < 60 else Basis.PRESENCE
+        send(hub, "Array", summary(quarter, 900, basis=basis))
+        send(hub, "Microphone", summary(quarter, 900, basis=Basis.VOICES))
+        send(hub, "Study", summary(quarter, 900, basis=Basis.PRESENCE))
         for room in IDLE:
             send(hub, room, summary(quarter))
 
@@ -62,7 +69,6 @@ def send_the_week(hub):
 def send_the_present(hub, clock):
     send(hub, "Killed", *greeting(reason="paused"), retained=True)
     send(hub, "Paused", *greeting(), state(0, NOON), *greeting(reason="paused"))
-    send(hub, "Old store", greeting()[0], Availability(False))
     for _ in range(2):
         clock.sleep(5)
         send(hub, "Late", *greeting(), state(0, clock.wall() - 3 * 86_400))
@@ -118,6 +124,23 @@ def test_now_says_who_is_there_only_as_far_as_the_sensor_knows(open_page):
     expect(page.locator(".note")).to_contain_text("also shows that a silent person is there")
 
 
+def test_a_report_says_what_its_group_sizes_rest_on(tower, open_page):
+    page = open_page("use")
+    for room, typical, verdict in (
+        ("Array", "2", "Too big"),
+        ("Exactly", "2", "Too big"),  # no basis, as from release 0.3.0
+        ("Microphone", "at least 2", "Size can't be judged: one microphone"),
+        ("Study", "–", "Size can't be judged: people not counted"),
+    ):
+        cells = page.locator("tbody tr", has=page.get_by_role("link", name=room))
+        expect(cells.locator("[data-label=Typical]")).to_have_text(typical)
+        expect(cells).to_contain_text(verdict)
+    for room, told in (("Microphone", "at least 2 people"), ("Study", "nobody counted")):
+        page.goto(f"{tower.url}#/room?room={room}")
+        expect(page.locator(".spells")).to_contain_text(f"08:00–13:00 5.0 h in use, {told}")
+        expect(figure(page, "In use")).to_contain_text("45.0 h")
+
+
 def test_a_room_that_is_busy_in_the_evenings_is_not_called_unused(open_page):
     page = open_page("room?room=Club")
     expect(figure(page, "In use, last 7 days")).to_contain_text("21.0 h0.0 h in working hours")
@@ -161,6 +184,26 @@ def test_health_gives_true_causes_and_commands_that_can_be_pasted(open_page):
     command = troubles.filter(has_text="Anna's").locator("code").inner_text()
     config = CONFIG_DIR / config_file("Anna's $room")
     assert shlex.split(command) == ["sudo", "hushcount", "doctor", "--config", str(config)]
+
+
+def test_health_shows_the_hubs_own_troubles(tower, open_page):
+    page = open_page("health")
+    tower.hub.recorder.warn("test", "A backup failed. Run `df -h`")
+    expect(page.locator(".troubles .own")).to_have_text("This hubA backup failed. Run df -h")
+    tower.hub.recorder.warn("test", None)
+    expect(page.locator(".troubles .own")).to_have_count(0)
+
+
+def test_only_a_silent_room_that_is_not_listed_has_a_button_that_retires_it(tower, open_page):
+    send(tower, "Old store", greeting()[0], Availability(False))
+    send(tower, "Anna's $room", greeting()[0], Availability(False))
+    send(tower, "New store", *greeting(), state(0, NOON + 10))
+    page = open_page("health")
+    page.get_by_role("button", name="Retire").click()
+    expect(row(page, "Old store")).to_have_count(0)
+    expect(row(page, "New store")).to_be_visible()
+    assert not tower.room("Old store")
+    tower.hub.site.take(topic("New store", Availability), b"")
 
 
 def test_use_recovers_when_the_database_does(open_page, monkeypatch):

@@ -6,7 +6,6 @@ import json
 import re
 import resource
 import socket
-import ssl
 import subprocess
 from contextlib import ExitStack
 from urllib.parse import urlencode, urlsplit
@@ -20,7 +19,7 @@ from edge_daemon.hub.export import as_csv
 from edge_daemon.hub.web import login, sessions
 from edge_daemon.hub.web.login import read_users, set_password
 from tests.rig.broker import free_port
-from tests.rig.hub import write_hub_config
+from tests.rig.hub import greeting, state, topic, write_hub_config
 from tests.rig.parts import NOON, ROOT, need_programs
 from tests.rig.sensor import hushcount
 
@@ -35,7 +34,8 @@ def ask(hub, path, form=None, tls=None, **headers):
         connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
     if form:
         headers["Content-Type"] = "application/x-www-form-urlencoded"
-    connection.request("POST" if form else "GET", path, form and urlencode(form), headers)
+    body = urlencode(form) if isinstance(form, dict) else form
+    connection.request("POST" if form else "GET", path, body, headers)
     response = connection.getresponse()
     response.body = response.read()
     connection.close()
@@ -82,17 +82,6 @@ def start_guarded(tmp_path, start_hub, clock):
 @pytest.fixture
 def guarded(start_guarded):
     return start_guarded()
-
-
-@pytest.fixture
-def tls(tmp_path):
-    """The hub's settings, and a client's context that trusts them."""
-    need_programs("openssl")
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=hub"
-    files = "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
-    subprocess.run(f"openssl {request} {files}".split(), cwd=tmp_path, check=True)
-    trust = ssl.create_default_context(cafile=tmp_path / "cert.pem")
-    return {"cert_file": "cert.pem", "key_file": "key.pem"}, trust
 
 
 def test_the_example_config_listens_on_loopback_without_bacnet():
@@ -187,7 +176,7 @@ def test_a_session_outlives_a_restart_but_not_its_sign_out(start_guarded, tmp_pa
     hub = start_guarded()
     assert admits(hub, kept) and not admits(hub, ended)
     assert not admits(hub, kept[:-1]) and not admits(hub, "hushcount_session=é")
-    assert kept.partition("=")[2] not in (tmp_path / "sessions.json").read_text()
+    assert kept.partition("=")[2] not in (tmp_path / "hq-sessions.json").read_text()
 
 
 def test_a_session_lasts_a_month_from_its_last_use(guarded, clock):
@@ -235,6 +224,25 @@ def test_only_the_hubs_own_pages_and_scripts_may_write(guarded):
         ({"Sec-Fetch-Site": "cross-site"}, 403),
     ):
         assert sign_in(guarded, **headers).status == status, headers
+
+
+def test_a_script_retires_a_room_with_its_login_alone(guarded):
+    for room, messages in (("old", greeting(reason="stopped")), ("new", [state(0, NOON)])):
+        for message in messages:
+            guarded.hub.site.take(topic(room, type(message)), message.encode())
+    login = {"Authorization": basic("ada", PASSWORD)}
+    for body, headers, status, said in (
+        ('{"room": "old"}', {}, 401, "Sign in"),
+        ('{"room": "old"}', login | {"Origin": "https://example.org"}, 403, "own pages"),
+        ("room=old", login, 400, "Send JSON"),
+        ("[" * 4000, login, 400, "Send JSON"),
+        ('{"room": "lab"}', login, 409, "on the list"),
+        ('{"room": "new"}', login, 409, "still running"),
+        ('{"room": "old"}', login, 200, "old"),
+        ('{"room": "old"}', login, 404, "no such room"),
+    ):
+        response = ask(guarded, "/api/retire", body, **headers)
+        assert response.status == status and said in response.body.decode()
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import * as address from "./address.js";
 import { fill, h, heading } from "./dom.js";
-import { healthPage } from "./health.js";
+import { healthPage, hubProblems } from "./health.js";
 import { follow, live } from "./live.js";
 import { NOW_CHOICES, nowPage } from "./now.js";
 import { ROOM_CHOICES, roomPage } from "./room.js";
@@ -54,7 +54,8 @@ function warning() {
 follow((reordered) => {
   show("alert", warning());
   if (!live.site) return;
-  const troubles = [...live.rooms.values()].filter((room) => room.fix).length;
+  const troubles =
+    [...live.rooms.values()].filter((room) => room.fix).length + hubProblems().length;
   show("site", live.site.site);
   show("simulated", live.site.simulated);
   show("sign-out", live.site.login);

@@ -27,13 +27,14 @@ export function healthPage(root) {
     h("div"),
   ];
   const [troublePages, sensorPages] = [pager(() => update(), 50), pager(() => update(), 50)];
+  const hubTroubles = h("ul.troubles");
   const drawn = new Map();
   let order = [];
   fill(
     root,
     h("div.top", heading("Health")),
     figures,
-    h("section.card", h("h2", "Needs attention"), attention, troublePages.button),
+    h("section.card", h("h2", "Needs attention"), hubTroubles, attention, troublePages.button),
     fleet,
     h(
       "section.card",
@@ -77,8 +78,9 @@ export function healthPage(root) {
       ),
     );
     const nothing = allWell
-      ? "Nothing: every sensor is well."
-      : "Nothing so far, but sensors have yet to report.";
+      ? "Every sensor is well."
+      : "No sensor is known to be in trouble, but some have yet to report.";
+    redraw(hubTroubles, hubProblems().map(hubTrouble));
     redraw(
       attention,
       troubled.length ? h("ul.troubles", troubled.map(trouble)) : h("p.note", nothing),
@@ -106,11 +108,16 @@ function status(room) {
     : h("span.tag", icon("unknown"), NAMES[room.health]);
 }
 
+const withCommands = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
+
+export const hubProblems = () => [live.site.history_problem, ...live.site.warnings].filter(Boolean);
+
+const hubTrouble = (text) => h("li.own", h("b", "This hub"), h("p", withCommands(text)));
+
 function trouble(room) {
   const isDown = room.health in words.TROUBLES;
   const minutes = room.since && (Date.parse(live.site.now) - Date.parse(room.since)) / 60_000;
   const since = room.since && `Since ${words.moment(room.since)} (${words.duration(minutes)})`;
-  const fix = room.fix.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
   return h(
     "li",
     h(
@@ -121,7 +128,11 @@ function trouble(room) {
       h("small", [words.floorName(room.floor), room.name && room.room].filter(Boolean).join(" · ")),
     ),
     h("div", h("b", isDown ? words.cause(room) : cautions(room)), isDown && h("small", since)),
-    h("div", h("p", fix), !room.listed && room.health === "silent" && retireButton(room)),
+    h(
+      "div",
+      h("p", withCommands(room.fix)),
+      !room.listed && room.health === "silent" && retireButton(room),
+    ),
   );
 }
 
@@ -173,7 +184,7 @@ function hub() {
   const facts = {
     Release: version,
     Broker: connection,
-    History: history ?? "Recording",
+    History: history ? "Not recording" : "Recording",
     BACnet: points || "Off",
   };
   const items = Object.entries(facts).map(([name, value]) =>

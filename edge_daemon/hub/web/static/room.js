@@ -101,7 +101,7 @@ function tags(week, workingWeek) {
 
 function summary(week, workingWeek) {
   const working = workingWeek?.hours_in_use;
-  const typical = week.at_least ? "at least, by one microphone" : null;
+  const typical = week.at_least ? "at least: one microphone" : null;
   const largest = typical ?? `perhaps up to ${week.peak_group_high ?? "10+"}`;
   return [
     figure(
