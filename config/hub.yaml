@@ -7,6 +7,7 @@ mqtt:                                 # as for a room; its user only needs to re
   # password_file: secrets/password
 
 # rooms: rooms.csv                    # columns: room, and optionally name, floor, capacity
+# state_folder: /var/lib/hushcount-hub   # default: this file's folder, or the one systemd gives
 # time_zone: Europe/Berlin            # default: this machine's
 # working_hours: {start: "08:00", end: "18:00"}
 
@@ -14,6 +15,7 @@ history:
   database: history.sqlite            # or postgresql://hushcount@db.example.org/hushcount
   # password_file: secrets/database
   keep_days: 400
+  # backup_folder: backups            # SQLite's daily backups; default: beside the database
 
 web:
   host: 127.0.0.1                     # any other address needs users_file

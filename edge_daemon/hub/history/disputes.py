@@ -48,7 +48,8 @@ class Disputes:
             {"start": start, "room_id": room_id, "accounts": _encode(sources)}
             for room_id, sources in changed.items()
         ]
-        rows.upsert(self._connection, disputed_quarters, new)
+        if new:
+            rows.upsert(self._connection, disputed_quarters, new)
 
     def settle(self, corrections_s: list[int], now: float) -> None:
         """Move what the hub's corrections explain. The rest was the sensors' fault, and stays."""

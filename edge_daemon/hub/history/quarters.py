@@ -46,9 +46,11 @@ class Account(NamedTuple):
 
     def coverage(self) -> tuple[int, str | None]:
         """As it is stored: the last second's end, and the gaps before it, such as "0-40,60-90"."""
+        until = self.covered.bit_length()
+        if self.covered == _seconds(0, until):
+            return until, None
         gaps = re.finditer("0+", f"{self.covered:b}"[::-1])
-        text = ",".join(f"{gap.start()}-{gap.end()}" for gap in gaps)
-        return self.covered.bit_length(), text or None
+        return until, ",".join(f"{gap.start()}-{gap.end()}" for gap in gaps)
 
     def to_list(self) -> list[Any]:
         return [*self.coverage(), *self.figures]

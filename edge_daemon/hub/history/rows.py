@@ -1,7 +1,8 @@
 """One quarter's rows for a site: each room's own, and the packed one that reports read."""
 
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ _PACKED_TYPE = "<i4"
 # Schema 1 packed fewer rows, with nothing in front of zlib's header. Those are read as they are.
 _PACKED_MARK = b"\x02"
 _PACKED_ROWS_IN_1 = 8
+# SQLAlchemy copies each row several times, which adds up on a large site.
+_ROWS_AT_ONCE = 500
 
 
 def read_accounts(connection: Connection, start: int, ids: Collection[int]) -> dict[int, Account]:
@@ -43,14 +46,14 @@ def write_accounts(
     connection: Connection, site: str, start: int, changed: Mapping[int, Account | None]
 ) -> None:
     """By room id. None removes that room's row."""
+    if not changed:
+        return
     kept = {room_id: account for room_id, account in changed.items() if account}
     if removed := changed.keys() - kept.keys():
         connection.execute(
             quarters.delete().where(quarters.c.start == start, quarters.c.room_id.in_(removed))
         )
-    upsert(connection, quarters, [_row(start, *item) for item in kept.items()])
-    if not changed:
-        return
+    upsert(connection, quarters, (_row(start, *item) for item in kept.items()))
     key = packed_quarters.c.site == site, packed_quarters.c.start == start
     new = [(room_id, *account.figures) for room_id, account in kept.items()]
     table = np.array(new, _PACKED_TYPE).reshape(-1, _PACKED_ROWS).T
@@ -87,16 +90,15 @@ def unpack(blob: bytes) -> NDArray[np.int32]:
     return np.pad(old, ((0, _PACKED_ROWS - _PACKED_ROWS_IN_1), (0, 0)))
 
 
-def upsert(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+def upsert(connection: Connection, table: Table, rows: Iterable[dict[str, Any]]) -> None:
     """Insert the rows, or replace those with their keys."""
-    if not rows:
-        return
     is_sqlite = connection.dialect.name == "sqlite"
     insert = sqlite.insert(table) if is_sqlite else postgresql.insert(table)
     values = {c.name: insert.excluded[c.name] for c in table.c if not c.primary_key}
-    connection.execute(
-        insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=values), rows
-    )
+    statement = insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=values)
+    remaining = iter(rows)
+    while some := list(islice(remaining, _ROWS_AT_ONCE)):
+        connection.execute(statement, some)
 
 
 def _row(start: int, room_id: int, account: Account) -> dict[str, Any]:

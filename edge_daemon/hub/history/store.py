@@ -45,7 +45,7 @@ class History:
 
     def update_rooms(self, changed: dict[int, StoredRoom]) -> None:
         with self.database.transaction() as connection:
-            new = [{"id": room_id, **self._row(room)} for room_id, room in changed.items()]
+            new = ({"id": room_id, **self._row(room)} for room_id, room in changed.items())
             rows.upsert(connection, rooms, new)
 
     def rename_rooms(self, new_names: Mapping[str, str]) -> None:

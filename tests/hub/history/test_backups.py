@@ -94,3 +94,13 @@ def test_a_damaged_page_is_reported_and_reaches_no_backup(tmp_path):
     (hub := Recording(tmp_path, at=NOON + DAY_S)).upkeep.run()
     assert "it is damaged" in hub.recorder.warnings[0]
     assert [restored(path, tmp_path) for path in backups(tmp_path)] == [{NOON: 60}]
+
+
+def test_a_postgresql_dump_restores_whole(tmp_path, postgresql):
+    Recording(tmp_path, first := postgresql.new_database()).talk(60)
+    dump, second = tmp_path / "history.dump", postgresql.new_database()
+    programs = postgresql.PROGRAMS
+    subprocess.run([programs / "pg_dump", "--format=custom", f"--file={dump}", first], check=True)
+    subprocess.run([programs / "pg_restore", f"--dbname={second}", dump], check=True)
+    (hub := Recording(tmp_path, second)).talk(60, room="new")
+    assert [(use.room, use.hours_in_use) for use in hub.use()] == [("lab", 0.02), ("new", 0.02)]
