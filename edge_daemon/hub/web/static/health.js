@@ -27,14 +27,13 @@ export function healthPage(root) {
     h("div"),
   ];
   const [troublePages, sensorPages] = [pager(() => update(), 50), pager(() => update(), 50)];
-  const hubTroubles = h("ul.troubles");
   const drawn = new Map();
   let order = [];
   fill(
     root,
     h("div.top", heading("Health")),
     figures,
-    h("section.card", h("h2", "Needs attention"), hubTroubles, attention, troublePages.button),
+    h("section.card", h("h2", "Needs attention"), attention, troublePages.button),
     fleet,
     h(
       "section.card",
@@ -80,11 +79,8 @@ export function healthPage(root) {
     const nothing = allWell
       ? "Every sensor is well."
       : "No sensor is known to be in trouble, but some have yet to report.";
-    redraw(hubTroubles, hubProblems().map(hubTrouble));
-    redraw(
-      attention,
-      troubled.length ? h("ul.troubles", troubled.map(trouble)) : h("p.note", nothing),
-    );
+    const items = [...hubProblems().map(hubTrouble), ...troubled.map(trouble)];
+    redraw(attention, items.length ? h("ul.troubles", items) : h("p.note", nothing));
     redraw(
       fleet,
       h("section.card", tally("Releases", rooms, "version"), tally("Models", rooms, "model")),
