@@ -53,15 +53,13 @@ class Presence:
 
         Talk that is `ignored` can only renew.
         """
-        talk_probability, somebody = 1 - count.posterior[0], count.somebody
+        talk_probability = 1 - count.posterior[0]
         self._unconfirmed_s += seconds
         if ignored:
             if self.occupied and talk_probability > _DOUBTFUL and self._unconfirmed_s < _AUDIENCE_S:
                 self._quiet_s = -seconds
             talk_probability = 0
-        # From -1, for sure talk that is surely next door, to 1.
-        inside = 1 if somebody is None else 2 * _sureness(somebody, *_OUTSIDE_TO_INSIDE) - 1
-        sureness = _sureness(talk_probability, _DOUBTFUL, _SURE) * inside
+        sureness = _sureness(talk_probability, _DOUBTFUL, _SURE) * insideness(count)
         if not self._heard_any and sureness <= 0:
             self._evidence = 0
         self._heard_any, self._deaf_s = True, 0.0
@@ -95,6 +93,11 @@ class Presence:
         self._evidence = _AT_START
         self._heard_any = False
         self._quiet_s = 0.0
+
+
+def insideness(count: Count) -> float:
+    """From -1, where a window's talk is surely next door, to 1, where it is surely in the room."""
+    return 1 if count.somebody is None else 2 * _sureness(count.somebody, *_OUTSIDE_TO_INSIDE) - 1
 
 
 def _sureness(probability: float, doubtful: float, sure: float) -> float:

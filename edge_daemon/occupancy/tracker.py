@@ -10,15 +10,13 @@ from edge_daemon.config.schedule import Sampling
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.messages.state import Basis, Occupancy
 from edge_daemon.occupancy.meeting import Meeting
-from edge_daemon.occupancy.presence import Presence
+from edge_daemon.occupancy.presence import Presence, insideness
 from edge_daemon.occupancy.proof import ProofOfHearing
 from edge_daemon.occupancy.quiet_work import QuietWork
 from edge_daemon.occupancy.use import RecentUse
 from edge_daemon.protocol.count import ArrayFault, ConfusionTables, Count
 
 _NOBODY = np.eye(MAX_TALKERS + 1)[0]
-# Below this chance that anybody is in the room, talk is taken to come from outside it.
-_NEXT_DOOR = 0.3
 # A window that comes this many intervals after the last has left a gap.
 _LATE = 1.2
 _ROUNDING = 1e-6
@@ -49,7 +47,7 @@ class Tracker:
     def audible(self, count: Count) -> Count:
         """Without sound that is fainter than `min_level_db`, or talk that comes from next door."""
         count = self._loud_enough(count)
-        if count.somebody is not None and count.somebody < _NEXT_DOOR:
+        if insideness(count) == -1:
             return replace(count, posterior=_NOBODY, directions=())
         return count
 

@@ -13,6 +13,7 @@ from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.occupancy import LOWEST_LEVEL_DB, OccupancySettings
 from edge_daemon.messages.faults import advice
 from edge_daemon.occupancy.checkup import ARRAY_FAULTS
+from edge_daemon.occupancy.presence import insideness
 from edge_daemon.protocol.count import Count
 from edge_daemon.rollout.findings import FAIL, NOTE, OK, RoomFinding
 
@@ -126,7 +127,10 @@ def _far(heard: CountsByStep) -> RoomFinding:
         f"Heard in {len(talk)} of {windows} windows, {above_db:.0f} dB above the room's noise."
     )
     if len(talk) < _MIN_SHARE_HEARD * windows or above_db < _MIN_TALK_ABOVE_NOISE_DB:
-        advice = "The microphone is too distant: move it closer to the seats, and away from vents."
+        advice = (
+            "The microphone is too distant or muffled: uncover it, and move it closer to the seats "
+            "and away from vents."
+        )
         return RoomFinding(FAIL, FAR.name, f"{figures} {advice}")
     if median(count.talkers for count in talk) > 2:
         advice = "One voice reads as several. Turn off any loudspeaker that repeats it."
@@ -179,7 +183,8 @@ def _counts(heard: CountsByStep, step: Step) -> list[Count]:
 
 
 def _talk(heard: CountsByStep, step: Step) -> list[Count]:
-    return [count for count in _counts(heard, step) if count.talkers]
+    """The windows that would count towards occupying the room."""
+    return [count for count in _counts(heard, step) if count.talkers and insideness(count) > 0]
 
 
 def _level_db(counts: list[Count]) -> float:

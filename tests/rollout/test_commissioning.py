@@ -110,3 +110,15 @@ def test_a_noise_gate_and_noise_suppression_are_named():
     assert "noise suppression" in advice(
         {SILENCE: [sure_of(0, -70)] * 3, SEVERAL: [sure_of(1)] * 4}
     )
+
+
+def test_talk_that_the_model_puts_next_door_is_harmless_outside_and_a_failure_inside():
+    clear, muffled = (replace(sure_of(1), somebody=chance) for chance in (0.99, 0.2))
+
+    def findings(far):
+        heard = {SILENCE: [sure_of(0, -70)] * 3, FAR: [far] * 6, DOOR: [muffled] * 4}
+        return str(judge(heard, MicrophoneSettings(), OccupancySettings()))
+
+    assert "It is not counted" in findings(clear)
+    assert "muffled" not in findings(clear)
+    assert "muffled" in findings(muffled)
