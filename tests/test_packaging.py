@@ -104,7 +104,7 @@ def test_installing_leaves_bytecode_without_running_any_library(tmp_path):
     assert len(list(site.glob("*/__pycache__/*.pyc"))) == 6
 
 
-@pytest.mark.parametrize("topic", ["still clear", "direction", "pause button"])
+@pytest.mark.parametrize("topic", ["still clear", "direction", "pause button", "Typing"])
 def test_the_occupants_notice_tells_of(topic):
     page = (ROOT / "docs/deploy.md").read_text()
     assert topic in "".join(line for line in page.splitlines() if line.startswith(">"))

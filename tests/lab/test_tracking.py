@@ -7,8 +7,9 @@ need_modules("pyroomacoustics", "scipy", "tqdm")
 import numpy as np
 
 from edge_daemon.lab.corpus import Corpus
-from edge_daemon.lab.evaluation import tracking
+from edge_daemon.lab.evaluation import presence, tracking
 from edge_daemon.lab.evaluation.visit_hearing import hear_visits
+from edge_daemon.lab.scenes.stays import STAYS
 from edge_daemon.lab.scenes.visits import MEASURED, Material, VisitPlan
 from edge_daemon.lab.training import seating as training
 from edge_daemon.occupancy.seating import Seating
@@ -44,3 +45,14 @@ def test_a_fitted_seating_tells_people_from_echoes_in_meetings_that_it_has_not_s
     people = np.concatenate([example.taken for example in examples])
     mistakes = np.mean((Seating.read(path).taken(clues) > 0.5) != people)
     assert mistakes < 0.5 * min(people.mean(), 1 - people.mean())
+
+
+def test_presence_is_scored_beside_talk_alone_and_a_loudness_threshold(corpus, monkeypatch):
+    scenes = {name: STAYS[name] for name in ("working", "left", "next-door")}
+    monkeypatch.setattr(presence, "STAYS", scenes)
+    working, left, next_door = presence.evaluate_presence(Corpus(corpus), "validation", None, 3, 0)
+    assert working["talk_alone"] < 0.4 < 0.6 < working["occupied"]
+    assert working["minutes_in_use"] > working["true_minutes"] / 2
+    assert left["occupied"] < 0.4 < 0.6 < left["loudness_threshold"]
+    assert left["minutes_in_use"] <= left["true_minutes"] + 3
+    assert next_door["occupied"] < 0.4 < 0.6 < next_door["talk_alone"]
