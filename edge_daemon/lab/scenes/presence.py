@@ -53,7 +53,7 @@ def at_peak(samples: Floats, db: float) -> Floats:
 
 
 @dataclass(frozen=True)
-class _Source:
+class _SoundStock:
     """Recordings and synthesised sounds of one origin, which never come twice alike."""
 
     kinds: list[list[Floats]]
@@ -88,9 +88,11 @@ class PresenceMixer:
         people, building = people_and_building(corpus, split)
         self._mixer, size = mixer, 2 * sum(map(len, building.values()))
 
-        def source(sounds: Sounds, makers: tuple[Synthesiser, ...], made_share: float) -> _Source:
+        def source(
+            sounds: Sounds, makers: tuple[Synthesiser, ...], made_share: float
+        ) -> _SoundStock:
             made = [makers[number % len(makers)](rng) for number in range(size)]
-            return _Source(list(sounds.values()), made, made_share)
+            return _SoundStock(list(sounds.values()), made, made_share)
 
         self._people = source(people, _MADE_BY_PEOPLE, 0.2)
         self._building = source(building, _MADE_BY_THE_BUILDING, 0.4)

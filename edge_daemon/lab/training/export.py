@@ -54,7 +54,7 @@ def _inputs(example: np.void) -> dict[str, Tensor]:
     return inputs | {"spectra": stored_spectra(inputs["spectra"])}
 
 
-class _Windows:
+class _RangeReader:
     def __init__(self, examples: Examples) -> None:
         self._inputs = (
             {name: value.numpy() for name, value in _inputs(example).items()}
@@ -83,7 +83,7 @@ def export(trained: BothNetworks, about: dict[str, str], ranges: Examples, path:
         quantize_static(
             exact,
             quantized,
-            _Windows(ranges),
+            _RangeReader(ranges),
             QuantFormat.QOperator,
             nodes_to_quantize=_int8_nodes(onnx.load(exact).graph),
             op_types_to_quantize=["Gemm", "Relu", "Reshape", "Add"],

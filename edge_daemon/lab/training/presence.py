@@ -24,7 +24,7 @@ _COUNTED_AT_ONCE = 50
 _LEARNING_RATE, _WEIGHT_DECAY, _WARMING_STEPS = 0.004, 0.15, 50
 
 
-class Windows(NamedTuple):
+class CountedScenes(NamedTuple):
     """Scenes, with what the counter makes of them."""
 
     spectra: Tensor  # as stored, in bytes
@@ -34,8 +34,8 @@ class Windows(NamedTuple):
     pooled: Tensor
     kinds: Tensor
 
-    def part(self, rows: Tensor | slice) -> "Windows":
-        return Windows(*(field[rows] for field in self))
+    def part(self, rows: Tensor | slice) -> "CountedScenes":
+        return CountedScenes(*(field[rows] for field in self))
 
     @property
     def somebody(self) -> Tensor:
@@ -52,7 +52,7 @@ def train_presence(
 
 
 @torch.no_grad()
-def heard(counter: CountingNetwork, shard: Path) -> Windows:
+def heard(counter: CountingNetwork, shard: Path) -> CountedScenes:
     examples = np.load(shard, mmap_mode="c")
     spectra, levels, echo, bands, kinds = (
         torch.from_numpy(examples[name]) for name in ("spectra", "levels", "echo", "bands", "kind")
@@ -63,10 +63,12 @@ def heard(counter: CountingNetwork, shard: Path) -> Windows:
             outputs = counter(stored_spectra(spectra[rows], FAST_FLOAT), levels[rows], echo[rows])
         embeddings.append(outputs.embeddings.to(FAST_FLOAT))
         pooled.append(outputs.pooled)
-    return Windows(spectra, levels, bands, torch.cat(embeddings), torch.cat(pooled), kinds.long())
+    return CountedScenes(
+        spectra, levels, bands, torch.cat(embeddings), torch.cat(pooled), kinds.long()
+    )
 
 
-def fit(shards: list[Windows], steps: int, seed: int) -> PresenceNetwork:
+def fit(shards: list[CountedScenes], steps: int, seed: int) -> PresenceNetwork:
     torch.manual_seed(seed)
     rng, network = np.random.default_rng(seed), PresenceNetwork()
     # Naming the kind of scene teaches the network more than yes or no. It is not exported.
@@ -89,7 +91,7 @@ def fit(shards: list[Windows], steps: int, seed: int) -> PresenceNetwork:
 
 
 @torch.no_grad()
-def logits_of(network: PresenceNetwork, shards: list[Windows]) -> Tensor:
+def logits_of(network: PresenceNetwork, shards: list[CountedScenes]) -> Tensor:
     batches = (
         shard.part(slice(start, start + _BATCH))
         for shard in shards
@@ -98,7 +100,7 @@ def logits_of(network: PresenceNetwork, shards: list[Windows]) -> Tensor:
     return torch.cat([_judge(network, batch)[0] for batch in batches])
 
 
-def calibrate_presence(network: PresenceNetwork, validation: list[Windows]) -> None:
+def calibrate_presence(network: PresenceNetwork, validation: list[CountedScenes]) -> None:
     """Sounds that it has never heard show how far its confidence should be cooled."""
     logits, truth = logits_of(network, validation), torch.cat([s.somebody for s in validation])
     loss = functional.binary_cross_entropy_with_logits
@@ -117,14 +119,14 @@ def calibrate_presence(network: PresenceNetwork, validation: list[Windows]) -> N
     )
 
 
-def _judge(network: PresenceNetwork, batch: Windows) -> tuple[Tensor, Tensor]:
+def _judge(network: PresenceNetwork, batch: CountedScenes) -> tuple[Tensor, Tensor]:
     spectra = stored_spectra(batch.spectra, FAST_FLOAT)
     with fast_arithmetic():
         logits, summary = network(spectra, *batch[1:-1])
     return logits[:, 0], summary
 
 
-def _sometimes_shorter(rng: Generator, batch: Windows) -> Windows:
+def _sometimes_shorter(rng: Generator, batch: CountedScenes) -> CountedScenes:
     """Fewer frames, among them the loudest, since that may hold the only sign of somebody."""
     if rng.random() >= SHORT_SHARE:
         return batch
