@@ -86,6 +86,7 @@ def train(
         "train", plan.scenes, -(-plan.scenes // _SCENES_PER_PRESENCE)
     )
     presence_validation, validation = mixed("validation", *[plan.validation_scenes] * 2)
+    libc.malloc_trim(0)  # the mixer's gigabytes are of more use as a cache for the scenes
     with (
         ThreadPoolExecutor(jobs, initializer=_use_one_core) as cores,
         tqdm(total=plan.steps, initial=run.step, desc="training", unit="step") as progress,
