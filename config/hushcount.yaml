@@ -46,7 +46,6 @@ occupancy:
 #   motion: [{topic: zigbee2mqtt/pir-3, field: occupancy}]
 #   loudspeaker: {topic: av/meeting-3/in-call}
 #   pause: {topic: buttons/meeting-3}
-#   second_connection: true       # false if the broker allows one connection for each login
 
 outputs:                          # see docs/mqtt.md
   plain: false                    # one bare value a topic

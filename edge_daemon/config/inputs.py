@@ -43,8 +43,6 @@ class InputSettings:
     motion: tuple[Input, ...] = ()
     loudspeaker: Input | None = None
     pause: Input | None = None
-    # False suits a broker that allows one connection for each login.
-    second_connection: bool = True
 
     @property
     def topics(self) -> tuple[str, ...]:
@@ -52,8 +50,5 @@ class InputSettings:
         return tuple(dict.fromkeys(each.topic for each in inputs))
 
     @property
-    def topics_apart(self) -> tuple[str, ...]:
-        """Those that are heard on a second connection, so that no flood can drown a press."""
-        if not (self.pause and self.second_connection):
-            return ()
-        return tuple(topic for topic in self.topics if topic != self.pause.topic)
+    def topics_but_the_pause(self) -> tuple[str, ...]:
+        return tuple(each for each in self.topics if not self.pause or each != self.pause.topic)

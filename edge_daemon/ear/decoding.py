@@ -65,7 +65,7 @@ def _unbroken(
 
 
 def _mp3_frames(
-    packets: Iterator["av.Packet[av.stream.Stream]"], stream: av.AudioStream
+    packets: Iterator["av.Packet[av.AudioStream]"], stream: av.AudioStream
 ) -> Iterator[av.AudioFrame]:
     """An MP3 has no clock. What lies between its frames must be the tags of two joined files."""
     started, tag_bytes_left, junk_bytes, good_in_a_row = False, 0, 0, 0
@@ -77,7 +77,7 @@ def _mp3_frames(
             tag_bytes_left = max(tag_bytes_left - packet.size, 0)
             continue
         try:
-            frames, is_junk = stream.decode(packet), content[:1] == b"\0"
+            frames, is_junk = stream.decode(packet), bytes(content[:1]) == b"\0"
         except av.InvalidDataError:
             frames, is_junk = [], True
         if is_junk and started:

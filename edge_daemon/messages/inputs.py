@@ -59,7 +59,7 @@ def read_signal(
         value = json.loads(value)
     if not isinstance(value, dict | list):
         return _meaning(value, convention)
-    if isinstance(params := _at(value, "params"), dict):
+    if isinstance(value, dict) and isinstance(params := value.get("params"), dict):
         value = value | _shelly_fields(params, convention, component)
     found = (_at(value, path) for path in ((field,) if field else convention.usual_fields))
     signal = _meaning(next((each for each in found if each is not None), None), convention)

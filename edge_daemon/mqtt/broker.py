@@ -147,8 +147,8 @@ class Broker:
     def one_connection(self) -> BrokerFailure:
         return self.lacks(
             "one connection for each login",
-            "Give each room its own login, and turn off outputs.plain, outputs.sparkplug and "
-            "inputs.second_connection, which open more",
+            "Give each room its own login, and turn off outputs.plain and outputs.sparkplug, "
+            "which open more",
         )
 
     def denial(self, access: str, topic: str) -> BrokerFailure:

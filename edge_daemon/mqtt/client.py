@@ -14,6 +14,7 @@ from typing import Generic, TypeVar
 
 from edge_daemon.mqtt.broker import Broker, BrokerFailure, BrokerState, ConnectionLost
 from edge_daemon.mqtt.evictions import STEADY_S, Evictions
+from edge_daemon.mqtt.floods import MAX_MESSAGES_A_SECOND, Floods
 from edge_daemon.mqtt.handler import Handler, Message
 from edge_daemon.mqtt.session import ANSWER_S, Session
 
@@ -44,6 +45,8 @@ class Route(Generic[AnyHandler]):
     eager: bool = False
     # When no message has come for this long, the broker must show that it still answers.
     idle_s: float = inf
+    # Topics at QoS 0 that are dropped for a moment whenever they flood the connection.
+    may_flood: tuple[str, ...] = ()
 
 
 class ReconnectingClient(Generic[AnyHandler]):
@@ -143,6 +146,7 @@ class ReconnectingClient(Generic[AnyHandler]):
             self._route.lasting,
         )
         session.on_delivered = self._delivered
+        session.floods = Floods(self._route.may_flood, self._flooded)
         self.logins += 1
         self._verified = self._route.verified_topic is None
         try:
@@ -239,6 +243,12 @@ class ReconnectingClient(Generic[AnyHandler]):
     def _delivered(self, message: Message) -> None:
         with self._lock, suppress(ValueError):
             self._queue.remove(message)
+
+    def _flooded(self, topic: str) -> None:
+        self._complain(
+            f"{topic} brings over {MAX_MESSAGES_A_SECOND} messages a second, so some go unread. "
+            "Make that device report less often."
+        )
 
     def _receive(self, topic: str, payload: bytes, retained: bool) -> None:
         self._idle_at = time.monotonic() + self._route.idle_s

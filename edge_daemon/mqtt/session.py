@@ -21,6 +21,7 @@ from paho.mqtt.properties import Properties
 from edge_daemon.mqtt.bounded import MAX_PACKET_BYTES
 from edge_daemon.mqtt.broker import Broker, BrokerFailure, ConnectionLost, Unanswered
 from edge_daemon.mqtt.credentials import GatheringSocket
+from edge_daemon.mqtt.floods import Floods
 from edge_daemon.mqtt.handler import Message
 
 KEEPALIVE_S = 30
@@ -57,6 +58,7 @@ class Session:
         A `lasting` session resumes the last one with its client id, and gets what that missed.
         """
         self.on_delivered: Callable[[Message], None] = lambda _: None
+        self.floods = Floods()
         # What the ACL refused, such as "read" or "write", by topic.
         self.denied: dict[str, str] = {}
         self._broker = broker
@@ -157,9 +159,11 @@ class Session:
             poll.register(wake_fd, select.POLLIN)
         if isinstance(connection, ssl.SSLSocket) and connection.pending():
             timeout_s = 0
+        timeout_s = min(timeout_s, self.floods.next_retry_at - time.monotonic())
         poll.poll(1000 * max(min(timeout_s, client.keepalive / 2 or KEEPALIVE_S), 0))
         if client.loop_read() or client.loop_write() or client.loop_misc():
             raise self._broker.loss()
+        self.subscribe(dict.fromkeys(self.floods.take_rested(time.monotonic()), 0))
 
     def pump_until(self, done: Callable[[], bool], timeout_s: float) -> bool:
         deadline = time.monotonic() + timeout_s
@@ -260,6 +264,8 @@ class Session:
         if message.topic == self._awaited_echo and not message.retain:
             self._awaited_echo = None
             self.denied.pop(message.topic, None)
+        if self.floods.begins_with(message.topic, time.monotonic()):
+            self._client.unsubscribe(message.topic)
         self._on_message(message.topic, bytes(message.payload), bool(message.retain))
 
 

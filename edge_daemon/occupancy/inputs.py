@@ -104,6 +104,11 @@ class Inputs:
                 found.add((Fault.STATE_NOT_SAVED, str(file.path.parent)))
         return found
 
+    def subscribed(self) -> None:
+        if self._pause:
+            with self._lock:
+                self._pause.subscribed()
+
     def take(self, topic: str, payload: bytes, retained: bool) -> None:
         for settings, convention, device in self._devices:
             if settings.topic != topic:

@@ -28,18 +28,24 @@ class Pause:
         self._clock = clock
         self._lasts_s = 60 * (settings.lasts_minutes or _DEFAULT_MINUTES)
         self._boot_id = boot_id()
-        self._started_at = clock.monotonic()
+        self._subscribed_at = clock.monotonic()
         self._pressed_at = self._until = -inf
         self._said_on = False
         # A device that never says "off" could not end a pause that it held.
         self._says_off = False
         self._switched_on = False
         self._event_number: int | None = None
-        self._may_be_a_repeat = False
+        # When an event came that may be a press, or only the repeat of an old one.
+        self._doubted_at: float | None = None
 
     @property
     def active(self) -> bool:
+        if self._doubted_for_s() > _LONGEST_REPEAT_S:  # no repeat came, so it was a press
+            self._press()
         return self._switched_on or self._clock.monotonic() < self._until
+
+    def subscribed(self) -> None:
+        self._subscribed_at = self._clock.monotonic()
 
     def take(self, signal: Signal, retained: bool) -> None:
         """A message's own time is not looked at, since a button's clock may be wrong."""
@@ -64,7 +70,7 @@ class Pause:
                 "said_on": self._said_on,
                 "says_off": self._says_off,
                 "switched_on": self._switched_on,
-                "event_number": self._event_number,
+                "event_number": self._event_number if self._doubted_at is None else None,
             }
         )
 
@@ -98,20 +104,19 @@ class Pause:
     def _take_numbered(self, signal: Signal) -> None:
         now = self._clock.monotonic()
         known, self._event_number = self._event_number, signal.event_number
-        if signal.event_number != known and signal.on:
-            # At the very first start, only the next message can tell a press from a repeat.
-            unsure = known is None and now < self._started_at + _LONGEST_REPEAT_S
-            unsure &= not self.active
+        if signal.event_number == known:
+            if self._doubted_for_s() > _SHORTEST_REPEAT_S:
+                self._doubted_at = None
+        elif signal.on and known is None and now < self._subscribed_at + _LONGEST_REPEAT_S:
+            self._doubted_at = now
+        elif signal.on:
             self._press()
-            self._may_be_a_repeat = unsure
-        elif (
-            self._may_be_a_repeat
-            and _SHORTEST_REPEAT_S < now - self._pressed_at < _LONGEST_REPEAT_S
-        ):
-            self._until = -inf
+
+    def _doubted_for_s(self) -> float:
+        return 0 if self._doubted_at is None else self._clock.monotonic() - self._doubted_at
 
     def _press(self) -> None:
-        self._said_on, self._may_be_a_repeat = True, False
+        self._said_on, self._doubted_at = True, None
         self._pressed_at = self._clock.monotonic()
         self._until = self._pressed_at + self._lasts_s
 

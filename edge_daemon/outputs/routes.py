@@ -1,7 +1,5 @@
 """Every output that the config turns on, and the connections that carry them."""
 
-from math import inf
-
 from edge_daemon.config.mqtt import MqttSettings, OutputSettings
 from edge_daemon.host.clock import Clock
 from edge_daemon.messages.freshness import DEFAULT_INTERVAL_S
@@ -31,7 +29,7 @@ def routes(
     clock: Clock,
     inputs: Inputs | None,
 ) -> list[Route[Output]]:
-    """The main one comes first. Each of the others needs a will of its own, or may be flooded."""
+    """The main one comes first. Each of the others needs a will of its own."""
     interval_s = about.interval_s or DEFAULT_INTERVAL_S
     main: list[Output] = [
         StatusOutput(topics, about, clock, mqtt.retain),
@@ -45,6 +43,8 @@ def routes(
         main.append(HomeAssistant(topics, about))
     if enabled.diagnostics:
         main.append(DiagnosticsOutput(topics))
+    if inputs:
+        main.append(InputSubscription(inputs))
 
     others: dict[str, Output] = {}
     if enabled.plain:
@@ -52,21 +52,17 @@ def routes(
         others["plain occupied"] = PlainOccupied(topics)
     if enabled.sparkplug:
         others["sparkplug"] = Sparkplug(topics, interval_s, clock)
-    if inputs:
-        apart = inputs.settings.topics_apart
-        near = [topic for topic in inputs.settings.topics if topic not in apart]
-        main.append(InputSubscription(near, inputs.take))
-        if apart:
-            others["inputs"] = InputSubscription(apart, inputs.take)
 
     def client_id(role: str = "") -> str:
         if mqtt.client_id:
             return "-".join((mqtt.client_id, *role.split()))
         return topics.identifier(role)
 
-    def route(role: str, output: Output) -> Route[Output]:
-        # A refused subscription is asked for again at each tick.
-        return Route(client_id(role), [output], tick_s=interval_s if role == "inputs" else inf)
-
-    first = Route(client_id(), main, tick_s=interval_s, verified_topic=topics.of(Status))
-    return [first, *(route(role, output) for role, output in others.items())]
+    first = Route(
+        client_id(),
+        main,
+        tick_s=interval_s,
+        verified_topic=topics.of(Status),
+        may_flood=inputs.settings.topics_but_the_pause if inputs else (),
+    )
+    return [first, *(Route(client_id(role), [output]) for role, output in others.items())]

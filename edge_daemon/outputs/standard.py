@@ -1,6 +1,5 @@
 """The default topics, the heartbeat, the inputs' topics and the optional diagnostics."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import replace
 from math import inf
 from typing import Any
@@ -12,6 +11,7 @@ from edge_daemon.messages.state import State
 from edge_daemon.messages.status import LISTENING, STOPPED, Availability, Heartbeat, Status
 from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt.handler import Message, retained
+from edge_daemon.occupancy.inputs import Inputs
 from edge_daemon.outputs.output import Output, Report
 
 # Each status is verified, so repeating it finds an ACL that changed under a live connection.
@@ -90,12 +90,18 @@ class HeartbeatOutput(Output):
 
 
 class InputSubscription(Output):
-    def __init__(self, topics: Iterable[str], take: Callable[[str, bytes, bool], None]) -> None:
-        self.subscriptions = dict.fromkeys(topics, 1)
-        self._take = take
+    def __init__(self, inputs: Inputs) -> None:
+        # At QoS 1 each message waits for a receipt, so a short burst would fill the broker's queue.
+        at_once = dict.fromkeys(inputs.settings.topics_but_the_pause, 0)
+        self.subscriptions = dict.fromkeys(inputs.settings.topics, 1) | at_once
+        self._inputs = inputs
+
+    def on_connect(self) -> list[Message]:
+        self._inputs.subscribed()
+        return []
 
     def on_message(self, topic: str, payload: bytes, retained: bool) -> list[Message]:
-        self._take(topic, payload, retained)
+        self._inputs.take(topic, payload, retained)
         return []
 
 

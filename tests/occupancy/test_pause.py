@@ -157,13 +157,40 @@ def test_a_repeated_event_is_no_press_even_after_a_restart(room):
     assert minutes_paused(room) == 60
 
 
-def test_at_the_very_first_start_an_event_pauses_until_it_proves_to_be_a_repeat(room):
+@pytest.mark.parametrize("broker_away_s", [0, 600])
+def test_a_repeated_event_starts_no_pause_at_the_very_first_start(room, broker_away_s):
+    room.clock.sleep(broker_away_s)
+    room.inputs.subscribed()
+    for _ in range(4):
+        room.say("button", gen1(2))
+        assert not room.inputs.paused
+        room.clock.sleep(30)
+    assert room.pause_changes == []
+
+
+def test_a_restart_between_the_first_two_repeats_starts_no_pause(room):
+    room.say("button", gen1(2))
+    room.restart()
+    for _ in range(3):
+        room.clock.sleep(30)
+        room.say("button", gen1(2))
+    assert not room.inputs.paused
+
+
+def test_the_very_first_event_is_a_press_if_no_repeat_follows(room):
     room.say("button", gen1(2))
     room.say("button", gen1(2))  # delivered twice
-    assert room.inputs.paused
-    room.clock.sleep(30)
+    room.clock.sleep(36)
+    assert minutes_paused(room) == 60
+
+
+def test_a_second_press_at_the_very_first_start_pauses_at_once(room):
     room.say("button", gen1(2))
-    assert not room.inputs.paused
+    room.say("button", gen1(3))
+    assert room.pause_changes == [True]
+    room.clock.sleep(30)
+    room.say("button", gen1(3))
+    assert minutes_paused(room) == 60
 
 
 def test_the_state_folder_is_systemds_or_else_the_users(monkeypatch):

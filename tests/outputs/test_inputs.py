@@ -4,7 +4,6 @@ import json
 import logging
 import re
 import threading
-from dataclasses import replace
 
 import pytest
 
@@ -14,7 +13,7 @@ from edge_daemon.config.occupancy import OccupancySettings
 from edge_daemon.config.reader import read_settings
 from edge_daemon.config.room import Config
 from edge_daemon.config.schedule import Sampling
-from edge_daemon.errors import HushcountError, UsageError
+from edge_daemon.errors import UsageError
 from edge_daemon.messages.faults import Fault, advice
 from edge_daemon.mqtt.broker import Broker
 from edge_daemon.mqtt.session import Session
@@ -55,35 +54,42 @@ def test_the_documented_settings_are_read_and_a_wildcard_is_refused(tmp_path):
 
 @pytest.mark.parametrize("qos", [0, 1])
 def test_a_press_gets_through_while_motion_messages_flood(broker, publish, inputs, caplog, qos):
-    # However fast this machine is, the flood is not read until the press has come.
-    take, pressed = inputs.take, threading.Event()
+    take, devices = inputs.take, broker.subscribe("nothing").client
+    let_through = threading.Semaphore(0)
 
+    # However fast this machine is, the flood is read only as far as the test allows.
     def slow_take(topic, payload, retained):
         if topic == "radar":
-            pressed.wait(60)
+            let_through.acquire(timeout=60)
         take(topic, payload, retained)
 
+    def flood(count):
+        for _ in range(count):
+            devices.publish("radar", b"ON".ljust(8000), qos)
+        devices.publish("nothing", qos=1).wait_for_publish(60)
+
     inputs.take = slow_take
-    publish(broker.port, inputs=inputs)
-    devices = broker.subscribe("nothing").client
-    wait_for(lambda: devices.publish("pir", "ON") and inputs.moved_within(0))
+    publisher = publish(broker.port, inputs=inputs)
     wait_for(lambda: devices.publish("button", "") and logged(caplog, "on button said neither"))
     try:
-        for _ in range(1500):
-            devices.publish("radar", b"ON".ljust(8000), qos)
-        devices.publish("button", "single", qos)
-        wait_for(lambda: inputs.paused)
+        flood(300)
+        let_through.release(250)
+        wait_for(lambda: logged(caplog, "radar brings over 100 messages a second"))
+        flood(3000)
+        devices.publish("button", "single", qos).wait_for_publish(60)
     finally:
-        pressed.set()
+        let_through.release(10_000)
+    wait_for(lambda: inputs.paused)
+    assert inputs.motion_sensor_is_on()
+    wait_for(lambda: devices.publish("radar", "OFF") and not inputs.motion_sensor_is_on())
+    assert publisher.reconnects == 0
 
 
-def test_a_broker_that_allows_one_connection_is_named_and_can_be_served(mosquitto, publish, clock):
+def test_inputs_work_where_the_broker_allows_one_connection(mosquitto, publish, inputs):
     login = mosquitto.password_file("lab", "pw")
     devices = mosquitto.start(login, "use_username_as_clientid true").subscribe("nothing").client
-    inputs = Inputs(SETTINGS, clock, logging.getLogger())
-    with pytest.raises(HushcountError, match=r"inputs\.second_connection"):
-        check_broker(LAB, settings(mosquitto.port, LOGIN), OutputSettings(), 20, inputs=inputs)
-    inputs = Inputs(replace(SETTINGS, second_connection=False), clock, logging.getLogger())
+    found = check_broker(LAB, settings(mosquitto.port, LOGIN), OutputSettings(), 20, inputs=inputs)
+    assert "lets it write" in found.text
     publisher = publish(mosquitto.port, LOGIN, inputs=inputs)
     wait_for(lambda: devices.publish("pir", "ON") and inputs.moved_within(0))
     wait_for(lambda: devices.publish("button", "single") and inputs.paused)
