@@ -44,11 +44,12 @@ class PasswordFile:
 class AclFile:
     """Two marks divide it. The rules between them are `provision`'s, and the rest the site's."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, own_login: str) -> None:
+        """`own_login` is in every file that `provision` wrote, so such a file needs its marks."""
         self.path = path
         text = _text(path)
         marks = re.findall(f"{re.escape(_BEGIN)}|{re.escape(_END)}", text)
-        if marks not in ([], [_BEGIN, _END]):
+        if (marks or own_login in _rules_by_user(text)) and marks != [_BEGIN, _END]:
             raise UsageError(
                 f"{path} has a mark missing, moved or repeated, so your own rules can't be told "
                 f"from the rooms'. Put the line '{_BEGIN}' above the rooms' rules, and "

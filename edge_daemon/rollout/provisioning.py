@@ -88,7 +88,8 @@ def plan_site(rooms: Path, template: Path, out: Path, rotate: Collection[str] | 
     earlier = SiteFolder(out, {layout.instance_name(row.room) for row in rows})
     planner = _Planner(plan, earlier, Template(template), rotate)
     hub = planner.add_hub(rooms)
-    spellings: dict[str, str] = {}
+    # GW and gw are one machine, where the push of an emptied folder would delete the other's rooms.
+    spellings = {folder.name.lower(): folder.name for folder in earlier.hosts}
     for row in rows:
         try:
             host = _host(row)

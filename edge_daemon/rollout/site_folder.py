@@ -29,15 +29,15 @@ class SiteFolder:
     def __init__(self, out: Path, listed: Collection[str]) -> None:
         """`listed` holds the logins of the rooms that are now on the list."""
         self.passwords = PasswordFile(out / BROKER / "passwords")
-        self.acl = AclFile(out / BROKER / "acl")
+        self.acl = AclFile(out / BROKER / "acl", HUB_LOGIN)
         # The settings that each login's config was last given.
         self.record = _read_record(out / RECORD)
         in_acl = self._logins_between_the_marks()
         self._known = {*self.record, *in_acl}
         self._listed = listed
 
-        hosts = [path for path in out.glob("[!._]*") if path.is_dir()]
-        folders = [*sorted(hosts), out / RETIRED]
+        self.hosts = sorted(path for path in out.glob("[!._]*") if path.is_dir())
+        folders = [*self.hosts, out / RETIRED]
         configs = (path for folder in folders for path in folder.glob("[!.]*.yaml"))
         self.configs = _by_login(path for path in configs if self._is_provisioned(path))
         rooms = {*self._known, *self.configs, *listed}

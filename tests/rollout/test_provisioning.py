@@ -341,6 +341,7 @@ def test_a_room_made_by_hand_from_a_copy_is_left_alone(site):
     [
         ("# The end mark.*", "", "a mark missing"),
         ("# hushcount provision.*", "", "a mark missing"),
+        ("(?m)^#.*", "", "a mark missing"),
         ("(?s)(# The end mark.*?\n)(.*)", r"\2\1", "'bms' lie between the marks"),
     ],
 )
@@ -349,6 +350,13 @@ def test_a_lost_or_moved_mark_in_the_acl_costs_no_rule(site, pattern, replacemen
     site.append("_broker/acl", BMS["_broker/acl"])
     site.edit("_broker/acl", pattern, replacement)
     site.refuses(cause)
+
+
+def test_a_host_whose_name_changes_case_keeps_its_one_folder(site):
+    site.provision("room,host\na,GW\n")
+    site.provision("room,host\na,gw\n")
+    assert [folder.name for folder in site.out.glob("[!._]*")] == ["GW"]
+    assert (site.out / "GW/a.yaml").exists()
 
 
 def test_a_host_takes_as_many_rooms_as_its_service_can_run(site):
