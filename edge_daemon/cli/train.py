@@ -6,10 +6,13 @@ from pathlib import Path
 from edge_daemon.cli.arguments import add_corpus_and_seed, number_between
 
 _SIZES = {
-    "scenes": (640_000, "training scenes to mix; each takes 46 kB in --work"),
+    "scenes": (
+        400_000,
+        "scenes to mix, and a quarter more for presence; each takes 46 kB in --work",
+    ),
     "validation-scenes": (8000, "scenes that choose and calibrate the model"),
-    "steps": (24_000, "steps of 200 scenes to train for"),
-    "rounds": (24, "times to validate and write a checkpoint"),
+    "steps": (20_000, "steps of 200 scenes to train for"),
+    "rounds": (20, "times to validate and write a checkpoint"),
     "patience": (8, "stop after this many rounds without a gain"),
     "jobs": (1, "cores to use"),
 }

@@ -10,16 +10,16 @@ from statistics import median
 from edge_daemon.protocol.count import Count, log_odds
 
 # A window's evidence rises from 0 to 1 between these log odds of somebody.
-_DOUBTFUL, _SURE = 0.3, 3.3
-# People pause, and machines don't. So each window is judged against the room at rest.
-_RECENT_WINDOWS, _ONE_PAUSE_IN = 30, 15
+_DOUBTFUL, _SURE = 0.0, 2.6
+# People pause, and machines don't. So each window is judged against the quietest of the last few.
+_RECENT_WINDOWS = 30
 # A window that is no louder than that loses this much of its log odds.
-_BLENDS_IN, _STANDS_OUT_DB = 4.6, 12.5
-# If even the room at rest sounds like somebody, each step above these log odds costs this much.
-_NOBODY, _NEVER_STOPS = -0.5, 2.0
+_BLENDS_IN, _STANDS_OUT_DB = 5.2, 14.5
+# If every one of them sounds like somebody, each step above these log odds costs this much.
+_NOBODY, _NEVER_STOPS = -0.9, 2.4
 # It takes more evidence to start an occupancy than to keep one.
-_STARTS, _KEEPS, _CEILING = 1.4, 0.4, 3.3
-_FADES_S = 620
+_STARTS, _KEEPS, _CEILING = 1.4, 0.65, 3.8
+_FADES_S = 720
 # Windows closer together than this hear the same noise.
 _INDEPENDENT_S = 20
 
@@ -43,19 +43,14 @@ class QuietWork:
         odds = log_odds(count.somebody)
         self._odds.append(odds)
         self._levels_db.append(count.level_db)
-        usual_db = _at_rest(self._levels_db)
+        usual_db = min(self._levels_db)
         if count.talkers:
             # Talk is weighed elsewhere. Work shows only where it rises above the talk next door.
             self._talk_db.append(count.level_db)
             usual_db = median(self._talk_db)
         odds -= _BLENDS_IN * (1 - _share(count.level_db, usual_db, usual_db + _STANDS_OUT_DB))
-        odds -= _NEVER_STOPS * max(_at_rest(self._odds) - _NOBODY, 0)
+        odds -= _NEVER_STOPS * max(min(self._odds) - _NOBODY, 0)
         return _share(odds, _DOUBTFUL, _SURE)
-
-
-def _at_rest(recent: deque[float]) -> float:
-    """Nearly the lowest, so that one odd window doesn't pass for a pause."""
-    return sorted(recent)[len(recent) // _ONE_PAUSE_IN]
 
 
 def _share(value: float, low: float, high: float) -> float:

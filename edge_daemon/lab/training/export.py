@@ -100,6 +100,8 @@ def export(trained: BothNetworks, about: dict[str, str], ranges: Examples, path:
             del model.graph.output[len(_OUTPUTS) :], model.graph.value_info[:]
             _skip_needless_rounding(model.graph)
             _end_with_a_wipe(model.graph)
+            for node in model.graph.node:
+                node.ClearField("name")  # a fiftieth of the file, which nothing reads
             helper.set_model_props(model, about)
             onnx.save(model, target)
 

@@ -28,13 +28,13 @@ class PresenceNetwork(nn.Module):
         self.voice = nn.Linear(WIDTH, _FRAME)
         self.level = nn.Linear(3, _FRAME)
         self.frame = nn.Linear(_FRAME, _FRAME)
-        self.band_levels = nn.Sequential(
+        self.whole_window = nn.Sequential(
             nn.Linear(_FIGURES, 2 * _FRAME),
             nn.ReLU(),
             nn.Linear(2 * _FRAME, _FRAME),
         )
-        self.count_head = nn.Sequential(nn.Dropout(_DROPOUT), nn.Linear(POOLED, _FRAME // 2))
-        self.summary_head = nn.Sequential(
+        self.counted = nn.Sequential(nn.Dropout(_DROPOUT), nn.Linear(POOLED, _FRAME // 2))
+        self.summarise = nn.Sequential(
             nn.Dropout(_DROPOUT),
             nn.Linear(4 * _FRAME + _FRAME // 2, SUMMARY),
             nn.ReLU(),
@@ -62,12 +62,12 @@ class PresenceNetwork(nn.Module):
         loudest = ((db / 4).softmax(-2) * frames).sum(-2)
 
         ranked = above_floor[..., 0].topk(_RANKED, -1).values - 1
-        whole = self.band_levels(
+        whole = self.whole_window(
             torch.cat([_band_figures(bands), ranked], -1).reshape(-1, _FIGURES)
         )
         heard = torch.cat([2 * frames.mean(-2), frames.amax(-2) / 2, loudest], -1)
-        parts = heard.reshape(-1, 3 * _FRAME), whole.relu(), self.count_head(pooled).relu()
-        summary = self.summary_head(torch.cat(parts, -1))
+        parts = heard.reshape(-1, 3 * _FRAME), whole.relu(), self.counted(pooled).relu()
+        summary = self.summarise(torch.cat(parts, -1))
         return self.head(summary).float(), summary
 
 

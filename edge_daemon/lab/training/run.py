@@ -110,11 +110,12 @@ def train(
 
 
 def _range_windows(counting: Path, presence: Path) -> Examples:
-    """Scenes of both kinds. Only float layers read the bands, so the counter's need none."""
+    """Scenes of both kinds. The counter's have no bands, and zeros lie within any range."""
     some = [np.load(path, mmap_mode="r")[:_RANGE_WINDOWS] for path in (counting, presence)]
     windows = np.zeros(sum(map(len, some)), some[1].dtype)
     for name, *_ in FEATURES:
         windows[name] = np.concatenate([examples[name] for examples in some])
+    windows["bands"][len(some[0]) :] = some[1]["bands"]
     return windows
 
 
