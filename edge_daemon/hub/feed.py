@@ -1,5 +1,6 @@
 """Keep a site subscribed to its rooms' topics, through any outage of the broker."""
 
+import logging
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
@@ -11,7 +12,14 @@ from edge_daemon.mqtt.broker import Broker, BrokerState
 from edge_daemon.mqtt.client import ReconnectingClient, Route
 from edge_daemon.mqtt.handler import Handler, Message
 
+log = logging.getLogger(__name__)
+
 RESUBSCRIBE_S = 10.0
+# Mosquitto stops sending without a word when its ACL changes. So after this many ticks with no
+# message, the hub asks again for what is retained. If that doesn't come, the sensors are not to
+# blame. The client subscribes at the next tick, and the broker has until the one after.
+_QUIET_TICKS = 2
+_UNANSWERED_TICKS = _QUIET_TICKS + 2
 # So short that a frozen broker is found out before any room lapses, and is blamed for it.
 IDLE_S = 4.0
 # Shorter than the client's shortest wait, so that the hub sees and logs every outage.
@@ -68,6 +76,8 @@ class _Feed(Handler):
         self._broker = broker
         self._site = site
         self._on_news = on_news
+        self._quiet_ticks = 0
+        self._only_checking = False  # what is retained is known already
 
     def wants(self, topic: str) -> bool:
         return True
@@ -77,13 +87,29 @@ class _Feed(Handler):
             self._site.set_connection(True, f"Connected to the broker {self._broker}.")
             # Mosquitto accepts a subscription that its ACL denies, and then sends nothing. Once
             # the ACL is mended, what it retains comes only with a new subscription.
-            self.awaits_retained = True
+            self.awaits_retained, self._only_checking = True, False
+        return []
+
+    def on_tick(self) -> list[Message]:
+        self._quiet_ticks += 1
+        if self._quiet_ticks == _QUIET_TICKS and not self.awaits_retained:
+            self.awaits_retained = self._only_checking = True
+        elif self._quiet_ticks == _UNANSWERED_TICKS and self._only_checking:
+            self._only_checking = False
+            self._site.set_connection(True, self._site.connection)
+            log.warning(
+                "The broker %s has stopped passing on the site's messages. Check that its ACL "
+                "lets this login read them.",
+                self._broker,
+            )
         return []
 
     def on_message(self, topic: str, payload: bytes, retained: bool) -> list[Message]:
-        if retained:
+        self._quiet_ticks = 0
+        if retained or self._only_checking:
             self.awaits_retained = False
-        self._on_news(self._site.take(topic, payload, retained))
+        if not (retained and self._only_checking):
+            self._on_news(self._site.take(topic, payload, retained))
         return []
 
     def on_state(self, state: BrokerState, problem: str | None) -> None:

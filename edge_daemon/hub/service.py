@@ -53,7 +53,7 @@ class Hub:
         numbers_file = folder / f"{site}-bacnet-numbers.json" if config.bacnet else None
         numbers = RoomNumbers(listed, numbers_file)
         self.recorder = HistoryRecorder(self.site, self.buffer, self.history, spool, numbers, clock)
-        self.upkeep = Upkeep(self.history, self.recorder, config.history, clock)
+        self.upkeep = Upkeep(self.site, self.history, self.recorder, config.history, clock)
         api = Api(config, zone, self.site, self.history, self.recorder, clock, simulated)
         self._web = Web(config.web, folder / f"{site}-sessions.json", api, clock)
         self.stopping = threading.Event()

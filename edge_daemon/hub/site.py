@@ -63,7 +63,7 @@ class Site:
             for room in stored:
                 self._roster.restore(room)
                 if self._filing:
-                    self._filing.remember(room.room, room.clock_error_s)
+                    self._filing.remember(room)
             self._mark_all_changed()
             self._assessed_at = 0
 

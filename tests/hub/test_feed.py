@@ -85,6 +85,30 @@ def test_the_hub_gets_what_is_retained_once_a_silent_acl_is_mended(mosquitto, fo
     wait_for(lambda: names(site) == ["The lab"])
 
 
+def test_an_acl_that_stops_the_hubs_reading_is_not_blamed_on_the_sensors(mosquitto, follow, caplog):
+    sensor = start_with_acl(mosquitto, "user lab", "topic read hushcount/hq/#").subscribe()
+    publish(sensor.client, "lab", *greeting())
+    sensor.wait_count("availability", 1)
+    site = follow(mosquitto.port, LOGIN)
+    wait_for(lambda: site.messages == 2)
+    for topic, hears in (("elsewhere", False), ("hushcount/hq/#", True)):
+        mosquitto.acl_file("user lab", f"topic read {topic}")
+        mosquitto.reload()
+        wait_for(lambda: site.hears_sensors == hears)  # noqa: B023
+        assert site.connected and "Check that its ACL" in caplog.text
+
+
+def test_a_site_whose_sensors_are_all_silent_is_not_blamed_on_the_acl(broker, follow, monkeypatch):
+    monkeypatch.setattr(feed, "RESUBSCRIBE_S", 1)  # which is how long the broker has to answer
+    sensor = broker.subscribe()
+    publish(sensor.client, "lab", *greeting())
+    sensor.wait_count("availability", 1)
+    site = follow((relay := Relay(broker.port)).port)
+    wait_for(lambda: relay.sent and relay.sent[0].count(b"hushcount/hq/+/status") > 2)
+    assert site.hears_sensors and site.messages == 2
+    relay.close()
+
+
 def test_a_refused_subscription_is_named_and_made_again(mosquitto, follow, tmp_path):
     plugin = next(Path("/usr/lib").glob("*/mosquitto_dynamic_security.so"), None)
     if not plugin:

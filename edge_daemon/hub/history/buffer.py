@@ -2,15 +2,16 @@
 
 import logging
 import threading
+from collections.abc import Iterable
 
 from edge_daemon.hub.history.quarters import (
     Account,
-    Figures,
     Part,
     figures_of_state,
     figures_of_summary,
     merged,
     spread,
+    spread_surely,
 )
 from edge_daemon.messages.state import State
 from edge_daemon.messages.summary import Summary
@@ -38,13 +39,22 @@ class HistoryBuffer:
         self, room: str, state: State, begin: int, end: int, disputed_s: int | None = None
     ) -> None:
         """The state stands for this span."""
-        self._add(self._states, room, figures_of_state(state, end - begin), begin, end, disputed_s)
+        pieces = spread(figures_of_state(state, end - begin), begin, end)
+        self._add(self._states, room, pieces, disputed_s)
 
     def add_summary(
-        self, room: str, summary: Summary, clock_error_s: int = 0, disputed_s: int | None = None
+        self,
+        room: str,
+        summary: Summary,
+        clock_error_s: int = 0,
+        disputed_s: int | None = None,
+        beside_states: bool = False,
     ) -> None:
+        """`beside_states`: they told of part of its time, so a guess could count that use twice."""
         begin, end = int(summary.start) - clock_error_s, int(summary.end) - clock_error_s
-        self._add(self._summaries, room, figures_of_summary(summary), begin, end, disputed_s)
+        share_out = spread_surely if beside_states else spread
+        pieces = share_out(figures_of_summary(summary), begin, end)
+        self._add(self._summaries, room, pieces, disputed_s)
 
     def peek(self) -> list[Part]:
         with self._lock:
@@ -69,13 +79,11 @@ class HistoryBuffer:
         self,
         accounts: _Accounts,
         room: str,
-        figures: Figures,
-        begin: int,
-        end: int,
+        pieces: Iterable[tuple[int, Account]],
         disputed_s: int | None,
     ) -> None:
         with self._lock:
-            for quarter, account in spread(figures, begin, end):
+            for quarter, account in pieces:
                 key = room, quarter, disputed_s
                 if key in accounts or len(self._states) + len(self._summaries) < MAX_UNWRITTEN:
                     accounts[key] = merged(accounts.get(key), account)

@@ -44,12 +44,8 @@ class Disputes:
             if (sources := noted.get(room_id)) is not None:
                 sources[disputed_s] = merged(sources.get(disputed_s), account)
                 changed[room_id] = sources
-        new = [
-            {"start": start, "room_id": room_id, "accounts": _encode(sources)}
-            for room_id, sources in changed.items()
-        ]
-        if new:
-            rows.upsert(self._connection, disputed_quarters, new)
+        new = [(start, room_id, _encode(sources)) for room_id, sources in changed.items()]
+        rows.upsert(self._connection, disputed_quarters, ("start", "room_id", "accounts"), new)
 
     def settle(self, corrections_s: list[int], now: float) -> None:
         """Move what the hub's corrections explain. The rest was the sensors' fault, and stays."""

@@ -11,10 +11,11 @@ from math import inf
 
 from edge_daemon.host.clock import Clock
 from edge_daemon.hub.history.buffer import MAX_UNWRITTEN, HistoryBuffer
+from edge_daemon.hub.history.stored_room import LAST_HEARD_LAG_S, StoredRoom
 from edge_daemon.messages.freshness import AGREEING_S, Freshness, lifetime_s
 from edge_daemon.messages.state import State
 from edge_daemon.messages.status import Heartbeat
-from edge_daemon.messages.summary import PERIOD_S, Summary
+from edge_daemon.messages.summary import Summary
 from edge_daemon.messages.topics import Payload
 
 # States that lie more than this many intervals apart have a lost one between them.
@@ -30,16 +31,21 @@ class _SensorClock:
     in_doubt: bool = False  # its last message was old, or the first from another clock
     states: Freshness = field(default_factory=Freshness)
     heartbeats: Freshness = field(default_factory=Freshness)
-    # The span that its latest unbroken run of states has covered.
+    # The span that its present unbroken run of states has covered, and the end of the run before.
     counted_from: int = 0
     counted_until: int | None = None
+    earlier_until: float = -inf
 
-    def has_told(self, summary: Summary, error_s: int, slack_s: float) -> bool:
-        """Whether its states covered the summary's time, apart from the moments at each end."""
-        if self.counted_until is None:
-            return False
-        begin, end = summary.start - error_s, summary.end - error_s
-        return self.counted_from - slack_s <= begin and end <= self.counted_until + slack_s
+    def break_run(self) -> None:
+        if self.counted_until is not None:
+            self.earlier_until, self.counted_until = self.counted_until, None
+
+    def may_have_told_of(self, begin: float, end: float) -> bool:
+        """Whether its states may cover any of that span."""
+        if begin < self.earlier_until:
+            return True
+        until = self.counted_until
+        return until is not None and begin < until and end > self.counted_from
 
 
 class Filing:
@@ -68,14 +74,16 @@ class Filing:
     def clock_error_s(self, room: str) -> int:
         return self._sensors[room].error_s if room in self._sensors else 0
 
-    def remember(self, room: str, clock_error_s: int) -> None:
+    def remember(self, stored: StoredRoom) -> None:
         """From an earlier run, for the summaries that the broker has kept since."""
-        if room not in self._sensors:
-            self._sensors[room].error_s = clock_error_s
+        if stored.room not in self._sensors:
+            sensor = self._sensors[stored.room]
+            sensor.error_s = stored.clock_error_s
+            sensor.earlier_until = (stored.last_heard or 0) + LAST_HEARD_LAG_S
 
     def lose_broker(self) -> None:
         for sensor in self._sensors.values():
-            sensor.counted_until = None
+            sensor.break_run()
 
     def take(self, room: str, message: Payload, interval_s: float) -> None:
         """One that the broker did not have retained."""
@@ -105,6 +113,7 @@ class Filing:
             sensor.counted_from = end
             return
         if not -AGREEING_S <= end - begin <= _GAP_INTERVALS * interval_s:
+            sensor.earlier_until = begin
             begin = sensor.counted_from = end - round(interval_s)
         self._buffer.add_state(room, state, begin, end, self._disputed(sensor.error_s))
 
@@ -117,9 +126,8 @@ class Filing:
             errors_s = [sensor.former_error_s]
         for error_s in errors_s:
             if summary.end - error_s < now + slack_s:
-                # Shared between two quarters, it would only blur what the states told exactly.
-                if not (error_s % PERIOD_S and sensor.has_told(summary, error_s, slack_s)):
-                    self._buffer.add_summary(room, summary, error_s, self._disputed(error_s))
+                told = sensor.may_have_told_of(summary.start - error_s, summary.end - error_s)
+                self._buffer.add_summary(room, summary, error_s, self._disputed(error_s), told)
                 return True
         return False
 

@@ -84,13 +84,21 @@ def merged(so_far: Account | None, new: Account) -> Account:
     gained_s = new.figures.heard_s - min(shared_s, so_far.figures.heard_s, new.figures.heard_s)
     if gained_s <= min(shared_s, _ROUNDING_S):
         return so_far
-    less, more = sorted((so_far.figures, new.figures), key=lambda f: (f.in_use_s, f.heard_s))
-    rest = _portion(less, max(less.in_use_s - shared_s, 0)) if shared_s else less
-    figures = Figures._make(a + b for a, b in zip(more, rest, strict=True))._replace(
-        heard_s=so_far.figures.heard_s + gained_s,
-        peak=max(more.peak, rest.peak),
-        peak_high=max(more.peak_high, rest.peak_high),
-        includes_hold=max(more.includes_hold, rest.includes_hold),
+    one, other = so_far.figures, new.figures
+    if shared_s:
+        less, other = sorted((one, other), key=lambda f: (f.in_use_s, f.heard_s))
+        one = _portion(less, max(less.in_use_s - shared_s, 0))
+    figures = Figures(
+        so_far.figures.heard_s + gained_s,
+        one.in_use_s + other.in_use_s,
+        one.person_s + other.person_s,
+        one.high_s + other.high_s,
+        max(one.peak, other.peak),
+        max(one.peak_high, other.peak_high),
+        max(one.includes_hold, other.includes_hold),
+        one.seats_s + other.seats_s,
+        one.voices_s + other.voices_s,
+        one.presence_s + other.presence_s,
     )
     return Account(so_far.covered | new.covered, figures)
 
@@ -103,10 +111,21 @@ def spread(figures: Figures, begin: int, end: int) -> Iterator[tuple[int, Accoun
         until = min(end, quarter + PERIOD_S)
         if heard_here := heard_s * (until - begin) // (end - begin):
             in_use_here = in_use_s * heard_here // heard_s
-            here = _portion(figures, in_use_here)._replace(heard_s=heard_here)
+            here = _part(figures, heard_here, in_use_here)
             yield quarter, Account(_seconds(begin - quarter, until - quarter), here)
             heard_s, in_use_s = heard_s - heard_here, in_use_s - in_use_here
         begin = until
+
+
+def spread_surely(figures: Figures, begin: int, end: int) -> Iterator[tuple[int, Account]]:
+    """The same, but each quarter gets only the use and the vacancy that can lie in no other."""
+    vacant_s = figures.heard_s - figures.in_use_s
+    for quarter in range(begin - begin % PERIOD_S, end, PERIOD_S):
+        first, until = max(begin - quarter, 0), min(end - quarter, PERIOD_S)
+        elsewhere_s = (end - begin) - (until - first)
+        in_use_s = max(figures.in_use_s - elsewhere_s, 0)
+        if heard_s := in_use_s + max(vacant_s - elsewhere_s, 0):
+            yield quarter, Account(_seconds(first, until), _part(figures, heard_s, in_use_s))
 
 
 def moved(quarter: int, account: Account, by_s: int) -> Iterator[tuple[int, Account]]:
@@ -167,6 +186,11 @@ def figures_of_summary(summary: Summary) -> Figures:
         voices_s=counted_s - seats_s if total else 0,
         presence_s=in_use_s - counted_s,
     )
+
+
+def _part(whole: Figures, heard_s: int, in_use_s: int) -> Figures:
+    part = _portion(whole, in_use_s)
+    return part if part.heard_s == heard_s else part._replace(heard_s=heard_s)
 
 
 def _portion(whole: Figures, in_use_s: int) -> Figures:

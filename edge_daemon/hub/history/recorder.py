@@ -49,7 +49,7 @@ class HistoryRecorder:
         self._rooms = RoomTable(site, history, numbers)
         self._unwritten = spool.read()
         self._is_open = self._settled = False
-        self._figures_at = self._disputes_at = clock.monotonic()
+        self._disputes_at = clock.monotonic()
         self._written_at = self._spooled_at = -inf
         self._retirements = 0
         self._warnings: dict[str, str | None] = {}
@@ -59,11 +59,6 @@ class HistoryRecorder:
     @property
     def warnings(self) -> list[str]:
         return [text for text in (*self._warnings.values(), self._numbers.problem) if text]
-
-    @property
-    def idle_s(self) -> float:
-        """How long this run of the hub has had no figures to store."""
-        return self._clock.monotonic() - self._figures_at
 
     def warn(self, subject: str, text: str | None) -> None:
         """None withdraws the warning on that subject."""
@@ -120,7 +115,6 @@ class HistoryRecorder:
     def _write_unwritten(self, exactly: bool) -> None:
         ids = self._rooms.save({part.room for part in self._unwritten}, exactly)
         if self._unwritten:
-            self._figures_at = self._clock.monotonic()
             self._history.write(self._unwritten, ids)
             self._unwritten = []
 

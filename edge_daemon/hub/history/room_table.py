@@ -4,12 +4,9 @@ from collections.abc import Iterable
 
 from edge_daemon.hub.bacnet.numbers import RoomNumbers
 from edge_daemon.hub.history.store import History
-from edge_daemon.hub.history.stored_room import StoredRoom
+from edge_daemon.hub.history.stored_room import LAST_HEARD_LAG_S, StoredRoom
 from edge_daemon.hub.room import RoomHealth, WatchedRoom
 from edge_daemon.hub.site import Site
-
-# How far a healthy room's stored `last_heard` may lag, to spare the disk.
-_LAST_HEARD_LAG_S = 300
 
 
 class RoomTable:
@@ -20,11 +17,13 @@ class RoomTable:
         self._stored: dict[int, StoredRoom] = {}
         self._ids: dict[str, int] = {}
         self._restored = False
+        self._saved_revision = 0
 
     def read(self) -> None:
         """Each time that the database has been opened."""
         self._history.rename_rooms(self._site.new_names)
         self._reread()
+        self._saved_revision = 0
         stored = self._stored.values()
         self._numbers.adopt({r.room: r.bacnet_number for r in stored if r.bacnet_number})
         if not self._restored:
@@ -39,21 +38,22 @@ class RoomTable:
     def save(self, also: Iterable[str], exactly: bool) -> dict[str, int]:
         """The ids, by name, of the site's rooms and of those named in `also`."""
         self.number()
-        present = {room.room: (room, is_ok) for room, is_ok in self._site.rooms(self._as_stored)}
+        revision, whole, rooms = self._site.changes(
+            lambda room: self._as_stored(room, exactly), 0 if exactly else self._saved_revision
+        )
+        present = {room.room: room for room in rooms}
         names = dict.fromkeys([*present, *(self._site.new_names.get(n, n) for n in also)])
         if new := [name for name in names if name not in self._ids]:
             self._history.add_rooms([StoredRoom(name) for name in new])
             self._reread()
-        changed = {}
-        for room_id, stored in self._stored.items():
-            room, is_ok = present.get(stored.room) or (stored._replace(last_heard=None), False)
-            lag_s = abs((room.last_heard or 0) - (stored.last_heard or 0))
-            can_wait = is_ok and not exactly and lag_s < _LAST_HEARD_LAG_S
-            if (room._replace(last_heard=stored.last_heard) if can_wait else room) != stored:
-                changed[room_id] = room
+        latest = {self._ids[name]: room for name, room in present.items()}
+        for room_id in self._stored.keys() - latest.keys() if whole else ():  # retired
+            latest[room_id] = self._stored[room_id]._replace(last_heard=None)
+        changed = {room_id: r for room_id, r in latest.items() if r != self._stored[room_id]}
         if changed:
             self._history.update_rooms(changed)
             self._stored.update(changed)
+        self._saved_revision = revision
         return self._ids
 
     def _reread(self) -> None:
@@ -64,19 +64,21 @@ class RoomTable:
             if name in self._ids:
                 self._ids[former] = self._ids[name]
 
-    def _as_stored(self, room: WatchedRoom) -> tuple[StoredRoom, bool]:
+    def _as_stored(self, room: WatchedRoom, exactly: bool) -> StoredRoom:
         """Only the list can take away what is known of a room."""
         listing, name = room.listing, room.listing.room
         before = self._stored[self._ids[name]] if name in self._ids else StoredRoom(name)
         described = listing if room.listed else before
-        after = StoredRoom(
+        last_heard = None if room.last_heard is None else int(room.last_heard)
+        lag_s = abs((last_heard or 0) - (before.last_heard or 0))
+        can_wait = room.health == RoomHealth.OK and not exactly and lag_s < LAST_HEARD_LAG_S
+        return StoredRoom(
             name,
             room.name or (None if room.listed and room.status else before.name),
             described.floor,
             described.capacity,
-            None if room.last_heard is None else int(room.last_heard),
+            before.last_heard if can_wait else last_heard,
             room.listed or before.ever_listed,
             room.number or before.bacnet_number,
             self._site.clock_error_s(name),
         )
-        return after, room.health == RoomHealth.OK

@@ -1,27 +1,24 @@
 """One quarter's rows for a site: each room's own, and the packed one that reports read."""
 
 import zlib
-from collections.abc import Collection, Iterable, Mapping
-from itertools import islice
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, Table, select
-from sqlalchemy.dialects import postgresql, sqlite
 
 from edge_daemon.hub.history.quarters import Account, Figures, merged
 from edge_daemon.hub.history.schema import disputed_quarters, packed_quarters, quarters, rooms_of
 
 FIGURES = [quarters.c[name] for name in Figures._fields]
+_COLUMNS = "start", "room_id", "counted_until", "gaps", *Figures._fields
 # A packed quarter's rows: the room's id, then its Figures.
 _PACKED_ROWS = 1 + len(Figures._fields)
 _PACKED_TYPE = "<i4"
 # Schema 1 packed fewer rows, with nothing in front of zlib's header. Those are read as they are.
 _PACKED_MARK = b"\x02"
 _PACKED_ROWS_IN_1 = 8
-# SQLAlchemy copies each row several times, which adds up on a large site.
-_ROWS_AT_ONCE = 500
 
 
 def read_accounts(connection: Connection, start: int, ids: Collection[int]) -> dict[int, Account]:
@@ -53,7 +50,7 @@ def write_accounts(
         connection.execute(
             quarters.delete().where(quarters.c.start == start, quarters.c.room_id.in_(removed))
         )
-    upsert(connection, quarters, (_row(start, *item) for item in kept.items()))
+    upsert(connection, quarters, _COLUMNS, [_row(start, *item) for item in kept.items()])
     key = packed_quarters.c.site == site, packed_quarters.c.start == start
     new = [(room_id, *account.figures) for room_id, account in kept.items()]
     table = np.array(new, _PACKED_TYPE).reshape(-1, _PACKED_ROWS).T
@@ -62,7 +59,7 @@ def write_accounts(
         table = np.hstack([before[:, ~np.isin(before[0], list(changed))], table])
     if table.size:
         blob = _PACKED_MARK + zlib.compress(table[:, table[0].argsort()].tobytes(), 1)
-        upsert(connection, packed_quarters, [{"site": site, "start": start, "figures": blob}])
+        upsert(connection, packed_quarters, ("site", "start", "figures"), [(site, start, blob)])
     else:
         connection.execute(packed_quarters.delete().where(*key))
 
@@ -90,18 +87,24 @@ def unpack(blob: bytes) -> NDArray[np.int32]:
     return np.pad(old, ((0, _PACKED_ROWS - _PACKED_ROWS_IN_1), (0, 0)))
 
 
-def upsert(connection: Connection, table: Table, rows: Iterable[dict[str, Any]]) -> None:
-    """Insert the rows, or replace those with their keys."""
-    is_sqlite = connection.dialect.name == "sqlite"
-    insert = sqlite.insert(table) if is_sqlite else postgresql.insert(table)
-    values = {c.name: insert.excluded[c.name] for c in table.c if not c.primary_key}
-    statement = insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=values)
-    remaining = iter(rows)
-    while some := list(islice(remaining, _ROWS_AT_ONCE)):
-        connection.execute(statement, some)
+def upsert(
+    connection: Connection, table: Table, columns: Sequence[str], rows: list[tuple[Any, ...]]
+) -> None:
+    """Insert the rows, or replace those with their keys.
+
+    It is plain SQL, since SQLAlchemy takes longer to prepare each row than SQLite to store it.
+    """
+    key = table.primary_key.columns.keys()
+    marks = ["?" if connection.dialect.name == "sqlite" else "%s"] * len(columns)
+    updates = [f"{name} = excluded.{name}" for name in columns if name not in key]
+    statement = (
+        f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES ({', '.join(marks)}) "
+        f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {', '.join(updates)}"
+    )
+    if rows:
+        connection.exec_driver_sql(statement, rows)
 
 
-def _row(start: int, room_id: int, account: Account) -> dict[str, Any]:
+def _row(start: int, room_id: int, account: Account) -> tuple[Any, ...]:
     until, gaps = account.coverage()
-    key = {"start": start, "room_id": room_id}
-    return {**key, "counted_until": start + until, "gaps": gaps, **account.figures._asdict()}
+    return start, room_id, start + until, gaps, *account.figures

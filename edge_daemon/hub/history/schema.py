@@ -16,6 +16,7 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
     false,
+    func,
     select,
     text,
 )
@@ -76,6 +77,14 @@ disputed_quarters = Table(
     Column("room_id", Integer, primary_key=True),
     Column("accounts", Text, nullable=False),
 )
+# The stretches of time through which a site's hub has run. They count towards keep_days.
+hub_runs = Table(
+    "hub_runs",
+    _tables,
+    Column("site", Text, nullable=False),
+    Column("began", BigInteger, nullable=False),
+    Column("ended", BigInteger, nullable=False),
+)
 
 _ADDED_IN_2 = {
     rooms: ("ever_listed", "bacnet_number", "clock_error_s"),
@@ -111,6 +120,11 @@ def _migrate_from_1(connection: Connection) -> None:
             column = CreateColumn(table.c[name]).compile(connection)
             connection.exec_driver_sql(f"ALTER TABLE {table.name} ADD COLUMN {column}")
     disputed_quarters.create(connection)
+    hub_runs.create(connection)
+    # Release 0.3.0 kept no record of its runs, so all the time that its figures span counts.
+    packed = packed_quarters.c
+    spans = select(packed.site, func.min(packed.start), func.max(packed.start))
+    connection.execute(hub_runs.insert().from_select(hub_runs.c.keys(), spans.group_by("site")))
     # Only the list gives a floor or seats.
     listed = rooms.c.floor.is_not(None) | rooms.c.capacity.is_not(None)
     connection.execute(rooms.update().values(bacnet_number=rooms.c.id, ever_listed=listed))

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +14,7 @@ from edge_daemon.hub.history.disputes import Disputes, Entry
 from edge_daemon.hub.history.quarters import Figures, Part
 from edge_daemon.hub.history.schema import (
     disputed_quarters,
+    hub_runs,
     packed_quarters,
     quarters,
     rooms,
@@ -40,13 +40,14 @@ class History:
             return {room_id: StoredRoom(*rest) for room_id, *rest in connection.execute(query)}
 
     def add_rooms(self, new: Sequence[StoredRoom]) -> None:
+        values = [{"site": self.site, **room._asdict()} for room in new]
         with self.database.transaction() as connection:
-            connection.execute(rooms.insert(), [self._row(room) for room in new])
+            connection.execute(rooms.insert(), values)
 
     def update_rooms(self, changed: dict[int, StoredRoom]) -> None:
+        values = [(room_id, self.site, *room) for room_id, room in changed.items()]
         with self.database.transaction() as connection:
-            new = ({"id": room_id, **self._row(room)} for room_id, room in changed.items())
-            rows.upsert(connection, rooms, new)
+            rows.upsert(connection, rooms, ("id", "site", *StoredRoom._fields), values)
 
     def rename_rooms(self, new_names: Mapping[str, str]) -> None:
         """By former name. Figures that a room already has under its new name are kept too."""
@@ -80,9 +81,18 @@ class History:
             disputed = Disputes(connection, self.site).starts()
             return rows.stored_starts(connection, self.site), disputed
 
+    def add_run(self, began: int, ended: int) -> list[tuple[int, int]]:
+        """Note that the hub has run through this span, and give all such spans."""
+        query = select(hub_runs.c.began, hub_runs.c.ended).where(hub_runs.c.site == self.site)
+        with self.database.transaction() as connection:
+            connection.execute(hub_runs.insert().values(site=self.site, began=began, ended=ended))
+            return [(first, last) for first, last in connection.execute(query)]
+
     def forget_before(self, time: int) -> None:
+        old_runs = hub_runs.c.site == self.site, hub_runs.c.ended < time
         with self.database.transaction() as connection:
             rows.delete_before(connection, self.site, time)
+            connection.execute(hub_runs.delete().where(*old_runs))
 
     def of_room(self, room: str, starts: Sequence[int]) -> dict[int, Figures]:
         room_id = rooms_of(self.site).where(rooms.c.room == room).scalar_subquery()
@@ -110,6 +120,3 @@ class History:
         both = disputed_quarters.c.room_id.in_([*into, *into.values()])
         connection.execute(disputed_quarters.delete().where(both))
         connection.execute(rooms.delete().where(rooms.c.id.in_(into)))
-
-    def _row(self, room: StoredRoom) -> dict[str, Any]:
-        return {"site": self.site, **room._asdict()}

@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+# How far a healthy room's stored `last_heard` may lag, to spare the disk.
+LAST_HEARD_LAG_S = 300
+
 
 class StoredRoom(NamedTuple):
     room: str

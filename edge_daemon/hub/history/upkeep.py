@@ -1,8 +1,8 @@
 """Delete what is older than `keep_days`, by no single clock, and make the daily backups."""
 
 import logging
+from collections.abc import Iterable
 from datetime import UTC, datetime
-from itertools import pairwise
 from math import inf
 from pathlib import Path
 
@@ -13,24 +13,27 @@ from edge_daemon.hub.history.backups import DailyBackups
 from edge_daemon.hub.history.database import HistoryFailed
 from edge_daemon.hub.history.recorder import HistoryRecorder
 from edge_daemon.hub.history.store import History
+from edge_daemon.hub.site import Site
 from edge_daemon.messages.summary import PERIOD_S
 
 log = logging.getLogger(__name__)
 
 _DAY_S = 86_400
 _EVERY_S = 3600
-# A longer stretch with no figures may be a leap of a clock that the hub shares with its sensors.
-_LONG_GAP_S = 7 * _DAY_S
-# It counts towards the age of older figures once the history has gone on for this long after it.
-_PROBATION_S = 30 * _DAY_S
 
 
 class Upkeep:
     """It has a thread of its own, since a large backup takes longer than a write may wait."""
 
     def __init__(
-        self, history: History, recorder: HistoryRecorder, settings: HistorySettings, clock: Clock
+        self,
+        site: Site,
+        history: History,
+        recorder: HistoryRecorder,
+        settings: HistorySettings,
+        clock: Clock,
     ) -> None:
+        self._site = site
         self._history = history
         self._recorder = recorder
         self._keep_s = _DAY_S * settings.keep_days
@@ -40,6 +43,7 @@ class Upkeep:
             folder = Path(settings.backup_folder)
             self._backups = DailyBackups(history.database.path, folder, history.site)
         self._done_at = -inf
+        self._run_noted_at = clock.monotonic()
         self._doubted = False
 
     def run_if_due(self) -> None:
@@ -49,8 +53,8 @@ class Upkeep:
     def run(self) -> None:
         self._done_at = self._clock.monotonic()
         try:
-            starts, disputed = self._history.starts()
-            before = self._expiry(sorted({*starts} - {*disputed}))
+            starts, _ = self._history.starts()
+            before = self._expiry(starts)
             self._history.forget_before(before)
             kept = [start for start in starts if start >= before]
             self._recorder.warn("backups", self._back_up(before, kept))
@@ -60,26 +64,22 @@ class Upkeep:
             self._recorder.warn("backups", str(error))
 
     def _expiry(self, starts: list[int]) -> int:
-        """The time before which figures are too old, by the clock and by the history itself."""
-        wall = self._clock.wall()
-        if not (starts := [start for start in starts if start <= wall]):
-            return 0
-        now = min(wall, starts[-1] + self._recorder.idle_s)
-        skipped_s = 0
-        for earlier, later in reversed(list(pairwise(starts))):
-            if now - skipped_s - later >= min(_PROBATION_S, self._keep_s):
-                break
-            if later - earlier > _LONG_GAP_S:
-                skipped_s += later - earlier - PERIOD_S
-        doubted_s = wall - (now - skipped_s)
-        if doubted_s > _LONG_GAP_S and not self._doubted:
+        """Only time that the hub ran through or has figures for counts, which no leap can add."""
+        now = round(self._site.filing_time()[0])
+        ran_s = round(self._done_at) - round(self._run_noted_at)
+        runs = self._history.add_run(now - ran_s, now)
+        self._run_noted_at = self._done_at
+        quarters = ((start, start + PERIOD_S) for start in starts)
+        expiry = _count_back(now, self._keep_s, [*runs, *quarters])
+        overdue = [start for start in starts if expiry <= start < now - self._keep_s - _DAY_S]
+        if overdue and not self._doubted:
             log.warning(
-                "The history has no figures for %d days that this machine's clock says have "
-                "passed. In case the clock is wrong, they don't yet count towards keep_days.",
-                doubted_s // _DAY_S,
+                "This machine's clock makes some figures %d days old. They are kept in case it is "
+                "wrong, since the hub has not run for keep_days since they were stored.",
+                (now - overdue[0]) // _DAY_S,
             )
-        self._doubted = doubted_s > _LONG_GAP_S
-        return int(now - skipped_s - self._keep_s)
+        self._doubted = bool(overdue)
+        return expiry
 
     def _back_up(self, expiry: int, starts: list[int]) -> str | None:
         """A warning, if the history seems to have lost what a backup holds."""
@@ -98,3 +98,14 @@ class Upkeep:
                 "to start afresh, delete it."
             )
         return None
+
+
+def _count_back(time: int, seconds: int, spans: Iterable[tuple[int, int]]) -> int:
+    """Go back from `time` by so many seconds that lie in a span. 0 if there are not that many."""
+    for begin, end in sorted(spans, key=lambda span: span[1], reverse=True):
+        time = min(time, end)
+        if time - begin >= seconds:
+            return time - seconds
+        if begin < time:
+            time, seconds = begin, seconds - (time - begin)
+    return 0

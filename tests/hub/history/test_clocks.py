@@ -30,15 +30,31 @@ def test_a_start_with_the_hubs_clock_ahead_deletes_nothing(tmp_path, ahead_s, se
     assert min(hub.in_use_s()) == NOON - 9 * DAY_S
 
 
-def test_a_leap_of_a_clock_that_hub_and_sensor_share_deletes_nothing(tmp_path, caplog):
-    hub = Recording(tmp_path, at=hub_with_a_full_history(tmp_path) + TWO_YEARS_S, keep_days=10)
+@pytest.mark.parametrize("ahead_s", [2 * DAY_S, TWO_YEARS_S])
+def test_a_leap_of_a_clock_that_hub_and_sensor_share_deletes_nothing(tmp_path, caplog, ahead_s):
+    at = hub_with_a_full_history(tmp_path) + ahead_s
+    hub = Recording(tmp_path, at=at, keep_days=10)
     hub.talk(HOUR_S)
     hub.upkeep.run()
     assert min(hub.in_use_s()) == NOON - 9 * DAY_S
-    assert "no figures for 729 days" in caplog.text
+    assert f"makes some figures {9 + ahead_s // DAY_S} days old" in caplog.text
 
 
-def test_a_real_long_stop_counts_towards_keep_days_in_the_end(tmp_path):
+@pytest.mark.parametrize("shared", [False, True])
+def test_under_a_clock_that_stays_ahead_figures_last_for_keep_days(tmp_path, database, shared):
+    hub = Recording(tmp_path, database, keep_days=100)
+    hub.talk(60)
+    hub.upkeep.run()
+    hub.stop()
+    hub = Recording(tmp_path, database, NOON + TWO_YEARS_S, keep_days=100)
+    for days, kept in ((40, True), (59, True), (2, False)):
+        hub.clock.sleep(days * DAY_S)
+        hub.talk(60, clock_error_s=0 if shared else -TWO_YEARS_S)
+        hub.upkeep.run()
+        assert (NOON in hub.in_use_s()) == kept
+
+
+def test_a_long_time_in_which_the_hub_ran_with_no_figures_counts_towards_keep_days(tmp_path):
     hub = Recording(tmp_path, keep_days=100)
     hub.talk(60)
     hub.clock.sleep(200 * DAY_S)
@@ -108,6 +124,26 @@ def test_a_sensor_that_boots_with_an_old_clock_is_counted_once(tmp_path, slow_s)
     hub.talk(20)  # its clock is set, and it ends the period that it had begun
     hub.send(summary(0, 5, 5, shift_s=-slow_s))
     assert list(hub.in_use_s()) == [NOON] and 300 <= hub.in_use_s()[NOON] <= 320
+
+
+@pytest.mark.parametrize("outage", ["broker", "hub", "lost states"])
+def test_a_summary_that_straddles_two_quarters_counts_nothing_twice(tmp_path, outage):
+    """The room is used for four minutes, and the summary of them ends at 12:25."""
+    hub, slow_s = Recording(tmp_path, at=NOON + 580), 600
+    hub.talk(260, clock_error_s=-slow_s)
+    if outage == "hub":
+        hub.stop()
+        hub = Recording(tmp_path, at=hub.clock)
+    hub.site.set_connection(outage != "broker", "")
+    hub.clock.sleep(1000)
+    hub.talk(20, people=0, clock_error_s=-slow_s)
+    hub.send(summary(0, 15, 4))
+    assert sum(hub.in_use_s().values()) == hub.in_use_s()[NOON] == 240
+    # Of its 11 vacant minutes, at most 5 fit in the first quarter.
+    assert hub.stored(NOON + 900)[0] == 360
+    hub.clock.sleep(900)
+    hub.send(summary(30, 45, 15))
+    assert sum(hub.in_use_s().values()) > 240 + 850
 
 
 def test_a_wrong_clock_is_remembered_for_the_summaries_that_waited_for_the_hub(tmp_path):

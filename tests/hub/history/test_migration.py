@@ -69,6 +69,15 @@ def test_a_migrated_quarter_can_be_completed(tmp_path, old):
     assert after == before | {1: list(hub.figures(last, "board"))}
 
 
+def test_migrated_figures_expire_on_time(tmp_path, old):
+    hub = Recording(tmp_path, old, NOON + 12 * 900, listed=LISTED, keep_days=1)
+    execute(old, f"DELETE FROM packed_quarters WHERE start BETWEEN {NOON + 900} AND {NOON + 8100}")
+    for seconds, kept in ((DAY_S - 13 * 900, True), (3 * 900, False)):
+        hub.clock.sleep(seconds)
+        hub.upkeep.run()
+        assert (NOON in hub.history.starts()[0]) == kept
+
+
 def test_a_migration_that_fails_leaves_the_history_as_it_was(tmp_path, old):
     execute(old, "CREATE TABLE disputed_quarters (in_the_way INTEGER)")
     hub = Recording(tmp_path, old, NOON + DAY_S, listed=LISTED)

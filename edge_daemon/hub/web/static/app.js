@@ -47,7 +47,7 @@ function warning() {
   if (!live.site.connected) return live.site.connection;
   // Mosquitto lets anybody subscribe, and then sends nothing that its ACL forbids.
   if (!live.site.hears_sensors)
-    return `${live.site.connection} No message has come from any sensor. If some are running, check the hub's site, and that its user may read the site's topics.`;
+    return `${live.site.connection} No message is coming from any sensor. If some are running, check the hub's site, and that its user may read the site's topics.`;
   return live.site.history_problem;
 }
 
