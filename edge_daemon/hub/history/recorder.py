@@ -23,6 +23,14 @@ _SPOOL_EVERY_S = 300
 # After a week of quarters with no sensor to confirm the hub's clock, it is taken to be right.
 _MOST_DISPUTED = 7 * 96
 _DISPUTES_EVERY_S = 3600
+_CLOCK_JUMPED = (
+    "This machine's clock has jumped, and no sensor's agrees with it, so the history keeps to "
+    "the time from before. Give the machine and its sensors a time server."
+)
+_CLOCK_ALONE = (
+    "No sensor's clock agrees with this machine's, so the wrong one may be the hub's own. "
+    "Check the time here first, with `timedatectl`"
+)
 
 
 class HistoryRecorder:
@@ -149,9 +157,10 @@ class HistoryRecorder:
                 log.warning("Figures wait in %s for the hub's next start.", self._spool.path)
 
     def _check_clock(self) -> None:
-        now, _ = self._site.filing_time()
-        text = (
-            "This machine's clock has jumped, and no sensor's agrees with it, so the history "
-            "keeps to the time from before. Give the machine and its sensors a time server."
-        )
-        self.warn("clock", text if abs(self._clock.wall() - now) > AGREEING_S else None)
+        now, corrections_s = self._site.filing_time()
+        text = None
+        if abs(self._clock.wall() - now) > AGREEING_S:
+            text = _CLOCK_JUMPED
+        elif corrections_s is None and any(self._site.rooms(lambda room: room.clock_error_s)):
+            text = _CLOCK_ALONE
+        self.warn("clock", text)

@@ -28,6 +28,7 @@ def copy(source: sqlite3.Connection, target: Path) -> None:
 
 def back_up(database: Path, target: Path) -> None:
     with closing(connect(database, "ro")) as source:
+        source.execute("SELECT count(*) FROM sqlite_master")  # or damage is blamed on the target
         copy(source, target)
 
 

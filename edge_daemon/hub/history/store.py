@@ -1,7 +1,7 @@
 """One site's rooms and quarter-hour figures, in SQLite or PostgreSQL."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,15 +59,17 @@ class History:
             for room_id, name in renamed.items():
                 connection.execute(rooms.update().where(rooms.c.id == room_id).values(room=name))
 
-    def write(self, parts: Iterable[Part], ids: Mapping[str, int]) -> None:
+    def write(self, parts: Sequence[Part], ids: Mapping[str, int]) -> None:
         """Writing the same parts again changes nothing."""
         by_quarter: defaultdict[int, list[Entry]] = defaultdict(list)
         for part in parts:
             by_quarter[part.quarter].append((ids[part.room], part.account, part.disputed_s))
         with self.database.transaction() as connection:
             disputes = Disputes(connection, self.site)
+            disputed = {*disputes.starts(), *(p.quarter for p in parts if p.disputed_s is not None)}
             for start, entries in by_quarter.items():
-                disputes.note(start, entries)
+                if start in disputed:
+                    disputes.note(start, entries)
                 accounts = [(room_id, account) for room_id, account, _ in entries]
                 rows.add_accounts(connection, self.site, start, accounts)
 

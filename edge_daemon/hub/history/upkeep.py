@@ -71,6 +71,7 @@ class Upkeep:
         self._run_noted_at = self._done_at
         quarters = ((start, start + PERIOD_S) for start in starts)
         expiry = _count_back(now, self._keep_s, [*runs, *quarters])
+        expiry -= expiry % PERIOD_S  # a quarter stays until all of it is too old
         overdue = [start for start in starts if expiry <= start < now - self._keep_s - _DAY_S]
         if overdue and not self._doubted:
             log.warning(

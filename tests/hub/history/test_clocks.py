@@ -93,9 +93,10 @@ def test_what_a_hub_filed_before_its_clock_was_set_is_moved(tmp_path, database, 
     hub = Recording(tmp_path, database, NOON + error_s)
     hub.talk(320, clock_error_s=-error_s)
     assert sum(hub.in_use_s().values()) > 120  # it is stored meanwhile
+    assert "may be the hub's own" in hub.recorder.warnings[0]
     hub.clock.wall_offset -= error_s
     hub.talk(100)
-    assert hub.in_use_s() == {NOON - HOUR_S: 120, NOON: 400}
+    assert hub.in_use_s() == {NOON - HOUR_S: 120, NOON: 400} and not hub.recorder.warnings
     assert hub.stored(NOON - HOUR_S) == (120, 120, 600, 5, 6)
     assert [use.hours_in_use for use in hub.use()] == [0.11]
 

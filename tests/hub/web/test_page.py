@@ -19,7 +19,7 @@ from tests.rig.browser import DESKTOP, PHONE, WALL, expect, fits, go, row, tab_t
 from tests.rig.hub import greeting, publish, state, write_hub_config
 from tests.rig.parts import NOON, room
 from tests.rig.publishing import start_with_acl
-from tests.rig.sensor import HUSHCOUNT
+from tests.rig.sensor import HUSHCOUNT, patched
 from tests.rig.waiting import wait_for
 
 MARKUP = '<img src=x onerror="document.title=1">&amp;'
@@ -29,7 +29,8 @@ def test_each_page_follows_a_real_sensor_on_a_phone_and_a_desktop(
     broker, tmp_path, start_hub, start_sensor, visit
 ):
     rooms = "room,name,floor,capacity\nlab,Laboratory,1,8\nattic,Attic,2,4"
-    hub = start_hub(write_hub_config(tmp_path, broker.port, rooms))
+    eager = patched("from edge_daemon.hub.history import recorder; recorder.WRITE_EVERY_S = 1")
+    hub = start_hub(write_hub_config(tmp_path, broker.port, rooms), program=eager)
     pages = [visit(hub.url, PHONE, color_scheme="dark"), visit(hub.url, DESKTOP)]
     for page in pages:
         expect(tile(page, "Laboratory")).to_contain_text("Unknown")

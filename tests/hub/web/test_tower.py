@@ -231,6 +231,7 @@ def test_an_edited_address_is_obeyed_or_refused(tower, open_page):
         ("use?form=2026-12-01", "takes from, to"),
         ("use?end=12:00&end=13:00", "only once"),
         ("use?sort=colour", "no such sort"),
+        ("uses", "no page “uses”"),
         ("now?seats=six", "no such seats"),
         ("room?room=Club&date=yesterday", "date must be a date"),
     ):

@@ -40,12 +40,13 @@ export function mistake(page, query, rules) {
     else if (query.getAll(name).length > 1) problem = `takes ${name} only once`;
     else if (value && !rules[name](value)) problem = `has no such ${name}`;
     else continue;
-    return h(
-      "p.alert",
-      { role: "alert" },
-      `The address says “${name}=${value}”, but this page ${problem}. `,
-      h("a", { href: page === "room" ? link("now") : link(page) }, "Start again"),
-    );
+    const again = page === "room" ? "now" : page;
+    return refusal(`The address says “${name}=${value}”, but this page ${problem}. `, again);
   }
   return null;
 }
+
+export const noSuchPage = (page) => refusal(`The hub has no page “${page}”. `, "now");
+
+const refusal = (text, page) =>
+  h("p.alert", { role: "alert" }, text, h("a", { href: link(page) }, "Start again"));

@@ -26,7 +26,8 @@ function open() {
   const [page, rules] = PAGES[name];
   const root = h(`div.page.${name}`);
   fill(main, root);
-  const mistake = address.mistake(name, query, rules);
+  const isMistyped = path && path !== name;
+  const mistake = isMistyped ? address.noSuchPage(path) : address.mistake(name, query, rules);
   if (mistake) fill(root, heading("Check the address"), mistake);
   update = mistake ? () => {} : page(root, query);
   update(true);
