@@ -51,7 +51,9 @@ class Bench:
         if postgresql:
             stack.callback((server := PostgreSql()).remove)
             self.database = server.new_database()
-        stack.callback((broker := Mosquitto(self.folder).start()).stop)
+        # As docs/deploy.md sets it. The default drops many of a large site's retained messages.
+        broker = Mosquitto(self.folder).start("allow_anonymous true", "max_queued_messages 100000")
+        stack.callback(broker.stop)
         self.client = broker.subscribe("unused").client
         # Each floor's rooms are spread over the interval, and so are the tiles on the screen.
         rows = (f"{room},Room {n},{n % 40},{4 + n % 12}" for n, room in enumerate(self.rooms))

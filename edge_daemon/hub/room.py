@@ -181,8 +181,8 @@ class WatchedRoom:
             return RoomHealth.SILENT
         beating = self.heartbeats.current(now, self.interval_s)
         if said == reasons.LISTENING:
-            if self.online and beating:
-                return RoomHealth.OK
+            if beating:  # a busy broker may have dropped either of its retained messages
+                return RoomHealth.OK if self.online or self.status else RoomHealth.WAITING
         # A retained status outlasts its sensor, so it needs a sign of life too.
         elif beating or self.states.current(now, self.interval_s):
             resting = said in (reasons.QUIET_HOURS, reasons.PAUSED)

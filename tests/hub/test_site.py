@@ -120,6 +120,15 @@ def test_a_heartbeat_shows_a_room_alive_but_not_its_state(lab):
     assert lab.sees("health") == ("silent",)
 
 
+def test_a_room_whose_retained_messages_were_dropped_is_not_called_silent(lab):
+    lab.send(*greeting(), room="other")
+    lab.clock.sleep(100)
+    lab.send(Heartbeat(NOON + 100))
+    assert lab.sees("health", "fix") == ("waiting", None)
+    lab.send(greeting()[0])
+    assert lab.sees("health") == ("ok",)
+
+
 def test_a_sensor_that_died_in_its_quiet_hours_is_found_out(lab):
     lab.clock.sleep(100)
     lab.send(*greeting(reason="quiet_hours"), Heartbeat(NOON + 100))
