@@ -22,6 +22,8 @@ _QUIET_TICKS = 2
 _UNANSWERED_TICKS = _QUIET_TICKS + 2
 # So short that a frozen broker is found out before any room lapses, and is blamed for it.
 IDLE_S = 4.0
+# On a large site, waking for each message costs more than handling it.
+GATHER_S = 0.05
 # Shorter than the client's shortest wait, so that the hub sees and logs every outage.
 _POLL_S = 0.2
 _CLOSING_S = 10
@@ -47,6 +49,7 @@ def subscribed(
         lasting=bool(session_name),
         eager=True,
         idle_s=IDLE_S,
+        gather_s=GATHER_S,
     )
     client = ReconnectingClient(broker, route, feed.on_state)
     client.start()

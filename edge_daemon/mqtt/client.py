@@ -45,6 +45,8 @@ class Route(Generic[AnyHandler]):
     eager: bool = False
     # When no message has come for this long, the broker must show that it still answers.
     idle_s: float = inf
+    # Messages may wait this long, to be handled together.
+    gather_s: float = 0
     # Topics at QoS 0 that are dropped for a moment whenever they flood the connection.
     may_flood: tuple[str, ...] = ()
 
@@ -174,7 +176,7 @@ class ReconnectingClient(Generic[AnyHandler]):
             elif self._verified and not self._evictions.cause():
                 self._report(BrokerState.CONNECTED)
             due = min(next_tick, self._idle_at, self._unsent_since + ANSWER_S)
-            session.pump(due - time.monotonic(), self._wake_fd)
+            session.pump(due - time.monotonic(), self._wake_fd, self._route.gather_s)
             with suppress(BlockingIOError):
                 os.eventfd_read(self._wake_fd)
             if time.monotonic() >= self._idle_at:

@@ -150,8 +150,11 @@ class Session:
         self.is_answering()
         self._await_answer(lambda: not (self._asking or self._unacknowledged))
 
-    def pump(self, timeout_s: float, wake_fd: int | None = None) -> None:
-        """Wait for traffic, or for `wake_fd`, and handle what came."""
+    def pump(self, timeout_s: float, wake_fd: int | None = None, gather_s: float = 0) -> None:
+        """Wait for traffic, or for `wake_fd`, and handle what came.
+
+        If nothing has come yet it first sleeps for `gather_s`, so that one wake-up serves several.
+        """
         connection, client = self._socket(), self._client
         poll = select.poll()
         poll.register(connection, select.POLLIN | (select.POLLOUT if client.want_write() else 0))
@@ -159,6 +162,8 @@ class Session:
             poll.register(wake_fd, select.POLLIN)
         if isinstance(connection, ssl.SSLSocket) and connection.pending():
             timeout_s = 0
+        elif gather_s and not poll.poll(0):
+            time.sleep(gather_s)
         timeout_s = min(timeout_s, self.floods.next_retry_at - time.monotonic())
         poll.poll(1000 * max(min(timeout_s, client.keepalive / 2 or KEEPALIVE_S), 0))
         if client.loop_read() or client.loop_write() or client.loop_misc():

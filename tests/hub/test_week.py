@@ -10,6 +10,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from edge_daemon.host.clock import SimulatedClock
+from edge_daemon.hub import feed
 from edge_daemon.messages.summary import Summary
 from tests.rig.hub import greeting, publish, state, write_hub_config
 from tests.rig.waiting import wait_for
@@ -103,7 +104,10 @@ def figures(report, *fields):
     return {room["room"]: tuple(room[field] for field in fields) for room in report["rooms"]}
 
 
-def test_a_scripted_week_gives_exactly_the_right_report(mosquitto, tmp_path, database, start_hub):
+def test_a_scripted_week_gives_exactly_the_right_report(
+    mosquitto, tmp_path, database, start_hub, monkeypatch
+):
+    monkeypatch.setattr(feed, "GATHER_S", 0)  # each of its 2,000 steps waits for the hub
     broker = mosquitto.start("allow_anonymous true", "set_tcp_nodelay true")
     config = write_hub_config(tmp_path, broker.port, ROOMS, history={"database": database})
     hub = play_week(broker, config, start_hub)

@@ -32,10 +32,12 @@ class History:
         self.site = site
         self.database = Database(settings)
 
-    def rooms(self) -> dict[int, StoredRoom]:
-        """By id."""
+    def rooms(self, only: str | None = None) -> dict[int, StoredRoom]:
+        """By id: all of them, or `only` that one."""
         columns = [rooms.c[name] for name in StoredRoom._fields]
         query = select(rooms.c.id, *columns).where(rooms.c.site == self.site).order_by(rooms.c.id)
+        if only is not None:
+            query = query.where(rooms.c.room == only)
         with self.database.transaction() as connection:
             return {room_id: StoredRoom(*rest) for room_id, *rest in connection.execute(query)}
 

@@ -65,12 +65,16 @@ class Use:
 
 
 def report(
-    history: History, starts: list[int], now: float, present: Collection[str]
+    history: History,
+    starts: list[int],
+    now: float,
+    present: Collection[str],
+    only: str | None = None,
 ) -> tuple[float, list[Use]]:
     """The hours of these quarters that have passed, and each room that is present or was heard."""
     starts = [start for start in starts if start < now]
     possible_s = sum(min(now - start, PERIOD_S) for start in starts)
-    rooms = history.rooms()
+    rooms = history.rooms(only)
     totals = _add_up(history.of_site(starts), max(rooms, default=0) + 1)
     return round(possible_s / _HOUR_S, 2), [
         _use(room, totals[number], possible_s)
@@ -97,7 +101,7 @@ def _add_up(quarters: Iterable[NDArray[np.int32]], rooms: int) -> list[_RoomTota
     # Seconds in which people were counted, by room and by the quarter's mean group or high end.
     by_group, by_high = np.zeros((2, rooms, MAX_TALKERS + 1), np.int64)
     for quarter in quarters:
-        if quarter[0].max() >= rooms:  # a room that has joined since the list was read
+        if quarter[0].max() >= rooms:  # not asked for, or it joined since the list was read
             quarter = quarter[:, quarter[0] < rooms]
         ids, each = quarter[0], Figures(*quarter[1:])  # each figure is an array here
         for total, seconds in zip(sums, (each.heard_s, each.in_use_s, each.voices_s), strict=True):

@@ -144,8 +144,7 @@ class Api:
 
     def _room(self, query: Query) -> dict[str, Any] | web.Response:
         room, day = query.get("room", ""), parse_date(query, "date", self._today())
-        stored = (known.room for known in self._history.rooms().values())
-        if room not in self._names() and room not in stored:
+        if room not in self._names() and not self._history.rooms(only=room):
             return refusal(404, "There is no such room.")
         return {
             "room": room,
@@ -157,8 +156,8 @@ class Api:
     def _use(self, query: Query) -> dict[str, Any]:
         period = ReportPeriod.parse(query, self._today(), self._hours)
         starts, now = period.starts(self._zone), self._clock.wall()
-        hours, rooms = usage.report(self._history, starts, now, self._names())
-        rows = [vars(use) for use in rooms if use.room == query.get("room", use.room)]
+        hours, rooms = usage.report(self._history, starts, now, self._names(), query.get("room"))
+        rows = [vars(use) for use in rooms]
         return {**period.describe(), "hours": hours, "rooms": rows}
 
     def _use_csv(self, query: Query) -> web.Response:
