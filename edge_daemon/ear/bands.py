@@ -50,7 +50,7 @@ class BandLevels:
         self._wipe()
 
     def take(self) -> Floats:
-        """(statistic, band): natural logs of power, less their mean, so that gain has no effect."""
+        """(statistic, band): natural logs of power, less their mean, which takes out the gain."""
         frames, self._frames, levels = self._frames, 0, self._of_window
         if frames:
             levels[:2] /= frames

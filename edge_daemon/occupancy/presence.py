@@ -18,6 +18,7 @@ _DOUBTFUL, _SURE = 0.8, 0.99
 # between, in log odds, it is no evidence either way.
 _OUTSIDE_TO_INSIDE = 0.3, 0.97
 # In an occupied room one window this sure is enough: a false "vacant" is the costly error.
+# It must leave this share of its own evidence, which it doesn't amid talk next door.
 _RENEWS_HOLD, _RENEWS = 0.995, 0.45
 # People may listen to a screen, or present beside it, for this long with no other sign of them.
 _AUDIENCE_S = 2 * 3600
@@ -39,6 +40,11 @@ class Presence:
     @property
     def suspects_talk(self) -> bool:
         return self._evidence > 0
+
+    @property
+    def talk_is_next_door(self) -> bool:
+        """By the last few windows together, so one clear phrase doesn't change it."""
+        return self._evidence < 0
 
     def missed(self, seconds: float) -> bool:
         """Returns whether so much has been missed that the room is unknown again."""
@@ -63,15 +69,15 @@ class Presence:
         if not self._heard_any and sureness <= 0:
             self._evidence = 0
         self._heard_any, self._deaf_s = True, 0.0
+        weight = min(seconds / _INDEPENDENT_S, 1)
         if talk_probability > _DOUBTFUL:
-            gained = sureness * min(seconds / _INDEPENDENT_S, 1)
-            self._evidence = min(max(self._evidence + gained, _FLOOR), _CEILING)
+            self._evidence = min(max(self._evidence + sureness * weight, _FLOOR), _CEILING)
         else:
             drained = min(_SILENCE_DRAIN_PER_S * seconds, abs(self._evidence))
             self._evidence -= copysign(drained, self._evidence)
 
         renews = self.occupied and talk_probability >= _RENEWS_HOLD
-        if sureness > 0 and self._evidence >= (_RENEWS if renews else _CONFIRMED):
+        if sureness > 0 and self._evidence >= (_RENEWS * weight if renews else _CONFIRMED):
             self.confirm()
         else:
             self._quiet_s += seconds

@@ -2,6 +2,7 @@
 
 from collections import deque
 from itertools import pairwise
+from math import inf
 
 from edge_daemon.protocol.count import Background, Count
 
@@ -12,6 +13,8 @@ _COLOURED_DB = 5
 _SURELY_TALK = 0.01
 # A circuit's hiss keeps its level. Rain's or a vacuum cleaner's changes this much, this often.
 _CHANGE_DB, _CHANGES, _IN_WINDOWS = 2, 3, 15
+# Changes prove nothing once they have stopped for this long, which is over the longest interval.
+_CHANGES_STOPPED_S = 360
 _DEAD_DROP_DB = 10
 
 
@@ -25,8 +28,9 @@ class ProofOfHearing:
         self._own: Background | None = None
         self._under_sound: deque[Background] = deque(maxlen=100)
         self._hiss_db: deque[int] = deque(maxlen=_IN_WINDOWS)
+        self._changed_s = -inf
 
-    def holds_after(self, count: Count) -> bool:
+    def holds_after(self, count: Count, now_s: float) -> bool:
         background = count.background
         if not background.steady or count.posterior[0] < _SURELY_TALK:
             self._under_sound.append(background)
@@ -37,14 +41,17 @@ class ProofOfHearing:
         proven = background.room_tone or any(_same(background, other) for other in known)
         self._own = background if proven else None
         self._under_sound.clear()
-        return self._keeps_changing(background) or proven
+        return self._keeps_changing(background, now_s) or proven
 
-    def _keeps_changing(self, background: Background) -> bool:
+    def _keeps_changing(self, background: Background, now_s: float) -> bool:
         if background.room_tone:
             return False
         # A microphone that dies in the rain falls far below all that it had been hearing.
-        if background.treble_db < min(self._hiss_db, default=0) - _DEAD_DROP_DB:
+        fell = background.treble_db < min(self._hiss_db, default=0) - _DEAD_DROP_DB
+        if fell or now_s - self._changed_s > _CHANGES_STOPPED_S:
             self._hiss_db.clear()
+        if not self._hiss_db or abs(background.treble_db - self._hiss_db[-1]) >= _CHANGE_DB:
+            self._changed_s = now_s
         self._hiss_db.append(background.treble_db)
         return sum(abs(a - b) >= _CHANGE_DB for a, b in pairwise(self._hiss_db)) >= _CHANGES
 

@@ -4,7 +4,7 @@ The constants were fitted on the validation visits of `hushcount evaluate --pres
 """
 
 from collections import deque
-from math import exp
+from math import exp, inf
 from statistics import median
 
 from edge_daemon.protocol.count import Count, log_odds
@@ -13,9 +13,12 @@ from edge_daemon.protocol.count import Count, log_odds
 _DOUBTFUL, _SURE = 0.0, 2.6
 # People pause, and machines don't. So each window is judged against the quietest of the last few.
 _RECENT_WINDOWS = 30
-# A window that is no louder than that loses this much of its log odds.
+# At a long interval fewer will do, or a machine that starts up would hold the room for hours.
+_RECENT_S, _FEWEST_WINDOWS = 600, 10
+# A window as quiet as the quietest loses this much of its log odds. One so much louder loses none.
 _BLENDS_IN, _STANDS_OUT_DB = 5.2, 14.5
-# If every one of them sounds like somebody, each step above these log odds costs this much.
+# If even the least likely recent window is above these log odds, the sound never stops.
+# The excess, times this factor, is taken off the present window's log odds.
 _NOBODY, _NEVER_STOPS = -0.9, 2.4
 # It takes more evidence to start an occupancy than to keep one.
 _STARTS, _KEEPS, _CEILING = 1.4, 0.65, 3.8
@@ -25,16 +28,20 @@ _INDEPENDENT_S = 20
 
 
 class QuietWork:
-    def __init__(self) -> None:
-        self._odds: deque[float] = deque(maxlen=_RECENT_WINDOWS)
-        self._levels_db: deque[float] = deque(maxlen=_RECENT_WINDOWS)
-        self._talk_db: deque[float] = deque(maxlen=_RECENT_WINDOWS)
+    def __init__(self, interval_s: float) -> None:
+        windows = min(max(round(_RECENT_S / interval_s), _FEWEST_WINDOWS), _RECENT_WINDOWS)
+        self._odds: deque[float] = deque(maxlen=windows)
+        self._levels_db: deque[float] = deque(maxlen=windows)
+        self._talk_db: deque[float] = deque(maxlen=windows)
         self._evidence = 0.0
+        self._last_s = -inf
 
-    def heard(self, count: Count, seconds: float, occupied: bool) -> bool:
+    def heard(self, count: Count, seconds: float, now_s: float, occupied: bool) -> bool:
         """One window, standing for this much time. Returns whether it confirms somebody."""
         gained = self._weigh(count) * min(seconds / _INDEPENDENT_S, 1)
-        self._evidence = min(self._evidence * exp(-seconds / _FADES_S) + gained, _CEILING)
+        # Evidence fades while the microphone is closed too, or it would last through the night.
+        left = self._evidence * exp((self._last_s - now_s) / _FADES_S)
+        self._evidence, self._last_s = min(left + gained, _CEILING), now_s
         return gained > 0 and self._evidence >= (_KEEPS if occupied else _STARTS)
 
     def _weigh(self, count: Count) -> float:

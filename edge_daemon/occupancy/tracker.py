@@ -36,7 +36,7 @@ class Tracker:
         self._meeting = Meeting(sampling.window_s, confusion, microphone)
         self._proof = ProofOfHearing()
         self._last_s: float | None = None
-        self._quiet_work = QuietWork() if settings.quiet_work else None
+        self._quiet_work = QuietWork(sampling.interval_s) if settings.quiet_work else None
         self._silent_s = 0.0
         self._use = RecentUse()
 
@@ -70,18 +70,19 @@ class Tracker:
         self._last_s = monotonic_s
         # Time without hearing is not silence: a window stands for one interval at most.
         heard_s = elapsed_s if elapsed_s < _LATE * self._interval_s else self._interval_s
-        # Talk next door is no talker's, but it is evidence of where the talk comes from.
+        # `sound` still has any talk from next door, which counts against. `count` leaves it out.
         sound, count = self._loud_enough(count), self.audible(count)
-        hearing, ignored = self._proof.holds_after(sound), self._meeting.ignores(count, monotonic_s)
+        hearing = self._proof.holds_after(sound, monotonic_s)
+        ignored = self._meeting.ignores(count, monotonic_s)
         presence = self._presence
         if presence.missed(elapsed_s - heard_s if hearing else elapsed_s):
             self._meeting.end()
         if hearing:
             confirmed = presence.heard(sound, heard_s, ignored)
             self._silent_s = 0 if count.talkers or first else self._silent_s + heard_s
-            if count.talkers:
+            if count.talkers and (ignored or not presence.talk_is_next_door):
                 self._use.talk(monotonic_s, confirmed or ignored)
-            if not ignored and self._hears_work(sound, heard_s):
+            if not ignored and self._hears_work(sound, heard_s, monotonic_s):
                 presence.confirm()
                 self._use.work(monotonic_s)
         if motion:
@@ -94,7 +95,7 @@ class Tracker:
             self._meeting.end()
         elif loudspeaker or ignored:
             self._meeting.listened(heard_s)
-        elif hearing and count.talkers:
+        elif hearing and count.talkers and not presence.talk_is_next_door:
             self._meeting.heard(count, heard_s, monotonic_s)
 
         silent_minutes = int(self._silent_s / 60 + _ROUNDING)
@@ -104,9 +105,10 @@ class Tracker:
             return Occupancy(0, 0, 0, False, silent_minutes, False, None)
         return Occupancy(None, None, None, None, silent_minutes, None, None)
 
-    def _hears_work(self, sound: Count, seconds: float) -> bool:
-        occupied = bool(self._presence.occupied)
-        return self._quiet_work is not None and self._quiet_work.heard(sound, seconds, occupied)
+    def _hears_work(self, sound: Count, seconds: float, now_s: float) -> bool:
+        if self._quiet_work is None:
+            return False
+        return self._quiet_work.heard(sound, seconds, now_s, bool(self._presence.occupied))
 
     def _occupied(self, silent_minutes: int, now_s: float, loudspeaker: bool) -> Occupancy:
         (low, median, high), basis = self._meeting.estimate, self._meeting.basis

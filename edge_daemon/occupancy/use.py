@@ -27,7 +27,7 @@ class RecentUse:
         self._sign(now_s, _LASTS_S)
 
     def work(self, now_s: float) -> None:
-        """Soon after talk these are the sounds of leaving, and count for no longer than it does."""
+        """Soon after talk these are the sounds of leaving, so they count for less time."""
         self._sign(now_s, min(max(now_s - self._talked_s, _LASTS_S), _WORK_LASTS_S))
 
     def _sign(self, now_s: float, lasts_s: float) -> None:

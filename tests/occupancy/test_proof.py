@@ -124,3 +124,28 @@ def test_loud_static_after_heavy_rain_is_unknown_within_five_minutes(occupied):
         return noise(rng, -20)
 
     assert set(occupied((downpour, 3 * EMPTY), (static, 15), (static, 3 * EMPTY))) == {None}
+
+
+def hiss_at(treble_db):
+    return replace(sure_of(0), background=Background(treble_db, steady=True, room_tone=False))
+
+
+LIGHT_RAIN, DEAD = [hiss_at(-60), hiss_at(-64)] * 10, hiss_at(-70)
+
+
+def tracked(counter, interval_s, counts):
+    tracker = Tracker(OccupancySettings(2), Sampling(5, interval_s), counter.confusion)
+    return [tracker.update(count, interval_s * i).occupied for i, count in enumerate(counts)]
+
+
+@pytest.mark.parametrize("interval_s", [20, 60, 300])
+def test_a_microphone_that_dies_in_light_rain_is_unknown_after_six_minutes(counter, interval_s):
+    states = tracked(counter, interval_s, LIGHT_RAIN + [DEAD] * 40)
+    assert states[len(LIGHT_RAIN) - 1] is False
+    assert set(states[len(LIGHT_RAIN) + 360 // interval_s + 1 :]) == {None}
+
+
+def test_rain_that_has_stopped_is_no_proof_for_a_microphone_that_dies_later(counter):
+    states = tracked(counter, 20, LIGHT_RAIN + [sure_of(0)] * 30 + [DEAD] * 20)
+    assert states[-21] is False
+    assert set(states[-20:]) == {None}

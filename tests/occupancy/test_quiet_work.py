@@ -23,7 +23,8 @@ class Room:
     """It starts known to be vacant."""
 
     def __init__(self, confusion, interval_s=20, **settings):
-        self.tracker = Tracker(OccupancySettings(**settings), Sampling(5, interval_s), confusion)
+        sampling = Sampling(min(interval_s, 5), interval_s)
+        self.tracker = Tracker(OccupancySettings(**settings), sampling, confusion)
         self._now, self._interval_s = 0, interval_s
         assert self.hear([TONE], 20)[-1].occupied is False
 
@@ -33,6 +34,9 @@ class Room:
             self._now += self._interval_s
             states.append(self.tracker.update(pattern[number % len(pattern)], self._now))
         return states
+
+    def close_microphone(self, minutes):
+        self._now += 60 * minutes
 
 
 @pytest.fixture
@@ -69,6 +73,28 @@ def test_a_sound_that_never_stops_does_not_hold_a_room_however_sure_the_model_is
     clock = [window(0, rng.uniform(2, 6), -40 + wavers_db * rng.uniform(-1, 1)) for _ in range(99)]
     room.hear([TALK], 5)
     assert {state.occupied for state in room.hear(clock, 120)[3 * 26 :]} == {False}
+
+
+@pytest.mark.parametrize(("interval_s", "minutes"), [(5, 26), (20, 26), (60, 26), (300, 65)])
+def test_a_machine_that_starts_in_a_silent_room_soon_lets_it_go(counter, interval_s, minutes):
+    room = Room(counter.confusion, interval_s)
+    room.hear([WORK], minutes)
+    assert {state.occupied for state in room.hear([WORK], 30)} == {False}
+
+
+def test_yesterdays_work_does_not_help_one_sound_to_start_an_occupancy(room):
+    assert room.hear([TONE, WORK], 30)[-1].occupied
+    room.close_microphone(12 * 60)
+    assert not any(state.occupied for state in room.hear([TONE, WORK, TONE], 1))
+
+
+@pytest.mark.parametrize("interval_s", [2, 5, 20])
+@pytest.mark.parametrize("somebody", [None, 0.95])
+def test_one_sure_window_of_talk_renews_the_hold_at_any_interval(counter, interval_s, somebody):
+    room = Room(counter.confusion, interval_s, quiet_work=False)
+    room.hear([TALK], 2)
+    every_ten_minutes = [*[TONE] * (600 // interval_s), replace(TALK, somebody=somebody)]
+    assert all(state.occupied for state in room.hear(every_ten_minutes, 30))
 
 
 def test_somebody_who_seldom_stops_typing_is_no_machine(room):
@@ -111,6 +137,13 @@ def test_a_room_turns_vacant_while_the_meeting_next_door_goes_on(room):
     room.hear([TALK], 10)
     states = room.hear([*[NEXT_DOOR] * 8, window(1, 4, -48)], 60)
     assert {state.occupied for state in states[3 * 16 :]} == {False}
+
+
+def test_talk_next_door_is_not_use_of_a_room_whose_hold_is_running_out(room):
+    room.hear([GROUP], 30)
+    after = room.hear([NEXT_DOOR, window(1, 0, -48), NEXT_DOOR, window(1, 2, -48)], 30)
+    assert minutes_in_use(after) <= 3
+    assert {state.basis for state in after if state.occupied} == {Basis.VOICES}
 
 
 def test_a_meetings_hold_adds_at_most_three_minutes_of_use_though_people_leave_noisily(room):
