@@ -7,8 +7,8 @@ from math import inf
 from edge_daemon.protocol.count import Background, Count
 
 _SAME_LEVEL_DB, _SAME_TILT_DB = 4, 6
-# Pink noise is as likely a fan as a circuit, so it stays the room's own at any level.
-_COLOURED_DB = 5
+# Pink noise is as likely a fan as a circuit, so it stays the room's own if the fan is turned down.
+_COLOURED_DB, _TURNED_DOWN_DB = 5, 18
 # The chance of nobody, below which even talk that is buried in noise is real sound.
 _SURELY_TALK = 0.01
 # A circuit's hiss keeps its level. Rain's or a vacuum cleaner's changes this much, this often.
@@ -57,6 +57,7 @@ class ProofOfHearing:
 
 
 def _same(now: Background, before: Background) -> bool:
-    return abs(now.tilt_db - before.tilt_db) <= _SAME_TILT_DB and (
-        abs(now.treble_db - before.treble_db) <= _SAME_LEVEL_DB or now.tilt_db >= _COLOURED_DB
-    )
+    fall_db = before.treble_db - now.treble_db
+    coloured = now.tilt_db >= _COLOURED_DB and fall_db <= _TURNED_DOWN_DB
+    same_level = abs(fall_db) <= _SAME_LEVEL_DB or coloured
+    return same_level and abs(now.tilt_db - before.tilt_db) <= _SAME_TILT_DB

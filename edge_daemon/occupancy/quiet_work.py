@@ -22,7 +22,7 @@ _BLENDS_IN, _STANDS_OUT_DB = 5.2, 14.5
 _NOBODY, _NEVER_STOPS = -0.9, 2.4
 # It takes more evidence to start an occupancy than to keep one.
 _STARTS, _KEEPS, _CEILING = 1.4, 0.65, 3.8
-_FADES_S = 720
+_FADES_S = 600
 # Windows closer together than this hear the same noise.
 _INDEPENDENT_S = 20
 

@@ -22,6 +22,7 @@ from tests.rig.memory import changeable_memory, where_found
 from tests.rig.parts import need_modules, room
 
 FORMAT_1 = Path(__file__).with_name("counter-format-1.onnx")
+FORMAT_2 = Path(__file__).with_name("counter-format-2.onnx")
 COUNT_AND_WAIT = """
 import pathlib, sys, numpy
 from edge_daemon.ear.counter import Counter, one_thread_session
@@ -93,7 +94,21 @@ def test_a_model_of_format_1_counts_as_it_did_in_release_0_2(voices, talkers, co
     assert (count.confidence, count.level_db) == pytest.approx((confidence, level_db), abs=0.01)
 
 
-@pytest.mark.parametrize(("model", "scrubbed"), [(MODEL, True), (MODEL, False), (FORMAT_1, True)])
+@pytest.mark.parametrize(
+    ("voices", "talkers", "confidence", "level_db"),
+    [(1, 1, 0.965, -18.49), (2, 2, 0.978, -16.89), (3, 3, 0.937, -16.14)],
+)
+def test_a_model_of_format_2_counts_as_it_did_in_release_0_3(voices, talkers, confidence, level_db):
+    samples = sum(soundfile.read(v, 80_000, dtype="float32")[0] for v in SYNTHETIC_VOICES[:voices])
+    counter = Counter(FORMAT_2)
+    count = counter(counter.extractor(Vault())(shredded(samples)))
+    assert (counter.model_format, count.talkers, count.somebody) == (2, talkers, None)
+    assert (count.confidence, count.level_db) == pytest.approx((confidence, level_db), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("model", "scrubbed"), [(MODEL, True), (MODEL, False), (FORMAT_1, True), (FORMAT_2, True)]
+)
 def test_no_layers_output_stays_in_memory(tmp_path, model, scrubbed):
     need_modules("onnx")
     import onnx
@@ -166,7 +181,7 @@ def test_the_shipped_model_is_small_and_its_large_layers_are_int8():
     ("old", "new", "message"),
     [
         (b'"gap_samples": 512', b'"gap_samples": 256', "gap_samples is 256, not 512"),
-        (b'"format": 2', b'"format": 4', "of format 4"),
+        (b'"format": 3', b'"format": 4', "of format 4"),
         (b'"bins": 128', b'"bins": 192', r"spectra of \[11, 192\]"),
         (b"[512, 1024,", b"[512, 1000,", "analysis of 1000 samples"),
         (b'"bins"', b'"bits"', "another front end"),

@@ -122,14 +122,18 @@ Shredder.add = fail
     assert b"online" not in heard.payloads("availability")
 
 
+NO_LOCK_LIMIT = """
+import resource
+limits, unlimited = resource.getrlimit, (resource.RLIM_INFINITY,) * 2
+resource.getrlimit = lambda kind: unlimited if kind == resource.RLIMIT_MEMLOCK else limits(kind)
+"""
+
+
 def test_with_no_lock_limit_all_memory_is_locked(microphone, broker, start_sensor):
     need_root("to lock without a limit")
-    as_under_the_unit = (
-        "import resource\nresource.getrlimit = lambda _: (resource.RLIM_INFINITY,) * 2"
-    )
     heard = broker.subscribe()
     microphone.play(room(1, 30), 16_000)
-    sensor = start_sensor(options={"env": microphone.env, "program": patched(as_under_the_unit)})
+    sensor = start_sensor(options={"env": microphone.env, "program": patched(NO_LOCK_LIMIT)})
     heard.wait_count("state", 2)
     for process in (sensor, the_ear(sensor)):
         smaps = Path(f"/proc/{process.pid}/smaps").read_text()
@@ -137,10 +141,8 @@ def test_with_no_lock_limit_all_memory_is_locked(microphone, broker, start_senso
 
 
 def test_it_refuses_to_listen_when_locking_it_all_fails_and_swap_is_on(start_sensor, talk):
-    fails = """
-import resource
+    fails = f"""{NO_LOCK_LIMIT}
 from edge_daemon.ear import hardening
-resource.getrlimit = lambda _: (resource.RLIM_INFINITY,) * 2
 hardening.libc.mlockall = lambda _: -1
 hardening.swap_is_on = lambda: True
 """

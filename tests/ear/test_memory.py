@@ -29,11 +29,12 @@ def mapped(name):
     with open(name, "w+b") as file:
         file.truncate({SHOWN_BYTES})
         return numpy.frombuffer(mmap.mmap(file.fileno(), 0), numpy.float32)
-shown = [mapped(f"{{name}}.shown") for name in ("shreds", "spectra", "levels")]
+shown = [mapped(f"{{name}}.shown") for name in ("shreds", "spectra", "levels", "bands")]
 extract = FeatureExtractor.__call__
 def show(self, shreds):
     features = extract(self, shreds)
-    for file, array in zip(shown, (shreds.spectra.view("f4"), features.spectra, features.levels)):
+    arrays = shreds.spectra.view("f4"), features.spectra, features.levels, features.bands
+    for file, array in zip(shown, arrays):
         file[: array.size] = array.reshape(-1)
     return features
 FeatureExtractor.__call__ = show
@@ -58,7 +59,7 @@ counter.one_thread_session = keeping
 """
 
 
-def inside_the_network(spectra, levels):
+def inside_the_network(spectra, levels, bands):
     """The features as the runtime rounds them, each frame's embedding, and the pooled vector."""
     import onnx
 
@@ -69,6 +70,7 @@ def inside_the_network(spectra, levels):
     names = [rounding.output[0], "embeddings", "pooled"]
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     inputs = {"spectra": spectra[None], "levels": levels[None], "echo": np.zeros(1, np.float32)}
+    inputs["bands"] = bands.reshape(1, 4, 12)
     tensors = one_thread_session(model.SerializeToString()).run(names, inputs)
     return dict(zip(("int8 features", "embeddings", "pooled vector"), tensors, strict=True))
 
@@ -93,9 +95,9 @@ def test_nothing_heard_stays_in_an_ear_or_ever_reaches_another_process(
     heard.wait_count("state", 1, 90)
     *others, ear = family(sensor)
 
-    shreds, spectra, levels = (
+    shreds, spectra, levels, bands = (
         np.fromfile(tmp_path / f"{name}.shown", np.float32)
-        for name in ("shreds", "spectra", "levels")
+        for name in ("shreds", "spectra", "levels", "bands")
     )
     spectra = np.trim_zeros(spectra).reshape(31, -1, FrontEnd().bins)
     secrets = {
@@ -103,7 +105,8 @@ def test_nothing_heard_stays_in_an_ear_or_ever_reaches_another_process(
         "one channel": MARK / np.float32(2**15),
         "shreds": shreds,
         "features": spectra,
-        **inside_the_network(spectra, levels[:31]),
+        "band levels": bands[:48],
+        **inside_the_network(spectra, levels[:31], bands[:48]),
     }
     assert traces(ear, secrets) == (set() if wiping else set(secrets))
     assert not wiping or not traces(ear, {"integer input": STEREO})

@@ -149,3 +149,12 @@ def test_rain_that_has_stopped_is_no_proof_for_a_microphone_that_dies_later(coun
     states = tracked(counter, 20, LIGHT_RAIN + [sure_of(0)] * 30 + [DEAD] * 20)
     assert states[-21] is False
     assert set(states[-20:]) == {None}
+
+
+def test_a_dead_microphones_faint_pink_hiss_is_not_the_loud_pink_rain_before_it(occupied):
+    def rain(rng):
+        return noise(rng, -38, 1)
+
+    script = (over(talk, rain), 3), (rain, EMPTY)
+    assert occupied(*script)[-1] is False
+    assert set(occupied(*script, (lambda rng: noise(rng, -65, 1), 2 * EMPTY))) == {None}

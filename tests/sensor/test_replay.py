@@ -28,7 +28,6 @@ def visit(tmp_path):
     return path
 
 
-@pytest.mark.xfail(strict=True, reason="the model hears a talker in the ventilation's infrasound")
 def test_a_room_with_only_its_ventilation_turns_vacant(config, visit):
     lines = rows(hushcount("replay", "--config", config, visit).stdout)
     assert [line["talkers"] for line in lines[3:]] == [0, 0, 0]
