@@ -17,9 +17,9 @@ from edge_daemon.lab.training.optimiser import fast_arithmetic
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.protocol.count import ConfusionTables
 
-# Real rooms are empty far more often than training scenes. No validation noise keeps an empty
-# room occupied even at odds of 1; the rest is a margin for noises that validation lacks.
-EMPTY_ODDS = 2.0
+# Real rooms are empty far more often than training scenes. Odds above this miss more of the
+# validation meeting's talk.
+EMPTY_ODDS = 1.5
 _BATCH = 50
 _AT_ONCE = torch.tensor([kind in ("chorus", "crowd", "empty", "behind_wall") for kind in KINDS])
 
