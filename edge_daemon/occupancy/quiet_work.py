@@ -10,18 +10,18 @@ from statistics import median
 from edge_daemon.protocol.count import Count, log_odds
 
 # A window's evidence rises from 0 to 1 between these log odds of somebody.
-_DOUBTFUL, _SURE = 0.0, 2.6
+_DOUBTFUL, _SURE = -0.1, 1.7
 # People pause, and machines don't. So each window is judged against the quietest of the last few.
 _RECENT_WINDOWS = 30
 # At a long interval fewer will do, or a machine that starts up would hold the room for hours.
 _RECENT_S, _FEWEST_WINDOWS = 600, 10
 # A window as quiet as the quietest loses this much of its log odds. One so much louder loses none.
-_BLENDS_IN, _STANDS_OUT_DB = 5.2, 14.5
+_BLENDS_IN, _STANDS_OUT_DB = 5.4, 16
 # If even the least likely recent window is above these log odds, the sound never stops.
 # The excess, times this factor, is taken off the present window's log odds.
-_NOBODY, _NEVER_STOPS = -0.9, 2.4
+_NOBODY, _NEVER_STOPS = -0.9, 2.2
 # It takes more evidence to start an occupancy than to keep one.
-_STARTS, _KEEPS, _CEILING = 1.4, 0.65, 3.8
+_STARTS, _KEEPS, _CEILING = 1.35, 0.8, 3.3
 _FADES_S = 600
 # Windows closer together than this hear the same noise.
 _INDEPENDENT_S = 20

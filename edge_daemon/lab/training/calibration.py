@@ -20,6 +20,9 @@ from edge_daemon.protocol.count import ConfusionTables
 # Real rooms are empty far more often than training scenes. Odds above this miss more of the
 # validation meeting's talk.
 EMPTY_ODDS = 1.5
+# Real talk is livelier than any scene's, and its loud moments pass for outbursts. So the log odds
+# that a frame is clear are raised, by as much as mends the validation meeting.
+_CLEAR_LOG_ODDS = 2.0
 _BATCH = 50
 _AT_ONCE = torch.tensor([kind in ("chorus", "crowd", "empty", "behind_wall") for kind in KINDS])
 
@@ -63,7 +66,8 @@ def _reweigh_echo(network: CountingNetwork, pooled: Tensor, talkers: Tensor) -> 
 
 
 def calibrate(network: CountingNetwork, validation: list[Path]) -> tuple[float, ConfusionTables]:
-    """Fits the echo's weight and the temperature, and raises the odds of an empty room."""
+    """Fits the echo's weight and the temperature, and favours clear frames and an empty room."""
+    network.screen.head.bias.data += _CLEAR_LOG_ODDS
     _, talkers, kinds, pooled = predict(network, validation)
     logits = _reweigh_echo(network, pooled, talkers)
     temperature = min(
