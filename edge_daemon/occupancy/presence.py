@@ -14,9 +14,12 @@ _AT_START = 0.8
 _INDEPENDENT_S = 10
 _SILENCE_DRAIN_PER_S = 1 / 60
 _DOUBTFUL, _SURE = 0.8, 0.99
-# The chance of somebody at which talk is surely next door, and surely in this room. Halfway
-# between, in log odds, it is no evidence either way.
-_OUTSIDE_TO_INSIDE = 0.3, 0.97
+# The log odds of somebody at which talk is surely next door, and surely in this room. Halfway
+# between, it is no evidence either way. These were fitted on validation visits.
+_OUTSIDE_TO_INSIDE = -1.0, 3.3
+# A far talker in an echoing room sounds much like one next door, but is louder. So the log odds
+# rise by up to this much as the talk stands this far above the background's treble.
+_LOUD_BONUS, _LOUD_TALK_DB = 1.5, (23, 30)
 # In an occupied room one window this sure is enough: a false "vacant" is the costly error.
 # It must leave this share of its own evidence, which it doesn't amid talk next door.
 _RENEWS_HOLD, _RENEWS = 0.995, 0.45
@@ -65,7 +68,7 @@ class Presence:
             if self.occupied and talk_probability > _DOUBTFUL and self._unconfirmed_s < _AUDIENCE_S:
                 self._quiet_s = -seconds
             talk_probability = 0
-        sureness = _sureness(talk_probability, _DOUBTFUL, _SURE) * insideness(count)
+        sureness = share(*map(log_odds, (talk_probability, _DOUBTFUL, _SURE))) * insideness(count)
         if not self._heard_any and sureness <= 0:
             self._evidence = 0
         self._heard_any, self._deaf_s = True, 0.0
@@ -103,10 +106,12 @@ class Presence:
 
 def insideness(count: Count) -> float:
     """From -1, where a window's talk is surely next door, to 1, where it is surely in the room."""
-    return 1 if count.somebody is None else 2 * _sureness(count.somebody, *_OUTSIDE_TO_INSIDE) - 1
+    if count.somebody is None:
+        return 1
+    loudness = share(count.level_db - count.background.treble_db, *_LOUD_TALK_DB)
+    return 2 * share(log_odds(count.somebody) + _LOUD_BONUS * loudness, *_OUTSIDE_TO_INSIDE) - 1
 
 
-def _sureness(probability: float, doubtful: float, sure: float) -> float:
-    """From 0 to 1, evenly in log odds."""
-    share = (log_odds(probability) - log_odds(doubtful)) / (log_odds(sure) - log_odds(doubtful))
-    return min(max(share, 0), 1)
+def share(value: float, low: float, high: float) -> float:
+    """How far `value` has come from `low` to `high`: 0 to 1."""
+    return min(max((value - low) / (high - low), 0), 1)

@@ -7,10 +7,11 @@ from collections import deque
 from math import exp, inf
 from statistics import median
 
+from edge_daemon.occupancy.presence import share
 from edge_daemon.protocol.count import Count, log_odds
 
 # A window's evidence rises from 0 to 1 between these log odds of somebody.
-_DOUBTFUL, _SURE = -0.1, 1.7
+_DOUBTFUL, _SURE = 0.0, 1.7
 # People pause, and machines don't. So each window is judged against the quietest of the last few.
 _RECENT_WINDOWS = 30
 # At a long interval fewer will do, or a machine that starts up would hold the room for hours.
@@ -21,7 +22,7 @@ _BLENDS_IN, _STANDS_OUT_DB = 5.4, 16
 # The excess, times this factor, is taken off the present window's log odds.
 _NOBODY, _NEVER_STOPS = -0.9, 2.2
 # It takes more evidence to start an occupancy than to keep one.
-_STARTS, _KEEPS, _CEILING = 1.35, 0.8, 3.3
+_STARTS, _KEEPS, _CEILING = 1.3, 0.8, 3.3
 _FADES_S = 600
 # Windows closer together than this hear the same noise.
 _INDEPENDENT_S = 20
@@ -55,10 +56,6 @@ class QuietWork:
             # Talk is weighed elsewhere. Work shows only where it rises above the talk next door.
             self._talk_db.append(count.level_db)
             usual_db = median(self._talk_db)
-        odds -= _BLENDS_IN * (1 - _share(count.level_db, usual_db, usual_db + _STANDS_OUT_DB))
+        odds -= _BLENDS_IN * (1 - share(count.level_db, usual_db, usual_db + _STANDS_OUT_DB))
         odds -= _NEVER_STOPS * max(min(self._odds) - _NOBODY, 0)
-        return _share(odds, _DOUBTFUL, _SURE)
-
-
-def _share(value: float, low: float, high: float) -> float:
-    return min(max((value - low) / (high - low), 0), 1)
+        return share(odds, _DOUBTFUL, _SURE)

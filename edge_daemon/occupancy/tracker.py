@@ -80,7 +80,7 @@ class Tracker:
         if hearing:
             confirmed = presence.heard(sound, heard_s, ignored)
             self._silent_s = 0 if count.talkers or first else self._silent_s + heard_s
-            if count.talkers and (ignored or not presence.talk_is_next_door):
+            if count.talkers and (ignored or presence.suspects_talk):
                 self._use.talk(monotonic_s, confirmed or ignored)
             if not ignored and self._hears_work(sound, heard_s, monotonic_s):
                 presence.confirm()

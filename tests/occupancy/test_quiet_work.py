@@ -7,7 +7,7 @@ from edge_daemon.config.occupancy import OccupancySettings
 from edge_daemon.config.schedule import Sampling
 from edge_daemon.messages.state import Basis
 from edge_daemon.occupancy.tracker import Tracker
-from edge_daemon.protocol.count import Count, rounded_probability
+from edge_daemon.protocol.count import Background, Count, rounded_probability
 from tests.rig.parts import sure_of
 
 
@@ -167,3 +167,11 @@ def test_the_sign_of_somebody_leaves_the_ear_as_one_of_25_values():
     assert len(set(sent)) == 25
     assert received == pytest.approx(np.linspace(0, 1, 2000), abs=0.07)
     assert Count.unpack(sure_of(1).pack()).somebody is None
+
+
+def test_doubtful_talk_is_in_the_room_if_it_is_loud_and_next_door_if_it_is_faint(room):
+    def doubtful(level_db):
+        return replace(window(1, 1, level_db), background=Background(treble_db=-70))
+
+    assert not any(state.occupied for state in room.hear([doubtful(-50)], 30))
+    assert room.hear([doubtful(-35)], 2)[-1].occupied
