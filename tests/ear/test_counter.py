@@ -146,7 +146,7 @@ READ_AS_THREE = pytest.mark.xfail(strict=True, reason="the model reads these two
     [
         *((talkers, below_hz) for talkers in (0, 1) for below_hz in (30, 60, 90)),
         (2, 30),
-        pytest.param(2, 60, marks=READ_AS_THREE),
+        (2, 60),
         pytest.param(2, 90, marks=READ_AS_THREE),
     ],
 )
