@@ -22,7 +22,7 @@ _BLENDS_IN, _STANDS_OUT_DB = 5.4, 16
 # The excess, times this factor, is taken off the present window's log odds.
 _NOBODY, _NEVER_STOPS = -0.9, 2.2
 # It takes more evidence to start an occupancy than to keep one.
-_STARTS, _KEEPS, _CEILING = 1.3, 0.8, 3.3
+_STARTS, _KEEPS, _CEILING = 1.35, 0.8, 3.3
 _FADES_S = 600
 # Windows closer together than this hear the same noise.
 _INDEPENDENT_S = 20
