@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.signal import lfilter
 
-from edge_daemon.array_types import Integers
+from edge_daemon.array_types import Floats, Integers
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.occupancy import OccupancySettings
 from edge_daemon.ear.shredder import RATE
@@ -16,6 +16,7 @@ from edge_daemon.lab.corpus import Corpus, read_mono, read_turns
 from edge_daemon.lab.evaluation.visit_hearing import HeardVisit, hear_visits
 from edge_daemon.lab.hearing import Ear
 from edge_daemon.lab.scenes.meeting_rooms import WINDOW
+from edge_daemon.lab.scenes.presence import people_and_building
 from edge_daemon.lab.scenes.signals import at_level
 from edge_daemon.lab.scenes.visits import MEASURED, SAMPLING, Material, VisitPlan, any_window
 from edge_daemon.limits import MAX_TALKERS
@@ -53,7 +54,9 @@ def evaluate_tracker(
         for row in _by_group(alike, confusion)
     ]
 
-    days = {name: list(_empty(rng, material, ear, lasts)) for name, lasts in _NOISE_LASTS.items()}
+    # People's own sounds are no empty room.
+    noises = [clip for clips in people_and_building(corpus, split)[1].values() for clip in clips]
+    days = {name: list(_empty(rng, noises, ear, lasts)) for name, lasts in _NOISE_LASTS.items()}
     by_one = conditions["orderly", "one microphone, table"]
     figures = _timings(by_one, next(iter(days.values()))[:_EMPTY], confusion)
     lone = [_ranges(track(v.counts, confusion)) for v in by_one if v.plan.people == 1]
@@ -122,11 +125,11 @@ def _by_group(visits: list[HeardVisit], confusion: ConfusionTables) -> Iterator[
             yield {"people": name, "readings": int(group.sum()), **means}
 
 
-def _empty(rng: Generator, material: Material, ear: Ear, noise_lasts: int) -> Iterator[Count]:
+def _empty(rng: Generator, noises: list[Floats], ear: Ear, noise_lasts: int) -> Iterator[Count]:
     air = lfilter([1], [1, -0.95], rng.standard_normal(20 * WINDOW)).astype(np.float32)
     for window in range(_DAY):
         if window % noise_lasts == 0:
-            recording = material.noises[rng.integers(len(material.noises))]
+            recording = noises[rng.integers(len(noises))]
             air_db = rng.uniform(-45, -10)
         noise = at_level(any_window(rng, recording)) + at_level(any_window(rng, air), air_db)
         yield ear(at_level(noise, -26))
