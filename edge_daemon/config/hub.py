@@ -92,6 +92,30 @@ class BacnetSettings:
 
 
 @dataclass(frozen=True)
+class MicrosoftSettings:
+    tenant: Annotated[str, Verbatim]
+    client_id: Annotated[str, Verbatim]
+    secret_file: Path
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9.-]*", self.tenant):
+            raise InvalidSetting("tenant", "must be the tenant's id or domain, such as example.org")
+
+
+@dataclass(frozen=True)
+class GoogleSettings:
+    key_file: Path
+    # The user whom the service account acts as, under domain-wide delegation.
+    act_as: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class CalendarSettings:
+    microsoft: MicrosoftSettings | None = None
+    google: GoogleSettings | None = None
+
+
+@dataclass(frozen=True)
 class WorkingHours:
     start: time = time(8)
     end: time = time(18)
@@ -113,6 +137,7 @@ class HubConfig:
     history: HistorySettings = HistorySettings()
     web: WebSettings = WebSettings()
     bacnet: BacnetSettings | None = None
+    calendars: CalendarSettings = CalendarSettings()
 
     def __post_init__(self) -> None:
         check_topic_level("site", self.site)

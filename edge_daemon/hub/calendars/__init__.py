@@ -1,0 +1,1 @@
+"""Reads each room's calendar, and keeps only when its bookings start and end."""
