@@ -4,6 +4,7 @@
 site: hq
 room: meeting-3                   # a permanent id, used in topics: no / + or #
 # name: Meeting room 3            # a label, free to change
+# capacity: 8                     # seats, for ventilate_for: see docs/ventilation.md
 
 mqtt:
   host: localhost                 # TLS with verification is on unless this is loopback
@@ -41,6 +42,7 @@ occupancy:
 #   end: "07:00"
 #   weekdays: [sat, sun]          # closed all day as well; may stand without start and end
 #   time_zone: Europe/Berlin      # default: this machine's
+#   motion_only: false            # true: stay online meanwhile, from a working motion sensor
 
 # inputs:                         # other sensors on the same broker: see docs/inputs.md
 #   motion: [{topic: zigbee2mqtt/pir-3, field: occupancy}]

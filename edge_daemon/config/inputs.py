@@ -6,6 +6,7 @@ from typing import Annotated
 
 from edge_daemon.config.names import check_topic_level
 from edge_daemon.config.reader import Between, InvalidSetting, Verbatim
+from edge_daemon.limits import MAX_INPUT_MINUTES
 
 _MAX_TOPIC_CHARACTERS = 1024
 
@@ -16,7 +17,7 @@ class Input:
     # Where a JSON payload holds the value. Dots lead into objects and lists.
     field: Annotated[str | None, Verbatim] = None
     # How long an "on" lasts if nothing follows it. Each kind of input has its own default.
-    lasts_minutes: Annotated[float | None, Between(0.01, 720)] = None
+    lasts_minutes: Annotated[float | None, Between(0.01, MAX_INPUT_MINUTES)] = None
     # The one part of a Shelly to heed, where a topic carries them all.
     component: Annotated[str | None, Verbatim] = None
 

@@ -10,8 +10,9 @@ from edge_daemon.config.monitor import MonitorSettings
 from edge_daemon.config.mqtt import MqttSettings, OutputSettings
 from edge_daemon.config.names import check_topic_level
 from edge_daemon.config.occupancy import OccupancySettings
-from edge_daemon.config.reader import InvalidSetting, Verbatim, read_settings
+from edge_daemon.config.reader import Between, InvalidSetting, Verbatim, read_settings
 from edge_daemon.config.schedule import QuietHours, Sampling
+from edge_daemon.limits import MAX_CAPACITY
 from edge_daemon.messages.topics import Topics
 
 
@@ -20,6 +21,7 @@ class Config:
     site: Annotated[str, Verbatim]
     room: Annotated[str, Verbatim]
     name: Annotated[str | None, Verbatim] = None
+    capacity: Annotated[int | None, Between(1, MAX_CAPACITY)] = None
     model: Path | None = None
     microphone: MicrophoneSettings = MicrophoneSettings()
     sampling: Sampling = Sampling()

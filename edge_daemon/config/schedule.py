@@ -42,6 +42,7 @@ class QuietHours:
     end: time | None = None
     time_zone: ZoneInfo | None = None
     weekdays: tuple[Weekday, ...] = ()  # closed from midnight to midnight
+    motion_only: bool = False  # meanwhile, report from a working motion sensor
 
     def __post_init__(self) -> None:
         if not (self.start and self.end) and (self.start or self.end or not self.weekdays):

@@ -11,11 +11,11 @@ from edge_daemon.config.headings import Table, find_table
 from edge_daemon.config.names import check_topic_level
 from edge_daemon.config.sheets import Row, read_sheets
 from edge_daemon.errors import UsageError
+from edge_daemon.limits import MAX_CAPACITY
 
 log = logging.getLogger(__name__)
 
 MAX_ROOMS = 20_000
-MAX_CAPACITY = 100_000
 # Ten instances a room, and BACnet's highest is 4,194,302.
 MAX_BACNET_NUMBER = 419_429
 _MAX_TEXT = 200

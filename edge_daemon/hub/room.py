@@ -1,6 +1,6 @@
 """What is known of one room now, and how far it can be believed."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
@@ -11,7 +11,7 @@ from edge_daemon.messages import status as reasons
 from edge_daemon.messages.diagnostics import Diagnostics
 from edge_daemon.messages.faults import advice
 from edge_daemon.messages.freshness import DEFAULT_INTERVAL_S, Freshness, lifetime_s
-from edge_daemon.messages.state import FIELDS, State
+from edge_daemon.messages.state import FIELDS, State, ventilate_for
 from edge_daemon.messages.status import Heartbeat, Status
 from edge_daemon.messages.summary import Summary
 
@@ -73,6 +73,18 @@ class WatchedRoom:
         return (self.status and self.status.interval_s) or DEFAULT_INTERVAL_S
 
     @property
+    def capacity(self) -> int | None:
+        return self.listing.capacity or (self.status.capacity if self.status else None)
+
+    @property
+    def ventilate_for(self) -> int:
+        """Worked out again if the list gives a capacity, which the sensor may lack."""
+        state = self.state
+        if state and state.ventilate_for is not None and not self.listing.capacity:
+            return state.ventilate_for
+        return ventilate_for(state.occupancy if state else None, self.capacity)
+
+    @property
     def clock_error_s(self) -> float:
         return (self.states if self.state else self.heartbeats).clock_error_s
 
@@ -80,8 +92,10 @@ class WatchedRoom:
     def reason(self) -> str | None:
         """Why it isn't counting, if it said so. A crash leaves an old status behind."""
         said = self.status.reason if self.status else None
+        if self.health == RoomHealth.OK:
+            return said if said == reasons.MOTION_ONLY else None
         current = self.health in (RoomHealth.DEAF, RoomHealth.RESTING) or said == reasons.STOPPED
-        return said if current and self.health != RoomHealth.OK else None
+        return said if current else None
 
     @property
     def running(self) -> bool:
@@ -114,7 +128,7 @@ class WatchedRoom:
 
     def take_status(self, status: Status) -> None:
         self.status = status
-        if status.reason != reasons.LISTENING:
+        if status.reason not in reasons.ONLINE_REASONS:
             self.state = None
 
     def take_availability(self, online: bool) -> None:
@@ -152,9 +166,10 @@ class WatchedRoom:
             "room": self.listing.room,
             "name": self.name,
             "floor": self.listing.floor,
-            "capacity": self.listing.capacity,
+            "capacity": self.capacity,
             "listed": self.listed,
             **reading,
+            "ventilate_for": self.ventilate_for,
             "health": self.health,
             "reason": self.reason,
             "since": None if is_ok or self.last_heard is None else iso_time(self.last_heard),
@@ -165,6 +180,7 @@ class WatchedRoom:
             "summaries_only": is_ok and state is None,
             "version": status and status.version,
             "model": status and status.model,
+            "privacy": asdict(status.privacy) if status and status.privacy else None,
             "memory_mb": self.memory_mb if running else None,
             "power_w": self.power_w if running else None,
         }
@@ -177,10 +193,10 @@ class WatchedRoom:
         if self.last_heard is None:
             return RoomHealth.NEVER_SEEN
         said = self.status.reason if self.status else reasons.LISTENING
-        if said == reasons.STOPPED or (said == reasons.LISTENING and self.online is False):
+        if said == reasons.STOPPED or (said in reasons.ONLINE_REASONS and self.online is False):
             return RoomHealth.SILENT
         beating = self.heartbeats.current(now, self.interval_s)
-        if said == reasons.LISTENING:
+        if said in reasons.ONLINE_REASONS:
             if beating:  # a busy broker may have dropped either of its retained messages
                 return RoomHealth.OK if self.online or self.status else RoomHealth.WAITING
         # A retained status outlasts its sensor, so it needs a sign of life too.

@@ -6,23 +6,24 @@ from edge_daemon.hub.room import RoomHealth, WatchedRoom
 from edge_daemon.hub.site import RETIRED, News, Site
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.messages.state import State
-from edge_daemon.messages.status import LISTENING, Availability, Heartbeat, Status
+from edge_daemon.messages.status import LISTENING, ONLINE_REASONS, Availability, Heartbeat, Status
 
 _MAX_TEXT = 32
 _WINDOWS_DRAWN = 20
 _MOST_IN_SECONDS = 120
 _BARS = "·▁▂▃▄▅▆▇▇██"
 _SIGNS_OF_LIFE = (State, Heartbeat, Availability)
-_HEADER = ["room", "name", "participants", "age", "availability", "reason", "history"]
+_HEADER = ["room", "name", "participants", "age", "availability", "reason", "air for", "history"]
 
 
 def _describe(news: News) -> str | None:
     """None for the topics that `watch` doesn't print."""
     match news.said:
-        case State(talkers=talkers, occupancy=occupancy):
+        case State(talkers=talkers, occupancy=occupancy, ventilate_for=people):
             occupied = {True: "yes", False: "no", None: "unknown"}[occupancy.occupied]
             counts = f"participants={_spelt(occupancy.participants)} talkers={_spelt(talkers)}"
-            return f"{news.room} {counts} occupied={occupied}"
+            air = "" if people is None else f" ventilate_for={people}"
+            return f"{news.room} {counts} occupied={occupied}{air}"
         case Status(reason=reason):
             return f"{news.room} reason={reason[:_MAX_TEXT]}"
         case Availability(online=online):
@@ -80,11 +81,11 @@ class SiteTable:
 
     def _row(self, room: WatchedRoom, now: float) -> list[str]:
         if room.health == RoomHealth.OK:
-            availability, reason = "online", "listening"
+            availability, reason = "online", room.reason or LISTENING
         elif room.health == RoomHealth.WAITING:
             said = room.status.reason if room.status else LISTENING
             availability = "offline" if room.online is False else "unknown"
-            reason = "" if said == LISTENING else f"last said {said}"
+            reason = "" if said in ONLINE_REASONS else f"last said {said}"
         elif room.online is False:
             availability, reason = "offline", room.reason or "connection lost"
         else:
@@ -97,6 +98,7 @@ class SiteTable:
             "-" if heard_at is None else _age(now - heard_at),
             availability,
             reason[:_MAX_TEXT],
+            str(room.ventilate_for),
             "".join(self._histories.get(room.listing.room, ())),
         ]
 

@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Any, Self
 
 from edge_daemon.host.clock import iso_time
+from edge_daemon.limits import MAX_CAPACITY, MAX_TALKERS
 from edge_daemon.messages.payload import (
     as_json,
     read_count,
@@ -16,7 +17,7 @@ from edge_daemon.messages.payload import (
 
 MAX_SILENT_MINUTES = 99_999_999
 # More than the longest state.
-PADDED_BYTES = 232
+PADDED_BYTES = 256
 
 
 class Basis(StrEnum):
@@ -40,23 +41,40 @@ class Occupancy:
     basis: Basis | None
 
 
+def ventilate_for(occupancy: Occupancy | None, capacity: int | None) -> int:
+    """How many people to supply air for. A room that is unknown, or None, may be full."""
+    full = capacity or MAX_TALKERS
+    if occupancy is None or occupancy.occupied is None:
+        return full
+    if not occupancy.occupied:
+        return 0
+    at_most = min(occupancy.participants_high or full, full)
+    return max(at_most, occupancy.participants_low or 0)
+
+
 _OCCUPANCY_FIELDS = tuple(field.name for field in fields(Occupancy))
 # What every state says of the room.
-FIELDS = ("talkers", *_OCCUPANCY_FIELDS)
+FIELDS = ("talkers", *_OCCUPANCY_FIELDS, "ventilate_for")
 
 
 @dataclass(frozen=True, slots=True)
 class State:
     time: float
-    talkers: int
+    talkers: int | None  # None while the microphone is closed, and a motion sensor stands in
     occupancy: Occupancy
     # Whether anybody moved in the last minute. None in a room without a motion sensor.
     motion: bool | None = None
+    ventilate_for: int | None = None  # None from release 0.3.0
+
+    @property
+    def heard(self) -> bool:
+        """False if it rests on a motion sensor alone."""
+        return self.talkers is not None
 
     def values(self) -> dict[str, Any]:
         """By the names in FIELDS."""
         occupancy = {name: getattr(self.occupancy, name) for name in _OCCUPANCY_FIELDS}
-        return {"talkers": self.talkers, **occupancy}
+        return {"talkers": self.talkers, **occupancy, "ventilate_for": self.ventilate_for}
 
     def encode(self) -> bytes:
         motion = {} if self.motion is None else {"motion": self.motion}
@@ -82,5 +100,7 @@ class State:
         )
         if occupancy.occupied is not None:
             required(occupancy.participants, "participants")
-        talkers = required(read_count(found, "talkers"), "talkers")
-        return cls(read_time(found, "time"), talkers, occupancy, motion)
+        if (talkers := read_count(found, "talkers")) is None:
+            required(motion, "talkers")  # only a motion sensor can stand in for the microphone
+        people = read_count(found, "ventilate_for", MAX_CAPACITY)
+        return cls(read_time(found, "time"), talkers, occupancy, motion, people)

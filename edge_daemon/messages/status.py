@@ -3,29 +3,33 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
-from edge_daemon.limits import MAX_INTERVAL_S
+from edge_daemon.limits import MAX_CAPACITY, MAX_INTERVAL_S
 from edge_daemon.messages.faults import Fault, advice
 from edge_daemon.messages.payload import (
     END_OF_TIME,
     Unreadable,
     as_json,
+    read_count,
     read_flag,
     read_number,
     read_object,
     read_text,
     required,
 )
+from edge_daemon.messages.privacy import PrivacySettings
 
 _TIME_DIGITS = len(str(END_OF_TIME))
 
 LISTENING = "listening"
+MOTION_ONLY = "motion_only"
 NO_MICROPHONE = "no_microphone"
 NO_SIGNAL = "no_signal"
 QUIET_HOURS = "quiet_hours"
 PAUSED = "paused"
 STOPPED = "stopped"
-# A later release may add more. Every reason but LISTENING means that the room is unknown.
-REASONS = (LISTENING, NO_MICROPHONE, NO_SIGNAL, QUIET_HOURS, PAUSED, STOPPED)
+# Every other reason means that the room is unknown. A later release may add more of those.
+ONLINE_REASONS = (LISTENING, MOTION_ONLY)
+REASONS = (*ONLINE_REASONS, NO_MICROPHONE, NO_SIGNAL, QUIET_HOURS, PAUSED, STOPPED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +42,8 @@ class Status:
     faults: tuple[str, ...] = ()  # codes; `advice` has the words for each
     # Whether any motion sensor can be relied on. None in a room that has none.
     motion_working: bool | None = None
+    capacity: int | None = None
+    privacy: PrivacySettings | None = None  # None from release 0.3.0
 
     def encode(self) -> bytes:
         """Padded, so that its length shows neither the reason nor the faults."""
@@ -61,7 +67,17 @@ class Status:
             read_number(found, "interval_s", MAX_INTERVAL_S),
             _read_faults(found),
             read_flag(found, "motion_working"),
+            read_count(found, "capacity", MAX_CAPACITY) or None,
+            _read_privacy(found),
         )
+
+
+def _read_privacy(fields: dict[str, Any]) -> PrivacySettings | None:
+    """Settings that can't be read are unknown. The rest of the status still counts."""
+    try:
+        return PrivacySettings.read(fields.get("privacy"))
+    except Unreadable:
+        return None
 
 
 def _read_faults(fields: dict[str, Any]) -> tuple[str, ...]:

@@ -18,7 +18,7 @@ from edge_daemon.messages.state import Basis
 
 PERIOD_S = 900
 # More than the longest summary.
-PADDED_BYTES = 368
+PADDED_BYTES = 440
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +44,10 @@ class Summary:
     # counted. None if they never could, and from release 0.3.0.
     mean_group: float | None = None
     mean_high: float | None = None
+    # The time in which the room was known from a motion sensor alone, and the part of it in use.
+    # No other figure takes in that time.
+    minutes_motion_only: float = 0
+    minutes_motion_only_in_use: float = 0
 
     def encode(self) -> bytes:
         times = {"start": iso_time(self.start), "end": iso_time(self.end)}
@@ -68,6 +72,9 @@ class Summary:
             read_count(found, "peak_high"),
             *(read_number(found, f"minutes_{basis}", minutes) for basis in Basis),
             *(read_number(found, key, MAX_TALKERS) for key in ("mean_group", "mean_high")),
+            minutes_motion_only=read_number(found, "minutes_motion_only", minutes) or 0,
+            minutes_motion_only_in_use=read_number(found, "minutes_motion_only_in_use", minutes)
+            or 0,
         )
 
 

@@ -162,6 +162,8 @@ class ReconnectingClient(Generic[AnyHandler]):
             with self._lock:
                 self.connected = False
                 self._take_unsent()
+                for handler in self._route.handlers:
+                    handler.on_disconnect()
 
     def _serve(self, session: Session) -> None:
         began = time.monotonic()

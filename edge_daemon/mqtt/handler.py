@@ -39,6 +39,9 @@ class Handler:
         """After each login, and whenever the client subscribes again."""
         return []
 
+    def on_disconnect(self) -> None:
+        """After each session, however it ended."""
+
     def on_tick(self) -> list[Message]:
         """On a timer that nothing heard in a room can shift."""
         return []

@@ -6,7 +6,15 @@ from dataclasses import dataclass
 from edge_daemon.config.mqtt import MqttSettings
 from edge_daemon.messages.payload import Unreadable
 from edge_daemon.messages.state import State
-from edge_daemon.messages.status import LISTENING, STOPPED, Availability, Heartbeat, Status
+from edge_daemon.messages.status import (
+    LISTENING,
+    MOTION_ONLY,
+    ONLINE_REASONS,
+    STOPPED,
+    Availability,
+    Heartbeat,
+    Status,
+)
 from edge_daemon.messages.topics import Topics, room_and_kind
 from edge_daemon.mqtt.broker import Broker, ConnectionLost
 from edge_daemon.mqtt.handler import Message
@@ -49,7 +57,7 @@ def find_holder(
             wait_s = ((signs.status and signs.status.interval_s) or interval_s) + _SLACK_S
             if session.pump_until(lambda: signs.fresh, min(wait_s, patience_s)):
                 session.round_trip()
-            elif signs.reason == LISTENING and wait_s <= patience_s:
+            elif signs.online and wait_s <= patience_s:
                 # Silence disproves `online` only if the ACL would have let this login hear.
                 session.publish([Message(topics.check, b"")])
                 if session.pump_until(lambda: signs.own_echo, _REPLY_S):
@@ -72,9 +80,9 @@ class _SignsOfASensor:
     @property
     def reason(self) -> str | None:
         if self.online:
-            return LISTENING
+            return MOTION_ONLY if self.status and self.status.reason == MOTION_ONLY else LISTENING
         # Offline but "listening" is a crash. Offline for another reason is a deaf sensor.
-        if self.status is None or self.status.reason in (LISTENING, STOPPED):
+        if self.status is None or self.status.reason in (*ONLINE_REASONS, STOPPED):
             return None
         return self.status.reason
 

@@ -43,6 +43,7 @@ class Inputs:
         # A slow disk must not hold up those who only ask.
         self._saving = threading.Lock()
         self._asked_at: dict[Convention, float] = {}
+        self._connected_at = inf
         self._spoken: set[Input] = set()
         self._devices: list[tuple[Input, Convention, OnOffInput | Pause]] = []
 
@@ -69,6 +70,11 @@ class Inputs:
     def paused(self) -> bool:
         with self._lock:
             return self._pause is not None and self._pause.active
+
+    @property
+    def connected_s(self) -> float:
+        """For how long the devices' messages have been able to arrive, without a break."""
+        return max(self._clock.monotonic() - self._connected_at, 0)
 
     def motion(self) -> bool:
         """Whether anybody moved since this was last asked."""
@@ -105,9 +111,13 @@ class Inputs:
         return found
 
     def subscribed(self) -> None:
+        self._connected_at = self._clock.monotonic()
         if self._pause:
             with self._lock:
                 self._pause.subscribed()
+
+    def disconnected(self) -> None:
+        self._connected_at = inf
 
     def take(self, topic: str, payload: bytes, retained: bool) -> None:
         for settings, convention, device in self._devices:

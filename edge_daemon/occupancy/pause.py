@@ -22,11 +22,15 @@ _SHORTEST_REPEAT_S, _LONGEST_REPEAT_S = 20, 35
 _MAX_SAVED_BYTES = 65_536
 
 
+def pause_minutes(settings: Input) -> float:
+    return settings.lasts_minutes or _DEFAULT_MINUTES
+
+
 class Pause:
     def __init__(self, settings: Input, clock: Clock) -> None:
         self._settings = settings
         self._clock = clock
-        self._lasts_s = 60 * (settings.lasts_minutes or _DEFAULT_MINUTES)
+        self._lasts_s = 60 * pause_minutes(settings)
         self._boot_id = boot_id()
         self._subscribed_at = clock.monotonic()
         self._pressed_at = self._until = -inf

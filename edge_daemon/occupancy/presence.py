@@ -83,10 +83,16 @@ class Presence:
         if sureness > 0 and self._evidence >= (_RENEWS * weight if renews else _CONFIRMED):
             self.confirm()
         else:
-            self._quiet_s += seconds
-            if self._quiet_s > self._hold_s:
-                self.occupied = False
+            self._run_down_hold(seconds)
         return self._quiet_s == 0
+
+    def watched(self, seconds: float, connected_s: float) -> None:
+        """Time in which a motion sensor stood in for the microphone."""
+        self._evidence, self._heard_any, self._deaf_s = _AT_START, False, 0.0
+        self._run_down_hold(seconds)
+        # Motion is lost while the broker is away, so only a hold without a break shows vacancy.
+        if self.occupied is False and connected_s < self._hold_s:
+            self.occupied, self._quiet_s = None, connected_s
 
     def confirm(self) -> None:
         self.occupied = True
@@ -96,6 +102,11 @@ class Presence:
         """Somebody may be there, so the room can't be vacant until a hold has passed."""
         if not self.occupied:
             self.occupied, self._quiet_s = None, 0.0
+
+    def _run_down_hold(self, seconds: float) -> None:
+        self._quiet_s += seconds
+        if self._quiet_s > self._hold_s:
+            self.occupied = False
 
     def _forget(self) -> None:
         self.occupied = None

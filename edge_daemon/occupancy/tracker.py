@@ -66,10 +66,7 @@ class Tracker:
     ) -> Occupancy:
         """`motion` was seen since the last window; `loudspeaker` may have spoken in this one."""
         first = self._last_s is None
-        elapsed_s = self._interval_s if self._last_s is None else monotonic_s - self._last_s
-        self._last_s = monotonic_s
-        # Time without hearing is not silence: a window stands for one interval at most.
-        heard_s = elapsed_s if elapsed_s < _LATE * self._interval_s else self._interval_s
+        elapsed_s, heard_s = self._advance(monotonic_s)
         # `sound` still has any talk from next door, which counts against. `count` leaves it out.
         sound, count = self._loud_enough(count), self.audible(count)
         hearing = self._proof.holds_after(sound, monotonic_s)
@@ -85,11 +82,7 @@ class Tracker:
             if not ignored and self._hears_work(sound, heard_s, monotonic_s):
                 presence.confirm()
                 self._use.work(monotonic_s)
-        if motion:
-            presence.confirm()
-            self._use.motion(monotonic_s)
-        elif motion_sensor_on:
-            presence.doubt()
+        self._take_motion(monotonic_s, motion, motion_sensor_on)
 
         if not presence.occupied and not presence.suspects_talk:
             self._meeting.end()
@@ -98,12 +91,46 @@ class Tracker:
         elif hearing and count.talkers and not presence.talk_is_next_door:
             self._meeting.heard(count, heard_s, monotonic_s)
 
-        silent_minutes = int(self._silent_s / 60 + _ROUNDING)
         if presence.occupied:
-            return self._occupied(silent_minutes, monotonic_s, loudspeaker)
-        if hearing and presence.occupied is False:
-            return Occupancy(0, 0, 0, False, silent_minutes, False, None)
-        return Occupancy(None, None, None, None, silent_minutes, None, None)
+            return self._occupied(self._silent_minutes, monotonic_s, loudspeaker)
+        return self._not_occupied(may_be_vacant=hearing)
+
+    def update_unheard(
+        self, monotonic_s: float, motion: bool, motion_sensor_on: bool, connected_s: float
+    ) -> Occupancy:
+        """From a working motion sensor alone, whose messages could arrive for `connected_s`."""
+        elapsed_s, watched_s = self._advance(monotonic_s)
+        self._meeting.end()
+        self._presence.missed(elapsed_s - watched_s)
+        self._presence.watched(watched_s, connected_s)
+        self._take_motion(monotonic_s, motion, motion_sensor_on)
+        if self._presence.occupied:
+            in_use = self._use.at(monotonic_s)
+            return Occupancy(1, 1, None, True, self._silent_minutes, in_use, Basis.PRESENCE)
+        return self._not_occupied(may_be_vacant=True)
+
+    @property
+    def _silent_minutes(self) -> int:
+        return int(self._silent_s / 60 + _ROUNDING)
+
+    def _advance(self, now_s: float) -> tuple[float, float]:
+        """The time since the last update, and the part of it that this one stands for."""
+        elapsed_s = self._interval_s if self._last_s is None else now_s - self._last_s
+        self._last_s = now_s
+        # Time without hearing is not silence: a window stands for one interval at most.
+        return elapsed_s, elapsed_s if elapsed_s < _LATE * self._interval_s else self._interval_s
+
+    def _take_motion(self, now_s: float, motion: bool, sensor_on: bool) -> None:
+        if motion:
+            self._presence.confirm()
+            self._use.motion(now_s)
+        elif sensor_on:
+            self._presence.doubt()
+
+    def _not_occupied(self, may_be_vacant: bool) -> Occupancy:
+        if may_be_vacant and self._presence.occupied is False:
+            return Occupancy(0, 0, 0, False, self._silent_minutes, False, None)
+        return Occupancy(None, None, None, None, self._silent_minutes, None, None)
 
     def _hears_work(self, sound: Count, seconds: float, now_s: float) -> bool:
         if self._quiet_work is None:

@@ -17,6 +17,7 @@ _NUMBERS = {
     "participants_high": "Participants at most",
     "talkers": "Talkers",
     "silent_minutes": "Silent for",
+    "ventilate_for": "Ventilate for",
 }
 _FLAGS = {"occupied": "Occupied", "in_use": "In use"}
 

@@ -11,6 +11,7 @@ from edge_daemon import __version__
 from edge_daemon.config.mqtt import MqttSettings, OutputSettings
 from edge_daemon.host.clock import Clock
 from edge_daemon.host.log import Log
+from edge_daemon.messages.privacy import PrivacySettings
 from edge_daemon.messages.status import STOPPED, Status
 from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt.broker import Broker, BrokerState
@@ -38,6 +39,8 @@ class Publisher:
         interval_s: float,
         clock: Clock,
         log: Log,
+        capacity: int | None = None,
+        privacy: PrivacySettings | None = None,
         inputs: Inputs | None = None,
         session_type: type[Session] = Session,
     ) -> None:
@@ -45,11 +48,14 @@ class Publisher:
         # The published reason. The log and the metrics must tell no more than this.
         self.reason: str | None = None
         self._clock = clock
+        self._capacity = capacity
         self._inputs = inputs
         self._recent_s = max(_RECENT_MOTION_S, interval_s)
         self._hearing = QuarterlyHearing() if outputs.summaries_only else None
         self._lock = threading.Lock()
-        about = Status(STOPPED, name, __version__, model, interval_s)
+        about = Status(
+            STOPPED, name, __version__, model, interval_s, capacity=capacity, privacy=privacy
+        )
         planned = routes(topics, mqtt, outputs, about, clock, inputs)
         health = BrokerHealth(self.broker, topics, (route.client_id for route in planned), log)
         self._health = health
@@ -94,7 +100,7 @@ class Publisher:
                 if report.health:
                     self._health.share_faults(report.health.faults)
                 motion = self._inputs.moved_within(self._recent_s) if self._inputs else None
-                shown = replace(report, reason=reason, motion=motion)
+                shown = replace(report, reason=reason, motion=motion, capacity=self._capacity)
                 for client in self._clients:
                     client.send(lambda output: output.on_report(shown))
             return self.reason

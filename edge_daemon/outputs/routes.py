@@ -9,7 +9,7 @@ from edge_daemon.mqtt.client import Route
 from edge_daemon.occupancy.inputs import Inputs
 from edge_daemon.outputs.home_assistant import HomeAssistant
 from edge_daemon.outputs.output import Output
-from edge_daemon.outputs.plain import PlainNumbers, PlainOccupied
+from edge_daemon.outputs.plain import PlainNumbers, PlainOccupied, PlainVentilation
 from edge_daemon.outputs.sparkplug import Sparkplug
 from edge_daemon.outputs.standard import (
     DiagnosticsOutput,
@@ -50,8 +50,9 @@ def routes(
     if enabled.plain:
         others["plain"] = PlainNumbers(topics, padded=mqtt.uses_tls)
         others["plain occupied"] = PlainOccupied(topics)
+        others["plain ventilation"] = PlainVentilation(topics, about.capacity, mqtt)
     if enabled.sparkplug:
-        others["sparkplug"] = Sparkplug(topics, interval_s, clock)
+        others["sparkplug"] = Sparkplug(topics, interval_s, about.capacity, clock)
 
     def client_id(role: str = "") -> str:
         if mqtt.client_id:

@@ -1,8 +1,10 @@
 """The sensor as a Sparkplug B edge node: the site is its group, the room its node id."""
 
+from dataclasses import replace
+
 from edge_daemon.host.clock import Clock
 from edge_daemon.messages.sparkplug import DataType, Metric, encode, is_set
-from edge_daemon.messages.state import FIELDS, Basis
+from edge_daemon.messages.state import FIELDS, Basis, ventilate_for
 from edge_daemon.messages.status import STOPPED
 from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt.handler import Message
@@ -16,7 +18,10 @@ _FLAGS = ("occupied", "in_use")
 
 
 class Sparkplug(Output):
-    def __init__(self, topics: Topics, interval_s: float, clock: Clock) -> None:
+    def __init__(
+        self, topics: Topics, interval_s: float, capacity: int | None, clock: Clock
+    ) -> None:
+        self._unknown = {"ventilate_for": ventilate_for(None, capacity)}
         self._topics = topics
         self._interval_s = interval_s
         self._clock = clock
@@ -39,10 +44,10 @@ class Sparkplug(Output):
         if latest and latest.reason == STOPPED:
             return [self._death()]
         if latest and not 0 <= now - latest.time <= 2 * self._interval_s:
-            latest = Report(now, latest.reason)
+            latest = replace(latest, reading=None)
         self._seq = 0
         control = [self._session(), Metric(REBIRTH, DataType.BOOLEAN, False)]
-        return [self._numbered("NBIRTH", now, control + _metrics(latest))]
+        return [self._numbered("NBIRTH", now, control + self._metrics(latest))]
 
     def on_report(self, report: Report) -> list[Message]:
         previous, self._latest = self._latest, report
@@ -50,7 +55,7 @@ class Sparkplug(Output):
             return [self._death()]
         if report.reading is None and previous and previous.reason == report.reason:
             return []
-        return [self._numbered("NDATA", report.time, _metrics(report))]
+        return [self._numbered("NDATA", report.time, self._metrics(report))]
 
     def on_message(self, topic: str, payload: bytes, retained: bool) -> list[Message]:
         asked = len(payload) <= MAX_COMMAND_BYTES and is_set(payload, REBIRTH)
@@ -67,13 +72,12 @@ class Sparkplug(Output):
         seq, self._seq = self._seq, (self._seq + 1) % _SEQUENCE_LENGTH
         return Message(self._topics.sparkplug(kind), encode(time_s, metrics, seq))
 
-
-def _metrics(report: Report | None) -> list[Metric]:
-    values = report.state.values() if report and report.state else {}
-    return [
-        *(_metric(name, values.get(name)) for name in FIELDS),
-        Metric("reason", DataType.STRING, report.reason if report else None),
-    ]
+    def _metrics(self, report: Report | None) -> list[Metric]:
+        values = report.values() if report else self._unknown
+        return [
+            *(_metric(name, values.get(name)) for name in FIELDS),
+            Metric("reason", DataType.STRING, report.reason if report else None),
+        ]
 
 
 def _metric(name: str, value: int | str | None) -> Metric:

@@ -8,7 +8,7 @@ from edge_daemon.host.clock import Clock
 from edge_daemon.messages.diagnostics import Diagnostics
 from edge_daemon.messages.freshness import lifetime_s
 from edge_daemon.messages.state import State
-from edge_daemon.messages.status import LISTENING, STOPPED, Availability, Heartbeat, Status
+from edge_daemon.messages.status import ONLINE_REASONS, STOPPED, Availability, Heartbeat, Status
 from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt.handler import Message, retained
 from edge_daemon.occupancy.inputs import Inputs
@@ -33,7 +33,7 @@ class StatusOutput(Output):
     def on_connect(self) -> list[Message]:
         if self._reason is None:
             return []
-        return [self._status(self._reason), self._availability(self._reason == LISTENING)]
+        return [self._status(self._reason), self._availability(self._reason in ONLINE_REASONS)]
 
     def on_report(self, report: Report) -> list[Message]:
         before = self._reason, self._about
@@ -99,6 +99,9 @@ class InputSubscription(Output):
     def on_connect(self) -> list[Message]:
         self._inputs.subscribed()
         return []
+
+    def on_disconnect(self) -> None:
+        self._inputs.disconnected()
 
     def on_message(self, topic: str, payload: bytes, retained: bool) -> list[Message]:
         self._inputs.take(topic, payload, retained)

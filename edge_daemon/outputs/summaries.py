@@ -1,7 +1,7 @@
 """One message for each quarter of an hour."""
 
 from collections import defaultdict, deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from edge_daemon.host.clock import Clock
 from edge_daemon.limits import MAX_TALKERS
@@ -33,12 +33,18 @@ class _Period:
     counted_s: float = 0
     group_s: float = 0
     high_s: float = 0
+    motion_only_s: float = 0
+    motion_only_in_use_s: float = 0
 
     def add(self, state: State, seconds: float) -> None:
         if seconds <= 0:
             return
-        self.heard_s += seconds
         occupancy = state.occupancy
+        if not state.heard:
+            self.motion_only_s += seconds * (occupancy.occupied is not None)
+            self.motion_only_in_use_s += seconds * bool(occupancy.in_use)
+            return
+        self.heard_s += seconds
         if occupancy.participants is not None:
             self.known_s += seconds
             self.occupied_s += seconds * bool(occupancy.occupied)
@@ -54,6 +60,13 @@ class _Period:
             self.high_s += seconds * high
 
     def summary(self, start: float, end: float) -> Summary:
+        return replace(
+            self._summary_of_heard(start, end),
+            minutes_motion_only=_minutes(self.motion_only_s),
+            minutes_motion_only_in_use=_minutes(self.motion_only_in_use_s),
+        )
+
+    def _summary_of_heard(self, start: float, end: float) -> Summary:
         if not self.known_s:
             return Summary(start, end, None, None, None, _minutes(self.heard_s), minutes_known=0)
         in_use_s = sum(self.in_use_s.values())

@@ -53,9 +53,11 @@ class Template:
             self._settings.pop("name", None)
 
     def for_room(self, row: ListedRoom) -> dict[str, Any]:
-        own = {"site": self.config.site, "room": row.room}
+        own: dict[str, Any] = {"site": self.config.site, "room": row.room}
         if row.name:
             own["name"] = row.name
+        if row.capacity:
+            own["capacity"] = row.capacity
         filled: dict[str, Any] = _filled(self._settings, row.room)
         # `own` comes first for its place in the file, and last so that it wins.
         return own | filled | _from_cells(row) | own

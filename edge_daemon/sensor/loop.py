@@ -9,7 +9,7 @@ from typing import Protocol
 from edge_daemon.config.schedule import QuietHours, Sampling
 from edge_daemon.host.clock import Clock, Stopped
 from edge_daemon.host.log import Log
-from edge_daemon.messages.status import LISTENING, NO_MICROPHONE, PAUSED, QUIET_HOURS
+from edge_daemon.messages.status import LISTENING, MOTION_ONLY, NO_MICROPHONE, PAUSED, QUIET_HOURS
 from edge_daemon.monitor.activity import Activity
 from edge_daemon.occupancy.checkup import Checkup
 from edge_daemon.occupancy.inputs import Inputs
@@ -31,6 +31,7 @@ _LONGEST_CYCLE_S = 60
 _SWITCH_WAIT_S = 2
 _CLOSED = {
     QUIET_HOURS: "Quiet hours: the microphone stays closed.",
+    MOTION_ONLY: "Quiet hours: the microphone stays closed, and the motion sensor stands in.",
     PAUSED: "Paused: the microphone stays closed.",
 }
 
@@ -143,8 +144,24 @@ class Loop:
         else:
             return False
         self.ear.release()
-        self._report(reason)
+        if reason == QUIET_HOURS and (reading := self._motion_alone()):
+            self._report(MOTION_ONLY, reading)
+        else:
+            self._report(reason)
         return True
+
+    def _motion_alone(self) -> Reading | None:
+        """None unless the config allows it, and a motion sensor is working."""
+        inputs, allowed = self.inputs, self.quiet_hours and self.quiet_hours.motion_only
+        if not (allowed and inputs and inputs.motion_working()):
+            return None
+        occupancy = self.tracker.update_unheard(
+            self.clock.monotonic(),
+            inputs.motion(),
+            inputs.motion_sensor_is_on(),
+            inputs.connected_s,
+        )
+        return Reading(None, occupancy)
 
     def _offline(self, reason: str, advice: str) -> None:
         self._log_lines[reason] = f"Offline: {advice} ({reason})"

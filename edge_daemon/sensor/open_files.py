@@ -12,7 +12,7 @@ _FOR_A_CONNECTION = 2
 
 
 def files_needed(config: Config) -> int:
-    more_connections = 2 * config.outputs.plain + config.outputs.sparkplug
+    more_connections = 3 * config.outputs.plain + config.outputs.sparkplug
     return _FOR_A_ROOM + _FOR_A_CONNECTION * more_connections
 
 

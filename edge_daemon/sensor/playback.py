@@ -15,7 +15,6 @@ from edge_daemon.errors import HushcountError
 from edge_daemon.host.claims import is_claimed
 from edge_daemon.host.clock import Clock, SimulatedClock
 from edge_daemon.host.log import Log
-from edge_daemon.messages.state import FIELDS
 from edge_daemon.messages.status import PAUSED
 from edge_daemon.mqtt.broker import BrokerFailure
 from edge_daemon.mqtt.probe import find_holder, room_at_broker
@@ -150,7 +149,7 @@ def replay(
 
     def publish(report: Report) -> str:
         nonlocal windows
-        values = report.state.values() if report.state else dict.fromkeys(FIELDS)
+        values = replace(report, capacity=config.capacity).values()
         start_s = round(windows * config.sampling.interval_s, 3)
         show({"start_s": start_s, **values, "reason": report.reason})
         windows += 1

@@ -20,6 +20,7 @@ from edge_daemon.outputs.output import Report
 from edge_daemon.outputs.publisher import Publisher
 from edge_daemon.sensor.fork_server import ForkServer, Model
 from edge_daemon.sensor.loop import Hearing, Loop
+from edge_daemon.sensor.privacy import privacy_settings
 
 _LOG = logging.getLogger(__name__)
 
@@ -56,6 +57,8 @@ class Wiring:
             interval_s=self.config.sampling.interval_s,
             clock=self.clock,
             log=self.log,
+            capacity=self.config.capacity,
+            privacy=privacy_settings(self.config),
             inputs=self.inputs,
             session_type=self._session_type,
         )

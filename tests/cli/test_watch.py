@@ -19,7 +19,7 @@ WITHOUT_THE_EXTRA = patched(
 
 
 def state(at):
-    return State(at, 3, Occupancy(3, 3, 4, True, 0, True, Basis.SEATS)).encode()
+    return State(at, 3, Occupancy(3, 3, 4, True, 0, True, Basis.SEATS), None, 4).encode()
 
 
 class Watch:
@@ -45,8 +45,8 @@ def test_a_crashed_sensor_comes_first_with_no_count_and_not_its_stale_reason():
     assert watch.take("lab/availability", b"offline") == "lab offline"
     watch.clock.sleep(30)
     assert watch.rows() == [
-        ["lab", "", "-", "30 s", "offline", "connection lost", "▃"],
-        ["a", "", "3", "30 s", "online", "listening", "▃"],
+        ["lab", "", "-", "30 s", "offline", "connection lost", "10", "▃"],
+        ["a", "", "3", "30 s", "online", "listening", "4", "▃"],
     ]
 
 
@@ -55,7 +55,7 @@ def test_an_old_state_is_not_shown_as_fresh():
     assert (
         watch.take("lab/state", state(1_577_836_800)) == "lab state set aside: its time is not now"
     )
-    assert watch.rows() == [["lab", "", "-", "-", "unknown", "", ""]]
+    assert watch.rows() == [["lab", "", "-", "-", "unknown", "", "10", ""]]
 
 
 def test_a_retained_online_is_not_believed():
@@ -63,7 +63,7 @@ def test_a_retained_online_is_not_believed():
     watch.take("lab/status", LISTENING, retained=True)
     assert watch.take("lab/availability", b"online", retained=True) == "lab unconfirmed"
     watch.clock.sleep(71)
-    assert watch.rows() == [["lab", "", "-", "-", "unknown", "silent", ""]]
+    assert watch.rows() == [["lab", "", "-", "-", "unknown", "silent", "10", ""]]
     assert watch.lines.fallen_silent() == ["lab silent"] and not watch.lines.fallen_silent()
     assert watch.take("lab/state", state(NOON + 71)).startswith("lab online; lab participants=3")
 
@@ -98,7 +98,7 @@ def test_watch_draws_a_table_or_prints_plain_lines(broker, tmp_path, terminal):
     text = shown.decode(errors="replace")
     assert "\x1b]" not in text and "\u202e" not in text and "other" not in text
     assert ("\x1b[" in text) == ("availability" in text) == terminal
-    assert terminal or "会議室 participants=3 talkers=3 occupied=yes" in text
+    assert terminal or "会議室 participants=3 talkers=3 occupied=yes ventilate_for=4" in text
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from edge_daemon.config.spreadsheet import ListedRoom
 from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.hub import roster
 from edge_daemon.hub.history.buffer import HistoryBuffer
+from edge_daemon.hub.history.quarters import figures_of_state
 from edge_daemon.hub.room import WatchedRoom
 from edge_daemon.hub.site import Site
 from edge_daemon.messages.faults import advice
@@ -190,3 +191,23 @@ def test_no_payload_harms_another_room_or_gives_impossible_figures(data):
         assert 0 <= in_use_s <= heard_s <= 900
         assert in_use_s <= person_s <= peak * in_use_s and peak <= high <= 10
         assert person_s <= high_s <= high * in_use_s
+
+
+def test_a_room_on_motion_alone_is_known_now_but_is_not_filed_as_heard(lab):
+    lab.send(*greeting(reason="motion_only"))
+    for _ in range(4):
+        lab.send(unheard := replace(state(0, lab.clock.wall()), talkers=None, motion=False))
+        lab.clock.sleep(20)
+    fields = "health", "reason", "occupied", "talkers", "ventilate_for"
+    assert lab.sees(*fields) == ("ok", "motion_only", False, None, 0)
+    assert figures_of_state(unheard, 20).heard_s == 0
+    lab.send(Availability(False))
+    assert lab.sees(*fields) == ("silent", None, None, None, 10)
+
+
+def test_a_sensors_own_capacity_stands_in_where_the_list_has_none(lab):
+    status, online = greeting()
+    lab.send(replace(status, capacity=4), online, state(3, NOON, high=None))
+    assert lab.sees("capacity", "ventilate_for") == (4, 4)
+    lab.send(Availability(False))
+    assert lab.sees("health", "ventilate_for") == ("silent", 4)

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from edge_daemon.limits import MAX_CAPACITY
 from edge_daemon.messages.diagnostics import Diagnostics
 from edge_daemon.messages.faults import Fault, advice
 from edge_daemon.messages.payload import Unreadable
@@ -109,14 +110,15 @@ def test_a_diagnostic_figure_is_a_number_or_nothing():
 def test_a_payloads_size_says_nothing_of_its_content():
     longest = State(
         NOON,
-        10,
+        None,
         Occupancy(None, None, None, False, MAX_SILENT_MINUTES, False, Basis.PRESENCE),
         False,
+        MAX_CAPACITY,
     )
     assert len(longest.encode()) == len(STATE.encode())
     for summary in (
         Summary(0, 1, None, None, None, 0),
-        Summary(0, 1, 9.99, 10, *[14.9] * 4, 10, *[14.9] * 3),
+        Summary(0, 1, 9.99, 10, *[14.9] * 4, 10, *[14.9] * 3, 9.999, 9.999, 14.9, 14.9),
     ):
         assert len(summary.encode()) == len(SUMMARY.encode())
     statuses = [

@@ -3,6 +3,7 @@
 import numpy as np
 
 from edge_daemon.config.room import load_config
+from edge_daemon.config.schedule import Weekday
 from edge_daemon.mqtt.acl import acl_lines
 from tests.rig.broker import free_port
 from tests.rig.parts import check_schema, room
@@ -122,3 +123,34 @@ def test_summaries_only_stays_online_through_a_noise_gate(microphone, broker, st
     assert heard.payloads("availability") == [b"online"]
     assert len(heard.payloads("status")) == 1
     assert "no_signal" not in sensor.log
+
+
+def test_in_quiet_hours_a_live_sensor_reports_from_motion_alone_across_a_restart(broker, tmp_path):
+    path = write_config(
+        tmp_path / "lab.yaml",
+        broker.port,
+        capacity=4,
+        quiet_hours={"weekdays": [day.name for day in Weekday], "motion_only": True},
+        inputs={"motion": [{"topic": "pir"}]},
+        occupancy={"hold_minutes": 0.1},
+        outputs={"plain": True},
+    )
+    heard = broker.subscribe()
+    with Sensor(path) as sensor:
+        heard.wait_last("availability", b"offline", 60)
+        for word in ("on", "off"):
+            heard.client.publish("pir", word)
+        heard.wait_last("plain/ventilate_for", b"0", 60)
+        assert heard.payloads("availability")[-1] == b"online"
+        assert heard.json("status")[-1]["reason"] == "motion_only"
+        sensor.terminate()
+        sensor.wait()
+    states = heard.json("state")
+    assert [(s["talkers"], s["ventilate_for"]) for s in (states[0], states[-1])] == [
+        (None, 4),
+        (None, 0),
+    ]
+    check_schema("state", states[-1])
+    heard.wait_last("plain/ventilate_for", b"4")
+    with Sensor(path):
+        heard.wait_last("plain/ventilate_for", b"0", 60)

@@ -31,6 +31,7 @@ def test_state_is_as_documented_under_any_prefix_and_script(broker, publish):
         "silent_minutes": 0,
         "in_use": True,
         "basis": "seats",
+        "ventilate_for": 3,
     }
     assert len(heard.payloads("status")) == 1
     for state in heard.json("state"):
@@ -77,10 +78,11 @@ def test_a_broker_that_comes_back_alone_restores_only_safe_plain_values(mosquitt
         f"persistence_location {mosquitto.folder}/",
     )
     heard = mosquitto.start(*persistent).subscribe()
-    publisher = publish(mosquitto.port, plain=True)
+    publisher = publish(mosquitto.port, capacity=6, plain=True)
     publisher.report(report(0))
     heard.wait_last("plain/valid", b"1")
     heard.wait_last("plain/occupied", b"0")
+    heard.wait_last("plain/ventilate_for", b"0")
     mosquitto.save()
     mosquitto.stop()
     publisher.close()
@@ -88,7 +90,19 @@ def test_a_broker_that_comes_back_alone_restores_only_safe_plain_values(mosquitt
     assert {m.topic.rpartition("/")[2]: m.payload for m in restored} == {
         "valid": b"0",
         "occupied": b"1",
+        "ventilate_for": b"6",
     }
+
+
+def test_plain_asks_for_a_full_room_when_the_sensor_is_deaf_or_crashes(broker, publish):
+    heard, relay = broker.subscribe(), Relay(broker.port)
+    publisher = publish(relay.port, capacity=6, plain=True)
+    for window, people in ((report(3), b"3"), (Report(NOON, "no_signal"), b"6"), (report(0), b"0")):
+        publisher.report(window)
+        heard.wait_last("plain/ventilate_for", people)
+    relay.close()
+    relay.cut()
+    heard.wait_last("plain/ventilate_for", b"6")
 
 
 @pytest.mark.parametrize("output", ["plain", "summaries_only"])
@@ -124,7 +138,8 @@ def record_lengths(stream):
 
 # With these long names a second digit makes a packet's header grow.
 @pytest.mark.parametrize(
-    ("room", "mqtt5"), [("lab", True), ("r" * 91, True), ("lab", False), ("r" * 92, False)]
+    ("room", "mqtt5"),
+    [("lab", True), ("r" * 88, True), ("r" * 91, True), ("lab", False), ("r" * 92, False)],
 )
 def test_an_eavesdropper_on_tls_sees_the_same_in_every_window(
     mosquitto, publish, certificates, monkeypatch, room, mqtt5
@@ -144,18 +159,20 @@ def test_an_eavesdropper_on_tls_sees_the_same_in_every_window(
         replace(report(1), reading=Reading(0, Occupancy(1, 1, None, True, 0, False, basis)))
         for basis in Basis
     ]
-    endings = ("state", "padding", "plain/occupied", f"NDATA/{room}")
+    endings = {"state": 1, "padding": 2, "plain/occupied": 1, f"NDATA/{room}": 1}
+    unheard = Report(NOON, "listening", replace(long_vacant.reading, talkers=None))
     windows = []
     heard.wait_count("plain/occupied", 1)
-    for window in (report(3), report(None), report(0), report(10), *by_basis, long_vacant):
+    heard.wait_count("plain/ventilate_for", 1)
+    for window in (report(3), report(None), report(0), report(10), *by_basis, long_vacant, unheard):
         before = [len(stream) for stream in relay.sent]
         counts = {ending: len(heard.payloads(ending)) for ending in endings}
         publisher.report(window)
         for ending, count in counts.items():
-            heard.wait_count(ending, count + 1)
+            heard.wait_count(ending, count + endings[ending])
         windows.append([record_lengths(s[at:]) for s, at in zip(relay.sent, before, strict=True)])
     # The first window also carries status. Short records are the round trips.
     seen = [[[n for n in lengths if n > 30] for lengths in window] for window in windows[1:]]
     assert all(len(lengths) == 1 for lengths in seen[0])
-    assert seen == [seen[0]] * 7
+    assert seen == [seen[0]] * 8
     relay.close()

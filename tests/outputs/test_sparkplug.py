@@ -32,7 +32,7 @@ def command(name, value):
 
 def test_a_node_is_born_reports_goes_deaf_is_reborn_and_dies(broker, publish):
     heard = broker.subscribe("spBv1.0/hq/#")
-    publisher = publish(broker.port, sparkplug=True)
+    publisher = publish(broker.port, capacity=6, sparkplug=True)
     heard.wait_count("NBIRTH/lab", 1)
     for count in range(1, 258):
         publisher.report(report(3))
@@ -51,7 +51,10 @@ def test_a_node_is_born_reports_goes_deaf_is_reborn_and_dies(broker, publish):
     publisher.close()
     heard.wait_count("NDEATH/lab", 1)
 
-    nulls, data = dict.fromkeys(report(3).state.values()), decoded(heard, "NDATA")
+    nulls, data = (
+        dict.fromkeys(report(3).state.values()) | {"ventilate_for": 6},
+        decoded(heard, "NDATA"),
+    )
     born = {"bdSeq": 0, REBIRTH: False, **nulls}
     assert decoded(heard, "NBIRTH") == [
         (0, born | {"reason": None}),

@@ -132,3 +132,13 @@ def test_summaries_only_shows_deafness_when_a_summary_would(clock):
         (51, "no_signal"),
         (60, "listening"),
     ]
+
+
+def test_time_known_from_motion_alone_is_kept_apart_from_time_that_was_heard(summarise):
+    vacant, moving, unknown = (
+        Report(0, "motion_only", replace(reading, talkers=None), motion=False)
+        for reading in (report(0).reading, WORKING, report(None).reading)
+    )
+    (quarter,) = summarise((3, 0), (2, unknown), (6, vacant), (4, moving))
+    assert (quarter.minutes_motion_only, quarter.minutes_motion_only_in_use) == (10, 4)
+    assert (quarter.minutes_heard, quarter.minutes_known, quarter.minutes_in_use) == (3, 3, 0)

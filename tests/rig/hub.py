@@ -18,7 +18,7 @@ from edge_daemon.config.spreadsheet import read_rooms
 from edge_daemon.hub.feed import follow
 from edge_daemon.hub.service import Hub, session_name
 from edge_daemon.messages.state import Occupancy, State
-from edge_daemon.messages.status import LISTENING, Availability, Status
+from edge_daemon.messages.status import LISTENING, ONLINE_REASONS, Availability, Status
 from edge_daemon.messages.summary import Summary
 from edge_daemon.messages.topics import Topics
 from edge_daemon.mqtt.broker import Broker
@@ -57,7 +57,7 @@ def state(people, at=None, high="next", silent_minutes=0, basis=None):
 
 def greeting(interval_s=20, name=None, reason=LISTENING, version="0.3.0"):
     return Status(reason, name, version, "counter 1234", interval_s), Availability(
-        reason == LISTENING
+        reason in ONLINE_REASONS
     )
 
 

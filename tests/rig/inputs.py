@@ -24,10 +24,12 @@ QUIET = sure_of(0)
 class RoomWithInputs:
     """It takes one window a minute."""
 
-    def __init__(self, confusion, state, microphone=MicrophoneSettings(), **inputs):
+    def __init__(
+        self, confusion, state, microphone=MicrophoneSettings(), quiet_hours=None, **inputs
+    ):
         self.clock = SimulatedClock(NOON)
         self.settings = InputSettings(**inputs)
-        self.state = state
+        self.state, self.quiet_hours = state, quiet_hours
         self.pause_changes = []
         self._confusion, self._microphone = confusion, microphone
         self.restart()
@@ -38,7 +40,7 @@ class RoomWithInputs:
         self._tracker = Tracker(OccupancySettings(), sampling, self._confusion, self._microphone)
         checkup = Checkup(self._tracker, self.inputs, self.clock, log)
         parts = (sampling, self, self._tracker, self._publish, self.clock, Activity(), log)
-        self._loop = Loop(*parts, inputs=self.inputs, send_after_s=0, checkup=checkup)
+        self._loop = Loop(*parts, self.quiet_hours, self.inputs, send_after_s=0, checkup=checkup)
 
     def say(self, topic, payload, retained=False):
         self.inputs.take(topic, payload.encode(), retained)
@@ -47,6 +49,13 @@ class RoomWithInputs:
         """The reports of so many windows. A pause is waited out first."""
         self._windows, self._reports = iter([heard] * count), []
         self._loop.run()
+        return self._reports
+
+    def cycles(self, count, heard=QUIET):
+        """The reports of so many minutes, whether the microphone is open or not."""
+        self._windows, self._reports = iter([heard] * count), []
+        for _ in range(count):
+            self._loop._cycle()
         return self._reports
 
     def occupied(self, minutes):

@@ -54,7 +54,9 @@ def publish(clock, caplog, monkeypatch):
     monkeypatch.setattr(client, "MAX_BACKOFF_S", 0.8)
     started = []
 
-    def start(port, mqtt=None, room="lab", wait=True, interval_s=20, inputs=None, **outputs):
+    def start(
+        port, mqtt=None, room="lab", wait=True, interval_s=20, inputs=None, capacity=None, **outputs
+    ):
         broker = settings(port, mqtt)
         publisher = Publisher(
             Topics(broker.topic_prefix, "hq", room),
@@ -65,6 +67,7 @@ def publish(clock, caplog, monkeypatch):
             interval_s=interval_s,
             clock=clock,
             log=logging.getLogger(f"room {len(started)}"),
+            capacity=capacity,
             inputs=inputs,
         )
         started.append(publisher)

@@ -396,3 +396,13 @@ def test_a_folder_from_release_0_3_0_keeps_its_passwords_edits_and_logins(site):
     assert (config.occupancy.min_level_db, config.outputs.summaries) == (-50, True)
     site.provision("room,host\na,gw\nb,pi\n")
     assert (site.out / "pi/secrets/b/password").read_text() == stored["_retired/secrets/b/password"]
+
+
+def test_each_room_gets_its_capacity_from_the_list_and_follows_it(site):
+    def capacities():
+        return [load_config(site.out / f"{room}/{room}.yaml").capacity for room in "ab"]
+
+    site.provision("room,seats\na,4\nb,\n")
+    assert capacities() == [4, None]
+    site.provision("room,seats\na,\nb,12\n")
+    assert capacities() == [None, 12]

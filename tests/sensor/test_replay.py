@@ -11,7 +11,9 @@ from tests.rig.sensor import HUSHCOUNT, hushcount
 
 @pytest.fixture
 def config(tmp_path):
-    (path := tmp_path / "room.yaml").write_text("site: hq\nroom: a\noccupancy: {hold_minutes: 0.5}")
+    (path := tmp_path / "room.yaml").write_text(
+        "site: hq\nroom: a\ncapacity: 4\noccupancy: {hold_minutes: 0.5}"
+    )
     return path
 
 
@@ -31,7 +33,7 @@ def visit(tmp_path):
 def test_a_room_with_only_its_ventilation_turns_vacant(config, visit):
     lines = rows(hushcount("replay", "--config", config, visit).stdout)
     assert [line["talkers"] for line in lines[3:]] == [0, 0, 0]
-    assert lines[5]["occupied"] is False
+    assert lines[5]["occupied"] is False and lines[5]["ventilate_for"] == 0
 
 
 def test_it_samples_by_the_config_and_tracks_the_room(config, visit):
@@ -53,6 +55,7 @@ def test_it_samples_by_the_config_and_tracks_the_room(config, visit):
     assert lines[2] == {
         "start_s": 40,
         "reason": "no_signal",
+        "ventilate_for": 4,
         **dict.fromkeys(("talkers", *unknown)),
     }
     piped = subprocess.check_output(

@@ -1,4 +1,4 @@
-"""One read-only BACnet/IP device, with five points for each room.
+"""One read-only BACnet/IP device, with six points for each room.
 
 BACpypes3's objects are slow to make and to change, so a point becomes one only while somebody
 reads it or subscribes to it. A large site then costs what the BMS asks of it, and no more.
@@ -169,7 +169,7 @@ class Bacnet(ReadOnlyApplication):
         self.object_list = [*self.objectIdentifier, *points]
         # A BMS rereads the list and its names when this differs.
         names = [(room.number, room.room, room.label) for room in rooms]
-        self.device_object.databaseRevision = zlib.crc32(ascii(names).encode())
+        self.device_object.databaseRevision = zlib.crc32(ascii((POINTS, names)).encode())
 
     def _drop_idle_objects(self) -> None:
         if len(self._objects) > _MAX_IDLE_OBJECTS + len(self._cov_detections):

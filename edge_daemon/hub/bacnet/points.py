@@ -6,6 +6,7 @@ from edge_daemon.hub.export import as_csv
 from edge_daemon.hub.room import WatchedRoom
 from edge_daemon.hub.site import Site
 from edge_daemon.limits import MAX_TALKERS
+from edge_daemon.messages.state import ventilate_for
 
 ANALOG, BINARY = "analog-input", "binary-input"
 INSTANCES_A_ROOM = 10
@@ -23,6 +24,7 @@ POINTS = (
     Point("participants_low", ANALOG, 1, "Low end of the range of participants"),
     Point("participants_high", ANALOG, 2, "High end of the range; 10 is ten or more"),
     Point("talkers", ANALOG, 3, "People who spoke in the last window"),
+    Point("ventilate_for", ANALOG, 4, "People to supply air for"),
     Point("occupied", BINARY, 0, "Active while the room is occupied"),
 )
 
@@ -57,13 +59,16 @@ def points_of(room: WatchedRoom) -> RoomPoints | None:
     values = room.state.values() if room.state else {}
     if values.get("participants") is not None and values["participants_high"] is None:
         values["participants_high"] = MAX_TALKERS
+    # For an unknown room it is the safe value, and the fault flag says so.
+    values["ventilate_for"] = None if values.get("occupied") is None else room.ventilate_for
+    known = [point.field for point in POINTS if values.get(point.field) is not None]
     listing = room.listing
     return RoomPoints(
         room.number,
         listing.room,
         room.name or listing.room,
-        listing.capacity or MAX_TALKERS,
-        {field: int(value) for field, value in values.items() if value is not None},
+        ventilate_for(None, room.capacity),
+        {field: int(values[field]) for field in known},
     )
 
 

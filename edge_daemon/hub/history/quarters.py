@@ -136,7 +136,7 @@ def moved(quarter: int, account: Account, by_s: int) -> Iterator[tuple[int, Acco
 
 def figures_of_state(state: State, seconds: int) -> Figures:
     occupancy = state.occupancy
-    if occupancy.in_use is None:
+    if occupancy.in_use is None or not state.heard:
         return Figures()
     if not occupancy.in_use:
         return Figures(seconds)

@@ -7,6 +7,7 @@ import queue
 import socket
 import subprocess
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,8 @@ from edge_daemon.config.hub import BacnetSettings
 from edge_daemon.errors import HushcountError
 from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.hub.bacnet.device import Bacnet
-from edge_daemon.messages.status import Availability, Status
+from edge_daemon.messages.state import Basis
+from edge_daemon.messages.status import Availability, Heartbeat, Status
 from tests.rig.broker import free_port
 from tests.rig.hub import greeting, publish, state, topic, write_hub_config
 from tests.rig.parts import NOON, need_programs
@@ -106,9 +108,9 @@ def test_a_bms_finds_the_device_reads_its_points_and_cannot_write(site, bms):
     assert wait_for(lambda: bms.found) == [4001]
     listed = points(hub)
     objects = bms.read(DEVICE, OBJECT_LIST)
-    assert objects[2:] == list(listed.values()) and len(listed) == 10
-    assert bms.read(DEVICE, OBJECT_LIST, arrayIndex=0) == [12]
-    assert bms.read(DEVICE, OBJECT_LIST, arrayIndex=12) == objects[-1:]
+    assert objects[2:] == list(listed.values()) and len(listed) == 12
+    assert bms.read(DEVICE, OBJECT_LIST, arrayIndex=0) == [14]
+    assert bms.read(DEVICE, OBJECT_LIST, arrayIndex=14) == objects[-1:]
     assert [bms.read(point, OBJECT_NAME)[0] for point in listed.values()] == list(listed)
 
     def lab(what=PRESENT_VALUE):
@@ -140,6 +142,28 @@ def test_a_bms_finds_the_device_reads_its_points_and_cannot_write(site, bms):
     assert read[PRESENT_VALUE][0]["value"] == 0
 
 
+def test_a_bms_is_told_how_many_to_ventilate_for_by_any_release_and_in_any_health(site, bms):
+    hub, clock, client = site("room,capacity\nlab,4")
+    air, talkers = (points(hub)[f"lab/{field}"] for field in ("ventilate_for", "talkers"))
+    assert air == {"type": 0, "instance": 14}
+
+    def after(*messages, people, fault=False):
+        publish(client, "lab", *messages)
+        wait_for(lambda: (bms.read(air), bool(*bms.read(air, RELIABILITY))) == ([people], fault))
+
+    after(people=4, fault=True)
+    after(*greeting(), state(2, NOON), people=3)  # as 0.3.0 sends it
+    after(replace(state(2, NOON, None, basis=Basis.VOICES), ventilate_for=10), people=4)
+    for reason in ("quiet_hours", "paused"):
+        after(*greeting(), state(0, NOON), people=0)
+        after(*greeting(reason=reason), Heartbeat(NOON), people=4, fault=True)
+    unheard = replace(state(0, NOON), talkers=None, motion=False, ventilate_for=0)
+    after(*greeting(reason="motion_only"), unheard, people=0)
+    assert bms.read(talkers, RELIABILITY) != [0]
+    clock.sleep(71)
+    after(people=4, fault=True)
+
+
 @pytest.mark.parametrize("confirmed", [False, True])
 def test_a_bms_is_told_when_a_count_changes_and_when_a_sensor_dies(site, bms, confirmed):
     hub, clock, client = site("room,capacity\nlab,8")
@@ -163,7 +187,7 @@ def test_a_bms_is_told_when_a_count_changes_and_when_a_sensor_dies(site, bms, co
 
 
 def test_losing_the_broker_faults_hundreds_of_confirmed_subscriptions(site, bms, broker):
-    rooms = [f"r{number}" for number in range(54)]
+    rooms = [f"r{number}" for number in range(45)]
     hub, _, client = site("\n".join(["room", *rooms]))
     listed = list(points(hub).values())
     for room in rooms:
