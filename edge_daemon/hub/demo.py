@@ -5,8 +5,10 @@ import tempfile
 import threading
 import time
 import webbrowser
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -15,6 +17,8 @@ from edge_daemon import __version__
 from edge_daemon.config.hub import HistorySettings, HubConfig, WebSettings
 from edge_daemon.config.spreadsheet import ListedRoom
 from edge_daemon.host.clock import Clock
+from edge_daemon.hub.history import headcounts
+from edge_daemon.hub.history.headcounts import Check, Headcount
 from edge_daemon.hub.history.stored_room import StoredRoom
 from edge_daemon.hub.service import Feed, Hub
 from edge_daemon.limits import MAX_TALKERS
@@ -26,7 +30,7 @@ from edge_daemon.messages.topics import Payload, Topics
 
 _ZONE = ZoneInfo("UTC")
 _SITE = "Simulated building"
-_DAYS_BEHIND = 30
+_DAYS_BEHIND = 63
 _INTERVAL_S = 5
 _HOLD_S = 900
 _HOUR_S = 3600
@@ -39,6 +43,9 @@ _OFF_PEAK_DEMAND = 0.35
 _DEMAND_BY_WEEKDAY = (0.8, 1, 1.1, 1, 0.5, 0, 0)
 # 18:00 on the day before, in seconds from midnight.
 _LAST_EVENING_S = -6 * _HOUR_S
+# Somebody has walked the building at 10:40 and 14:40 on each of the last two weeks' working days.
+_WALKS_S = (38_400, 52_800)
+_DAYS_WALKED = 14
 
 
 class _InventedRoom(NamedTuple):
@@ -73,6 +80,12 @@ _ROOMS = {
         _InventedRoom("Yew", "2", 10, 0.4, 6),
     )
 }
+# How many more people are in a meeting than its sensor finds.
+_UNCOUNTED = {
+    Basis.SEATS: (-1, 0, 0, 0, 1, 1, 2),
+    Basis.VOICES: (1, 2, 2, 3),
+    Basis.PRESENCE: (-1,),
+}
 _DEAF, _SILENT, _NEVER_SEEN = "birch", "larch", "yew"
 _DOWN_FOR_S = {_DEAF: 3 * _HOUR_S, _SILENT: 27 * _HOUR_S}
 
@@ -105,6 +118,7 @@ def run_demo(port: int = 0, open_browser: bool = True) -> None:
         hub = Hub(config, listed, clock := _ThursdayClock(), simulated=True)
         hub.stop_on_signals()
         _invent_the_past(hub, int(clock.wall()))
+        headcounts.add(hub.history, _invent_headcounts(int(clock.wall())))
         hub.run(_live(hub, clock), announce)
 
 
@@ -115,6 +129,19 @@ def _invent_the_past(hub: Hub, now: int) -> None:
         for begin in range((now // _DAY_S - _DAYS_BEHIND) * _DAY_S, until, PERIOD_S):
             hub.buffer.add_state(room, _state(room, begin), begin, min(begin + PERIOD_S, until))
     hub.recorder.write()
+
+
+def _invent_headcounts(now: int) -> Iterator[Headcount]:
+    chance, today = random.Random(0), now // _DAY_S
+    days = range(today - _DAYS_WALKED, today)
+    for day, second, room in product(days, _WALKS_S, _ROOMS):
+        if _DEMAND_BY_WEEKDAY[(day + _THURSDAY) % 7]:
+            people = sum(size for begin, end, size in _meetings(room, day) if begin <= second < end)
+            if people:
+                people += chance.choice(_UNCOUNTED[_ROOMS[room].basis])
+            at = day * _DAY_S + second
+            check = Check.of(people, None if room == _NEVER_SEEN else _state(room, at))
+            yield Headcount(f"{room} {at}", room, at, check)
 
 
 def _live(hub: Hub, clock: Clock) -> Feed:

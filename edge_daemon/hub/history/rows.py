@@ -9,7 +9,13 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection, Table, select
 
 from edge_daemon.hub.history.quarters import Account, Figures, merged
-from edge_daemon.hub.history.schema import disputed_quarters, packed_quarters, quarters, rooms_of
+from edge_daemon.hub.history.schema import (
+    disputed_quarters,
+    headcounts,
+    packed_quarters,
+    quarters,
+    rooms_of,
+)
 
 FIGURES = [quarters.c[name] for name in Figures._fields]
 _COLUMNS = "start", "room_id", "counted_until", "gaps", *Figures._fields
@@ -68,8 +74,8 @@ def delete_before(connection: Connection, site: str, time: int) -> None:
     for table in (quarters, disputed_quarters):
         own = table.c.room_id.in_(rooms_of(site))
         connection.execute(table.delete().where(table.c.start < time, own))
-    packed = packed_quarters.c
-    connection.execute(packed_quarters.delete().where(packed.site == site, packed.start < time))
+    for table in (packed_quarters, headcounts):
+        connection.execute(table.delete().where(table.c.site == site, table.c.start < time))
 
 
 def stored_starts(connection: Connection, site: str) -> list[int]:

@@ -85,6 +85,22 @@ hub_runs = Table(
     Column("began", BigInteger, nullable=False),
     Column("ended", BigInteger, nullable=False),
 )
+# By the room's name, since a room can be checked before it has a row in `rooms`.
+headcounts = Table(
+    "headcounts",
+    _tables,
+    Column("id", Text, primary_key=True),
+    Column("site", Text, nullable=False),
+    Column("room", Text, nullable=False),
+    Column("start", BigInteger, nullable=False),
+    Column("people", SmallInteger, nullable=False),
+    Column("occupied", Boolean),
+    Column("in_use", Boolean),
+    Column("basis", Text),
+    Column("participants", SmallInteger),
+    Column("participants_low", SmallInteger),
+    Column("participants_high", SmallInteger),
+)
 
 _ADDED_IN_2 = {
     rooms: ("ever_listed", "bacnet_number", "clock_error_s"),
@@ -121,6 +137,7 @@ def _migrate_from_1(connection: Connection) -> None:
             connection.exec_driver_sql(f"ALTER TABLE {table.name} ADD COLUMN {column}")
     disputed_quarters.create(connection)
     hub_runs.create(connection)
+    headcounts.create(connection)
     # Release 0.3.0 kept no record of its runs, so all the time that its figures span counts.
     packed = packed_quarters.c
     spans = select(packed.site, func.min(packed.start), func.max(packed.start))

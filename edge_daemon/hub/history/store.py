@@ -14,6 +14,7 @@ from edge_daemon.hub.history.disputes import Disputes, Entry
 from edge_daemon.hub.history.quarters import Figures, Part
 from edge_daemon.hub.history.schema import (
     disputed_quarters,
+    headcounts,
     hub_runs,
     packed_quarters,
     quarters,
@@ -60,6 +61,9 @@ class History:
                 self._merge_rooms(connection, into)
             for room_id, name in renamed.items():
                 connection.execute(rooms.update().where(rooms.c.id == room_id).values(room=name))
+            for former, name in new_names.items():
+                checked = headcounts.c.site == self.site, headcounts.c.room == former
+                connection.execute(headcounts.update().where(*checked).values(room=name))
 
     def write(self, parts: Sequence[Part], ids: Mapping[str, int]) -> None:
         """Writing the same parts again changes nothing."""
@@ -113,6 +117,14 @@ class History:
             for first in range(0, len(starts), _STARTS_PER_QUERY):
                 some = packed.start.in_(starts[first : first + _STARTS_PER_QUERY])
                 yield from map(rows.unpack, connection.scalars(query.where(some)))
+
+    def use_of_site(self, starts: Sequence[int]) -> dict[int, NDArray[np.int32]]:
+        """Of a day's quarters, by start: (the id, `heard_s` and `in_use_s`, room by id)."""
+        packed = packed_quarters.c
+        query = select(packed.start, packed.figures).where(packed.site == self.site)
+        with self.database.transaction() as connection:
+            found = connection.execute(query.where(packed.start.in_(starts)))
+            return {start: rows.unpack(blob)[:3] for start, blob in found}
 
     def _merge_rooms(self, connection: Connection, into: dict[int, int]) -> None:
         """Give each key's figures to its value, and delete it. Both are ids."""

@@ -5,7 +5,8 @@ import json
 import secrets
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import fields
-from datetime import date, datetime
+from datetime import date, datetime, time
+from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -16,14 +17,16 @@ from edge_daemon.config.hub import HubConfig
 from edge_daemon.host.clock import Clock, iso_time
 from edge_daemon.hub.bacnet.points import points_list
 from edge_daemon.hub.export import as_csv
+from edge_daemon.hub.history import headcounts
 from edge_daemon.hub.history.database import HistoryFailed
 from edge_daemon.hub.history.recorder import HistoryRecorder
 from edge_daemon.hub.history.store import History
-from edge_daemon.hub.reports import usage
+from edge_daemon.hub.reports import accuracy, trend, usage
 from edge_daemon.hub.reports.periods import WEEKDAYS, BadQuery, ReportPeriod, parse_date
 from edge_daemon.hub.room import WatchedRoom
 from edge_daemon.hub.roster import CannotRetire
 from edge_daemon.hub.site import Site
+from edge_daemon.hub.web import headcount_entry
 
 Query = Mapping[str, str]
 Answer = Callable[[Query], Any]
@@ -73,6 +76,9 @@ class Api:
             "history": self._room,
             "use": self._use,
             "use.csv": self._use_csv,
+            "trend": self._trend,
+            "accuracy": self._accuracy,
+            "accuracy.csv": self._accuracy_csv,
         }
         if self._device_id is not None:
             stored["points.csv"] = self._points
@@ -81,7 +87,14 @@ class Api:
             for name, answer in (live | stored).items()
         ]
         # The server guards every POST against other sites.
-        return [*reads, web.post("/api/retire", self._retire)]
+        enter = partial(headcount_entry.enter, self._site, self._history)
+        undo = partial(headcount_entry.undo, self._history)
+        return [
+            *reads,
+            web.post("/api/retire", self._retire),
+            web.post("/api/headcounts", partial(_write, enter)),
+            web.post("/api/headcounts/undo", partial(_write, undo)),
+        ]
 
     async def _retire(self, request: web.Request) -> web.Response:
         room = (await _json_object(request)).get("room")
@@ -170,6 +183,24 @@ class Api:
         label = "simulated-use" if self._about["simulated"] else "use"
         return _download(f"{label}-{report['from']}-to-{report['to']}.csv", table)
 
+    def _trend(self, query: Query) -> dict[str, Any]:
+        period = ReportPeriod.parse(query, self._today(), self._hours)
+        return trend.report(self._history, period, self._zone, self._clock.wall())
+
+    def _accuracy(self, query: Query) -> dict[str, Any]:
+        since = 0.0
+        if "from" in query:
+            first = parse_date(query, "from", self._today())
+            since = datetime.combine(first, time(), self._zone).timestamp()
+        rooms = {room.room: room for room in self._history.rooms().values()}
+        return accuracy.report(headcounts.by_room(self._history, since), rooms)
+
+    def _accuracy_csv(self, query: Query) -> web.Response:
+        rooms = self._accuracy(query)["rooms"]
+        rows = ((room | {"advice": " ".join(room["advice"])}).values() for room in rooms)
+        label = "simulated-accuracy" if self._about["simulated"] else "accuracy"
+        return _download(f"{label}-{self._today()}.csv", as_csv(accuracy.ROOM_FIELDS, rows))
+
     def _points(self, _: Query) -> web.Response:
         assert self._device_id is not None
         return _download("bacnet-points.csv", points_list(self._site, self._device_id))
@@ -179,6 +210,18 @@ class Api:
 
     def _today(self) -> date:
         return datetime.fromtimestamp(self._clock.wall(), self._zone).date()
+
+
+async def _write(action: Callable[[dict[str, Any]], Any], request: web.Request) -> web.Response:
+    """It succeeds only once the history has it, and never waits behind a report."""
+    try:
+        return web.json_response(await asyncio.to_thread(action, await _json_object(request)))
+    except BadQuery as error:
+        return refusal(400, str(error))
+    except headcount_entry.NoSuchRoom:
+        return refusal(404, "There is no such room.")
+    except HistoryFailed as error:
+        return refusal(503, str(error))
 
 
 async def _json_object(request: web.Request) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 // The frame round the pages, and which of them the address names.
 
+import { ACCURACY_CHOICES, accuracyPage } from "./accuracy.js";
 import * as address from "./address.js";
 import { fill, h, heading } from "./dom.js";
+import { HEADCOUNT_CHOICES, headcountPage } from "./headcount.js";
 import { healthPage, hubProblems } from "./health.js";
 import { follow, live } from "./live.js";
 import { NOW_CHOICES, nowPage } from "./now.js";
@@ -14,6 +16,8 @@ const PAGES = {
   now: [nowPage, NOW_CHOICES],
   room: [roomPage, ROOM_CHOICES],
   use: [usePage, USE_CHOICES],
+  accuracy: [accuracyPage, ACCURACY_CHOICES],
+  headcount: [headcountPage, HEADCOUNT_CHOICES],
   health: [healthPage, {}],
 };
 const main = document.querySelector("main");

@@ -61,6 +61,9 @@ export const figure = (label, value, note) =>
 
 export const problem = (error) => h("p.alert", { role: "alert" }, error.message);
 
+export const withCommands = (text) =>
+  text.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
+
 /** Keeps a list of thousands quick: `take` gives those to draw, and `button` offers more. */
 export function pager(redraw, size = PAGE_SIZE) {
   let limit = size;
@@ -71,6 +74,18 @@ export function pager(redraw, size = PAGE_SIZE) {
   const button = h("button.more", { "data-key": "more", onclick: more });
   return {
     button,
+    /** Paper has no button for more. */
+    printAll() {
+      let limitOnScreen = limit;
+      window.onbeforeprint = () => {
+        [limitOnScreen, limit] = [limit, Infinity];
+        redraw();
+      };
+      window.onafterprint = () => {
+        limit = limitOnScreen;
+        redraw();
+      };
+    },
     take(items) {
       button.hidden = items.length <= limit;
       button.textContent = `Show more (${(items.length - limit).toLocaleString("en")} left)`;

@@ -1,6 +1,6 @@
 // Health: which sensors need somebody, what to do, and what the rest run and cost.
 
-import { figure, fill, h, heading, icon, pager, problem, refill } from "./dom.js";
+import { figure, fill, h, heading, icon, pager, problem, refill, withCommands } from "./dom.js";
 import { live, post } from "./live.js";
 import { roomLink } from "./tile.js";
 import * as words from "./words.js";
@@ -103,8 +103,6 @@ function status(room) {
     ? h("span.tag.good", icon("free"), NAMES.ok)
     : h("span.tag", icon("unknown"), NAMES[room.health]);
 }
-
-const withCommands = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
 
 export const hubProblems = () => [live.site.history_problem, ...live.site.warnings].filter(Boolean);
 

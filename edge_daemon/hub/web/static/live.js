@@ -9,7 +9,8 @@ export const live = { site: null, rooms: new Map(), lost: false };
 export const get = (path, query = {}, patienceMs) =>
   ask(`${path}?${new URLSearchParams(query)}`, {}, patienceMs);
 
-export const post = (path, body) => ask(path, { method: "POST", body: JSON.stringify(body) });
+export const post = (path, body, patienceMs) =>
+  ask(path, { method: "POST", body: JSON.stringify(body) }, patienceMs);
 
 /** An error has `mayPass` if asking again later may succeed. */
 async function ask(path, options, patienceMs = 60_000) {

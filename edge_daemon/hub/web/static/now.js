@@ -132,7 +132,7 @@ export function nowPage(root, query) {
 }
 
 /** Offers each value once, and what the address chose even if no room has it. */
-function fillMenu(menu, all, values, chosen, name) {
+export function fillMenu(menu, all, values, chosen, name) {
   const offered = [...new Set([...values, chosen].filter(Boolean).map(String))];
   const options = offered.map((value) => h("option", { value }, name(value)));
   fill(menu, h("option", { value: "" }, all), options);
@@ -148,7 +148,7 @@ function height(floor) {
   return /^-?\d+$/.test(floor) ? Number(floor) : 1e5;
 }
 
-function byFloorAndName(a, b) {
+export function byFloorAndName(a, b) {
   if (a.floor === b.floor) return words.compare(words.label(a), words.label(b));
   return height(a.floor) - height(b.floor) || words.compare(a.floor ?? "", b.floor ?? "");
 }

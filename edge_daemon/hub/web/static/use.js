@@ -5,6 +5,7 @@ import { figure, fill, h, heading, icon, pager, problem, refill } from "./dom.js
 import { RETRY_MS, get, live } from "./live.js";
 import { PERIOD_CHOICES, hoursCovered, periodForm } from "./period.js";
 import { roomLink } from "./tile.js";
+import { trendCards } from "./trend.js";
 import { VERDICTS, verdicts } from "./verdicts.js";
 import * as words from "./words.js";
 
@@ -80,9 +81,11 @@ export function usePage(root, query) {
     load();
   });
   const download = h("a.button", { download: "", hidden: "" }, icon("download"), "Export CSV");
+  const printButton = h("button", { onclick: () => print() }, "Print");
   const [results, table] = [h("div.page"), h("table.rows")];
   const noRows = h("p.note", "No room matches.");
   const pages = pager(drawTable, 100);
+  pages.printAll();
   const verdict = h(
     "select",
     { "aria-label": "Verdict", onchange: () => listOnly(verdict.value) },
@@ -100,7 +103,7 @@ export function usePage(root, query) {
   const subtitle = `Groups leave out silent people. Times are ${live.site.time_zone}.`;
   fill(
     root,
-    h("div.top.spread", heading("Use", subtitle), download),
+    h("div.top.spread", heading("Use", subtitle), h("div.actions", printButton, download)),
     chooser.form,
     results,
     explanation(),
@@ -133,7 +136,9 @@ export function usePage(root, query) {
     if (!formShowsPeriod) chooser.show(report);
     download.href = `api/use.csv?${new URLSearchParams(period)}`;
     rooms = report.rooms;
-    fill(results, totals(report), findings(report, listOnly), everyRoom);
+    const covered = h("p.on-paper", `${words.dates(report)}, ${hoursCovered(report)}`);
+    const summary = [covered, totals(report), trendCards(period), findings(report, listOnly)];
+    fill(results, summary, everyRoom);
     drawTable();
   }
 

@@ -93,6 +93,10 @@ function format(moment, options) {
 
 const DAY = { weekday: "short", day: "numeric", month: "short" };
 export const day = (date) => format(date, { ...DAY, timeZone: "UTC" });
+export const date = (date) => format(date, { dateStyle: "medium", timeZone: "UTC" });
+export const dates = ({ from, to }) => (from === to ? date(from) : `${date(from)} to ${date(to)}`);
+export const dayOfMonth = (date) =>
+  format(date, { day: "numeric", month: "short", timeZone: "UTC" });
 export const moment = (time) =>
   format(time, { ...DAY, hour: "2-digit", minute: "2-digit", timeZone: live.site.time_zone });
 export const addDays = (date, days) =>
