@@ -23,9 +23,12 @@ from playwright.sync_api import sync_playwright
 from sqlalchemy import create_engine, text
 
 from edge_daemon.config.hub import HistorySettings
+from edge_daemon.hub.history import headcounts
+from edge_daemon.hub.history.headcounts import Check, Headcount
 from edge_daemon.hub.history.quarters import Account, Figures, Part
 from edge_daemon.hub.history.store import History
 from edge_daemon.hub.history.stored_room import StoredRoom
+from edge_daemon.messages.state import Basis
 from tests.rig.broker import Mosquitto, free_port
 from tests.rig.hub import HubProcess, PostgreSql, greeting, publish, state, write_hub_config
 from tests.rig.waiting import wait_for
@@ -33,6 +36,8 @@ from tests.rig.waiting import wait_for
 INTERVAL_S = 20
 WEEK_S = 7 * 86_400
 PAGES = {"now": ".tile", "room?room=r7": ".heat", "use": ".rows", "health": ".rows"}
+CHECKING = {"accuracy": ".scores", "headcount": ".counter"}
+CHECKS_PER_ROOM = 20
 # Notes when each tile first shows each count.
 WATCH_TILES = """() => {
   window.shown = {};
@@ -180,12 +185,15 @@ def year(bench):
         "month_csv": lambda: bench.hub.fetch("use.csv", **month),
         "month_all_hours": lambda: bench.hub.get("use", **month, **always),
         "year": lambda: bench.hub.get("use", **whole_year),
+        "trend": lambda: bench.hub.get("trend"),
+        "year_trend": lambda: bench.hub.get("trend", **whole_year),
+        "accuracy": lambda: bench.hub.get("accuracy"),
     }
     return {
         "rows": rows,
         "daily_backup_s": backup_s,
         "sqlite_mb": sum(file.stat().st_size for file in bench.folder.glob("*.sqlite")) >> 20,
-        "pages": bench.time_pages(PAGES | {f"use?from={month['from']}": ".rows"}),
+        "pages": bench.time_pages(PAGES | CHECKING | {f"use?from={month['from']}": ".rows"}),
         "reports": {name: bench.timed(ask) for name, ask in reports.items()},
         "hub_peak_mb": bench.peak_mb(),
     }
@@ -209,6 +217,7 @@ def store_a_year(bench):
             figures = Figures(*sums, people, high, seats_s=used_s)
             parts.append(Part(room, start, Account.from_stored(900, None, *figures)))
         history.write(parts, numbers)
+    store_headcounts(history, bench.rooms, chance)
     history.database.close()
     url = bench.database.replace("postgresql:", "postgresql+psycopg:")
     engine = create_engine(url if "://" in url else f"sqlite:///{url}")
@@ -226,6 +235,15 @@ def store_a_year(bench):
         rows = connection.scalar(text("SELECT count(*) FROM quarters"))
     engine.dispose()
     return rows
+
+
+def store_headcounts(history, rooms, chance):
+    entries = []
+    for number, room in enumerate(rooms * CHECKS_PER_ROOM):
+        said = chance.randint(0, 8)
+        check = Check.of(max(said + chance.randint(-1, 2), 0), state(said, basis=Basis.SEATS))
+        entries.append(Headcount(str(number), room, time.time(), check))
+    headcounts.add(history, entries)
 
 
 def main():

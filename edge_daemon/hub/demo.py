@@ -82,10 +82,11 @@ _ROOMS = {
 }
 # How many more people are in a meeting than its sensor finds.
 _UNCOUNTED = {
-    Basis.SEATS: (-1, 0, 0, 0, 1, 1, 2),
+    Basis.SEATS: (-1, 0, 0, 0, 0, 0, 1),
     Basis.VOICES: (1, 2, 2, 3),
     Basis.PRESENCE: (-1,),
 }
+_STILL_READERS = 0.04  # the chance of one, whom no sensor hears, between meetings
 _DEAF, _SILENT, _NEVER_SEEN = "birch", "larch", "yew"
 _DOWN_FOR_S = {_DEAF: 3 * _HOUR_S, _SILENT: 27 * _HOUR_S}
 
@@ -139,6 +140,8 @@ def _invent_headcounts(now: int) -> Iterator[Headcount]:
             people = sum(size for begin, end, size in _meetings(room, day) if begin <= second < end)
             if people:
                 people += chance.choice(_UNCOUNTED[_ROOMS[room].basis])
+            elif chance.random() < _STILL_READERS:
+                people = 1
             at = day * _DAY_S + second
             check = Check.of(people, None if room == _NEVER_SEEN else _state(room, at))
             yield Headcount(f"{room} {at}", room, at, check)

@@ -34,7 +34,8 @@ class _Tally(NamedTuple):
     false_occupied: int = 0
     empty_in_hold: int = 0
     too_few_voices: int = 0
-    too_few_otherwise: int = 0
+    too_few_presence: int = 0
+    too_few_seats: int = 0
     too_many: int = 0
 
 
@@ -62,16 +63,16 @@ _ADVICE_WITH_PEOPLE = {
     "false_vacant": "It read free with people in it. Run `hushcount commission` to see whether "
     "it hears the farthest seat. If people sit quietly here, add a motion sensor.",
     "too_few_voices": "One microphone counted too few. Fit an array to size this room's groups.",
-    "too_few_otherwise": "It counted too few. People who don't talk are never counted. If they "
-    "did talk, put an array in the middle of the table, and run `hushcount commission`.",
+    "too_few_presence": "Groups were quiet or on a call, so nobody could be counted. Don't size "
+    "this room from its figures. If calls are the cause, fit an array.",
+    "too_few_seats": "It counted too few. People who don't talk are never counted. If they did "
+    "talk, run `hushcount commission`, and see that it has an array in the middle of the table.",
     "too_many": "It counted too many. Run `hushcount commission` to find out whether it hears a "
     "loudspeaker or talk outside the door.",
 }
 _ADVICE_WHEN_EMPTY = {
     "false_occupied": "It read in use with nobody there. Run `hushcount commission`. If the room "
     "has noisy machines, set `occupancy.quiet_work: false`.",
-    "empty_in_hold": "It was often empty while the hold ran out. To free it sooner, lower "
-    "`occupancy.hold_minutes`, though quiet people are then missed more often.",
 }
 
 # The kinds of answer that a sensor gives. A count from release 0.3.0 has no basis.
@@ -94,7 +95,7 @@ def report(checks: Mapping[str, list[Check]], rooms: Mapping[str, StoredRoom]) -
         rows.append({**about, **vars(_accuracy(total)), "advice": _advice(total)})
     every = [check for of_room in checks.values() for check in of_room]
     answers = [
-        {"answer": answer, **vars(_accuracy(_add_up(found)))}
+        {"answer": answer, **vars(_accuracy(_add_up(found), enough_with_people=0))}
         for answer, gave_it in _ANSWERS.items()
         if (found := list(filter(gave_it, every)))
     ]
@@ -127,12 +128,13 @@ def _tally(check: Check) -> _Tally:
         false_occupied=in_use and is_empty,
         empty_in_hold=check.occupied and not in_use and is_empty,
         too_few_voices=too_few and check.basis == Basis.VOICES,
-        too_few_otherwise=too_few and check.basis != Basis.VOICES,
+        too_few_presence=too_few and check.basis == Basis.PRESENCE,
+        too_few_seats=too_few and check.basis in (Basis.SEATS, None),
         too_many=in_use and 0 < people < low,
     )
 
 
-def _accuracy(total: _Tally) -> Accuracy:
+def _accuracy(total: _Tally, enough_with_people: int = _ENOUGH_WITH_PEOPLE) -> Accuracy:
     def mean(value: int) -> float | None:
         return round(value / total.checks, 3) if total.checks else None
 
@@ -140,7 +142,7 @@ def _accuracy(total: _Tally) -> Accuracy:
         checks=total.checks,
         with_people=total.with_people,
         unknown=total.unknown,
-        too_few=total.checks < _ENOUGH_CHECKS or total.with_people < _ENOUGH_WITH_PEOPLE,
+        too_few=total.checks < _ENOUGH_CHECKS or total.with_people < enough_with_people,
         mean_error=mean(total.absolute_error),
         bias=mean(total.error),
         range_held=mean(total.in_range),

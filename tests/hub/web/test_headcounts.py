@@ -139,7 +139,7 @@ def test_advice_follows_a_mistake_that_keeps_happening(open_hub):
         "don't talk": (7, 3, {"basis": Basis.SEATS}),
         "loudspeaker": (2, 5, {"basis": Basis.SEATS}),
         "quiet_work": (0, QUIET_WORK, {}),
-        "hold_minutes": (0, 3, {"silent_minutes": 5}),
+        "on a call": (4, QUIET_WORK, {}),
     }
     for cure, (counted, said, more) in mistakes.items():
         for expected in ([], [], [True]):
@@ -147,7 +147,8 @@ def test_advice_follows_a_mistake_that_keeps_happening(open_hub):
             assert [cure in text for text in by_room(hub)[cure]["advice"]] == expected
     for _ in range(13):  # three in sixteen is under a fifth
         check(hub, "motion sensor", 2, 2)
-    assert by_room(hub)["motion sensor"]["advice"] == []
+        check(hub, "hold", 0, 3, silent_minutes=5)  # as it is meant to work
+    assert by_room(hub)["motion sensor"]["advice"] == by_room(hub)["hold"]["advice"] == []
 
 
 def test_bad_entries_and_other_sites_are_refused_and_store_nothing(open_hub):

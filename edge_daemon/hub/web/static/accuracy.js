@@ -87,8 +87,8 @@ export function accuracyPage(root, query) {
       (a, b) => b.advice.length - a.advice.length || words.compare(words.label(a), words.label(b)),
     );
     const byAnswer = tableOf("The sensor said", report.answers, (row) => [
-      ANSWERS[row.answer],
-      tooFew(row.answer !== "vacant" && row),
+      h("span", ANSWERS[row.answer]),
+      row.too_few && h("span.tag", "Too few checks"),
     ]);
     fill(
       results,
@@ -105,7 +105,7 @@ export function accuracyPage(root, query) {
     const about = (room) => [
       h("bdi", words.label(room)),
       h("small", words.floorName(room.floor)),
-      tooFew(room),
+      room.too_few && h("span.tag", `Too few checks: ${room.with_people} with people`),
       room.unknown > 0 && h("span.tag", `${room.unknown} kept apart`),
       room.advice.map((text) => h("p.advice", withCommands(text))),
     ];
@@ -115,8 +115,6 @@ export function accuracyPage(root, query) {
   load();
   return () => Date.now() >= retryAt && load();
 }
-
-const tooFew = (row) => row.too_few && h("span.tag", "Too few checks");
 
 function tableOf(title, rows, about) {
   const header = [title, ...Object.keys(COLUMNS)].map((name) => h("th", { scope: "col" }, name));
@@ -144,7 +142,7 @@ function totals({ site, rooms }) {
       figure(
         "Range held",
         words.percent(site.range_held),
-        `${words.plural(site.open_ranges, "range")} had no top`,
+        `${words.plural(site.open_ranges, "range")} had no high end`,
       ),
       figure("False free", site.false_vacant, `of ${site.with_people} with people`),
       figure("False in use", site.false_occupied, `of ${empty} with nobody`),
@@ -159,7 +157,7 @@ function explanation() {
     h(
       "p",
       h("b", "Error "),
-      "is how far the sensor's figure was from the headcount. “Free” is 0, and “somebody is there” is 1. Empty rooms are easy, and a range with no top holds easily, so look at each kind of answer.",
+      "is how far the sensor's figure was from the headcount. “Free” is 0, and “somebody is there” is 1. Empty rooms are easy, and a range with no high end holds easily, so look at each kind of answer.",
     ),
     h(
       "p",

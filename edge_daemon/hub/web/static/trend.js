@@ -56,9 +56,9 @@ function chart(weeks) {
 }
 
 // From the figures as they are shown, so that the three agree.
-const points = (row) => Math.round(100 * row.share_in_use) - Math.round(100 * row.share_before);
-const fromTo = (row) =>
-  `from ${Math.round(100 * row.share_before)}% to ${Math.round(100 * row.share_in_use)}%`;
+const percent = (share) => Math.round(100 * share);
+const points = (row) => percent(row.share_in_use) - percent(row.share_before);
+const fromTo = (row) => `from ${percent(row.share_before)}% to ${percent(row.share_in_use)}%`;
 
 function comparison(before) {
   const dates = words.dates(before);
@@ -66,6 +66,7 @@ function comparison(before) {
     return h("p.note", `Too little of the same time was heard in ${dates} for a fair comparison.`);
   const change = points(before);
   const size = words.plural(Math.abs(change), "point");
+  const course = change ? `went ${fromTo(before)}` : `stayed at ${percent(before.share_in_use)}%`;
   const changes = before.rooms
     .filter(points)
     .sort((a, b) => Math.abs(points(b)) - Math.abs(points(a)))
@@ -74,7 +75,7 @@ function comparison(before) {
     h(
       "p.figure",
       h("b", change ? `${change > 0 ? "Up" : "Down"} ${size}` : "No change"),
-      h("span", `The share in use went ${fromTo(before)}.`),
+      h("span", `The share in use ${course}.`),
     ),
     h(
       "ul.found",
