@@ -17,6 +17,11 @@ history:
   keep_days: 400
   # backup_folder: backups            # SQLite's daily backups; default: beside the database
 
+# notice:                             # for each room's printed notice: see docs/notice.md
+#   purpose: We use it to adjust the ventilation and to plan rooms.
+#   contact: Write to facilities@example.org, or ask the works council.
+#   access: The facilities team sees them, and only IT may administer the sensors.
+
 web:
   host: 127.0.0.1                     # any other address needs users_file
   port: 8080

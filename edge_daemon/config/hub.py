@@ -15,6 +15,8 @@ from edge_daemon.config.reader import Between, InvalidSetting, Verbatim, read_se
 
 BACNET_PORT = 47808
 _MAX_DEVICE_ID = 4_194_302  # the next is BACnet's wildcard
+# So that the longest notice still fits one page.
+MAX_NOTICE_CHARACTERS = 200
 _ORIGIN = re.compile(r"https?://(\*\.)?[A-Za-z0-9.-]+(:[0-9]+)?/?")
 
 
@@ -127,6 +129,22 @@ class WorkingHours:
 
 
 @dataclass(frozen=True)
+class NoticeSettings:
+    """The site's own words in each room's notice for occupants."""
+
+    purpose: str | None = None
+    contact: str | None = None
+    access: str | None = None
+
+    def __post_init__(self) -> None:
+        for key, text in vars(self).items():
+            if text and len(text) > MAX_NOTICE_CHARACTERS:
+                raise InvalidSetting(
+                    key, f"must be at most {MAX_NOTICE_CHARACTERS} characters, to fit on the page"
+                )
+
+
+@dataclass(frozen=True)
 class HubConfig:
     site: Annotated[str, Verbatim]
     mqtt: MqttSettings = MqttSettings()
@@ -136,6 +154,7 @@ class HubConfig:
     working_hours: WorkingHours = WorkingHours()
     history: HistorySettings = HistorySettings()
     web: WebSettings = WebSettings()
+    notice: NoticeSettings = NoticeSettings()
     bacnet: BacnetSettings | None = None
     calendars: CalendarSettings = CalendarSettings()
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from edge_daemon import __version__
-from edge_daemon.config.hub import HistorySettings, HubConfig, WebSettings
+from edge_daemon.config.hub import HistorySettings, HubConfig, NoticeSettings, WebSettings
 from edge_daemon.config.spreadsheet import ListedRoom
 from edge_daemon.host.clock import Clock
 from edge_daemon.hub.history import headcounts
@@ -23,8 +23,16 @@ from edge_daemon.hub.history.stored_room import StoredRoom
 from edge_daemon.hub.service import Feed, Hub
 from edge_daemon.limits import MAX_TALKERS
 from edge_daemon.messages.diagnostics import Diagnostics
+from edge_daemon.messages.privacy import ClosedTimes, PrivacySettings
 from edge_daemon.messages.state import Basis, Occupancy, State
-from edge_daemon.messages.status import LISTENING, NO_SIGNAL, Availability, Heartbeat, Status
+from edge_daemon.messages.status import (
+    LISTENING,
+    MOTION_ONLY,
+    NO_SIGNAL,
+    Availability,
+    Heartbeat,
+    Status,
+)
 from edge_daemon.messages.summary import PERIOD_S
 from edge_daemon.messages.topics import Payload, Topics
 
@@ -89,6 +97,12 @@ _UNCOUNTED = {
 _STILL_READERS = 0.04  # the chance of one, whom no sensor hears, between meetings
 _DEAF, _SILENT, _NEVER_SEEN = "birch", "larch", "yew"
 _DOWN_FOR_S = {_DEAF: 3 * _HOUR_S, _SILENT: 27 * _HOUR_S}
+# By agreement, this room's microphone is closed on Thursdays, and its motion sensor stands in.
+_MOTION_ONLY = "pine"
+_NOTICE = NoticeSettings(
+    purpose="We use it to adjust the ventilation and to plan rooms.",
+    contact="Write to facilities@example.org.",
+)
 
 
 class _ThursdayClock(Clock):
@@ -113,7 +127,12 @@ def run_demo(port: int = 0, open_browser: bool = True) -> None:
     with tempfile.TemporaryDirectory(prefix="hushcount-demo-") as folder:
         history, web = HistorySettings(f"{folder}/history.sqlite"), WebSettings(port=port)
         config = HubConfig(
-            _SITE, state_folder=Path(folder), time_zone=_ZONE, history=history, web=web
+            _SITE,
+            state_folder=Path(folder),
+            time_zone=_ZONE,
+            history=history,
+            web=web,
+            notice=_NOTICE,
         )
         listed = [ListedRoom(room, *script[:3]) for room, script in _ROOMS.items()]
         hub = Hub(config, listed, clock := _ThursdayClock(), simulated=True)
@@ -153,8 +172,11 @@ def _live(hub: Hub, clock: Clock) -> Feed:
 
     hub.site.set_connection(True, "The rooms are simulated, with no broker.")
     for room in _ROOMS.keys() - {_NEVER_SEEN}:
-        reason = NO_SIGNAL if room == _DEAF else LISTENING
-        send(room, Status(reason, None, __version__, "simulated", _INTERVAL_S))
+        reason = {_DEAF: NO_SIGNAL, _MOTION_ONLY: MOTION_ONLY}.get(room, LISTENING)
+        send(
+            room,
+            Status(reason, None, __version__, "simulated", _INTERVAL_S, privacy=_privacy(room)),
+        )
         send(room, Availability(room not in _DOWN_FOR_S))
         costs = {"pss_mb": random.uniform(58, 66), "power_w": random.uniform(2.4, 3.1)}
         send(room, Diagnostics({"record": "resources", "time": "2027-01-01T00:00Z", **costs}))
@@ -171,7 +193,32 @@ def _live(hub: Hub, clock: Clock) -> Feed:
         due = hearing[int(clock.wall() / _TICK_S) % turns :: turns]
 
 
+def _privacy(room: str) -> PrivacySettings:
+    motion_only = room == _MOTION_ONLY
+    return PrivacySettings(
+        window_s=2,
+        interval_s=_INTERVAL_S,
+        quiet_hours=ClosedTimes(None, None, (_THURSDAY + 1,), _ZONE.key) if motion_only else None,
+        pause_minutes=60,
+        array=_ROOMS[room].basis == Basis.SEATS,
+        quiet_work=True,
+        motion_sensor=motion_only,
+        motion_only=motion_only,
+        live=True,
+    )
+
+
 def _state(room: str, now: int) -> State:
+    state = _heard_state(room, now)
+    if room != _MOTION_ONLY or now // _DAY_S % 7:  # Unix time's day 0 was a Thursday
+        return state
+    occupancy = state.occupancy
+    if occupancy.occupied:
+        occupancy = Occupancy(1, 1, None, True, 0, occupancy.in_use, Basis.PRESENCE)
+    return State(now, None, occupancy, motion=occupancy.in_use)
+
+
+def _heard_state(room: str, now: int) -> State:
     day, second = divmod(now, _DAY_S)
     for begin, end, size in reversed(_meetings(room, day)):
         if begin <= second < end + _HOLD_S:

@@ -40,7 +40,7 @@ def write_hub_config(folder, broker_port, rooms=None, web=None, **settings):
         "web": {"port": free_port(), **(web or {})},
         **settings,
     }
-    (path := folder / "hub.yaml").write_text(yaml.safe_dump(settings))
+    (path := folder / "hub.yaml").write_text(yaml.safe_dump(settings, width=1000))
     return path
 
 

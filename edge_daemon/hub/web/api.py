@@ -65,6 +65,7 @@ class Api:
             "version": __version__,
             "time_zone": zone.key,
             "working_hours": {key: f"{at:%H:%M}" for key, at in vars(self._hours).items()},
+            "notice": {**vars(config.notice), "keep_days": config.history.keep_days},
             "simulated": simulated,
             "login": bool(config.web.users_file),
             "bacnet_device": self._device_id,

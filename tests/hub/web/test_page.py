@@ -216,7 +216,13 @@ def test_the_demo_is_labelled_works_by_keyboard_and_puts_every_state_in_words(vi
                 texts = page.locator(f".tile.{kind}").all_inner_texts()
                 assert texts and all(word in text for text in texts)
 
-            for words in (r"\d–\d people", "At least", "Somebody is there", "No sign of anybody"):
+            for words in (
+                r"\d–\d people",
+                "At least",
+                "Somebody is there",
+                "No sign of anybody",
+                "motion sensor only",
+            ):
                 expect(tile(page, re.compile(words)).first).to_be_visible()
 
             tab_to(page, "Unknown")

@@ -40,7 +40,7 @@ export function mistake(page, query, rules) {
     else if (query.getAll(name).length > 1) problem = `takes ${name} only once`;
     else if (value && !rules[name](value)) problem = `has no such ${name}`;
     else continue;
-    const again = page === "room" ? "now" : page;
+    const again = ["room", "notice"].includes(page) ? "now" : page;
     return refusal(`The address says “${name}=${value}”, but this page ${problem}. `, again);
   }
   return null;

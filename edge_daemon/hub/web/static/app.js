@@ -6,6 +6,7 @@ import { fill, h, heading } from "./dom.js";
 import { HEADCOUNT_CHOICES, headcountPage } from "./headcount.js";
 import { healthPage, hubProblems } from "./health.js";
 import { follow, live } from "./live.js";
+import { NOTICE_CHOICES, noticePage } from "./notice.js";
 import { NOW_CHOICES, nowPage } from "./now.js";
 import { ROOM_CHOICES, roomPage } from "./room.js";
 import { USE_CHOICES, usePage } from "./use.js";
@@ -15,6 +16,7 @@ import { moment } from "./words.js";
 const PAGES = {
   now: [nowPage, NOW_CHOICES],
   room: [roomPage, ROOM_CHOICES],
+  notice: [noticePage, NOTICE_CHOICES],
   use: [usePage, USE_CHOICES],
   accuracy: [accuracyPage, ACCURACY_CHOICES],
   headcount: [headcountPage, HEADCOUNT_CHOICES],

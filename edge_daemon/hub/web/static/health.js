@@ -1,5 +1,6 @@
 // Health: which sensors need somebody, what to do, and what the rest run and cost.
 
+import { differences } from "./differences.js";
 import { figure, fill, h, heading, icon, pager, problem, refill, withCommands } from "./dom.js";
 import { live, post } from "./live.js";
 import { roomLink } from "./tile.js";
@@ -27,6 +28,7 @@ export function healthPage(root) {
     h("div"),
   ];
   const [troublePages, sensorPages] = [pager(() => update(), 50), pager(() => update(), 50)];
+  const [settings, settingsPages] = [h("div"), pager(() => update(), 20)];
   const drawn = new Map();
   let order = [];
   fill(
@@ -34,6 +36,7 @@ export function healthPage(root) {
     h("div.top", heading("Health")),
     figures,
     h("section.card", h("h2", "Needs attention"), attention, troublePages.button),
+    h("section.card", h("h2", "Rooms that differ"), settings, settingsPages.button),
     fleet,
     h(
       "section.card",
@@ -86,7 +89,8 @@ export function healthPage(root) {
       h("section.card", tally("Releases", rooms, "version"), tally("Models", rooms, "model")),
       hub(),
     );
-    redraw(sensors, sensorTable(sensorPages.take(rooms)));
+    redraw(settings, differences(rooms, settingsPages));
+    redraw(sensors, sensorTable(rooms, sensorPages));
   }
 
   return update;
@@ -156,10 +160,7 @@ function retireButton(room) {
 }
 
 function tally(title, rooms, field) {
-  const counts = new Map();
-  for (const { [field]: value } of rooms)
-    if (value) counts.set(value, (counts.get(value) ?? 0) + 1);
-  const common = [...counts].sort((a, b) => b[1] - a[1]).slice(0, MOST_KINDS);
+  const common = words.byFrequency(rooms.map((room) => room[field])).slice(0, MOST_KINDS);
   const items = common.map(([value, count]) =>
     h("li", h("code", value), " ", h("span", words.plural(count, "sensor"))),
   );
@@ -191,32 +192,34 @@ function hub() {
   );
 }
 
-function sensorTable(rooms) {
-  const amount = (value, digits, unit) =>
-    value == null ? "–" : `${value.toFixed(digits)} ${unit}`;
-  const columns = {
+function sensorTable(rooms, pages) {
+  const amount = (value, digits, unit) => value != null && `${value.toFixed(digits)} ${unit}`;
+  const everyColumn = {
     Health: (room) => [
       status(room),
       !live.lost && room.health === "resting" && h("span.why", words.causeAndSince(room)),
     ],
-    Release: (room) => room.version ?? "–",
+    Release: (room) => room.version,
     Memory: (room) => amount(room.memory_mb, 0, "MB"),
     Power: (room) => amount(room.power_w, 1, "W"),
   };
+  const columns = Object.entries(everyColumn).filter(([, cell]) => rooms.some(cell));
   const cells = (room) =>
-    Object.entries(columns).map(([name, cell]) => h("td", { "data-label": name }, cell(room)));
+    columns.map(([name, cell]) => h("td", { "data-label": name }, cell(room) || "–"));
   return h(
     "table.rows.sensors",
     h(
       "thead",
       h(
         "tr",
-        ["Room", ...Object.keys(columns)].map((name) => h("th", { scope: "col" }, name)),
+        ["Room", ...columns.map(([name]) => name)].map((name) => h("th", { scope: "col" }, name)),
       ),
     ),
     h(
       "tbody",
-      rooms.map((room) => h("tr", h("th", { scope: "row" }, roomLink(room)), cells(room))),
+      pages
+        .take(rooms)
+        .map((room) => h("tr", h("th", { scope: "row" }, roomLink(room)), cells(room))),
     ),
   );
 }

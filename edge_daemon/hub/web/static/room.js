@@ -17,7 +17,7 @@ export function roomPage(root, query) {
   const id = query.get("room") ?? "";
   const [tile, figures, findings] = [h("div"), h("dl.figures"), h("p.findings")];
   const [dayName, day, weekCard] = [h("h2"), h("div.day"), h("section.card")];
-  const title = h("div");
+  const [title, air] = [h("div"), h("span")];
   // No date means today, whichever day that becomes.
   let [date, dueAt, latest] = [query.get("date") || null, 0, null];
   const picker = h("input", {
@@ -43,6 +43,7 @@ export function roomPage(root, query) {
     figures,
     h("section.card", h("div.spread", dayName, h("div.steps", before, picker, after)), day),
     weekCard,
+    h("p.facts", air, h("a", { href: address.link("notice", { room: id }) }, "Notice for occupants")),
   );
 
   function choose(chosen) {
@@ -87,9 +88,12 @@ export function roomPage(root, query) {
   return () => {
     tile.hidden = !live.rooms.has(id);
     if (!tile.hidden) drawTile(tile, live.rooms.get(id));
+    fill(air, !tile.hidden && !live.lost && ventilation(live.rooms.get(id)));
     if (Date.now() >= dueAt) load();
   };
 }
+
+const ventilation = (room) => `Ventilate for ${words.persons(room.ventilate_for)} now`;
 
 /** Verdicts are about working hours, so they say little of a room that is used at other times. */
 function tags(week, workingWeek) {

@@ -32,6 +32,7 @@ export function drawTile(tile, room) {
 
 function detail(room, state) {
   if (state === "unknown") return words.causeAndSince(room);
+  if (room.reason === "motion_only") return "Quiet hours: motion sensor only";
   if (state === "held") return "No sign of anybody now";
   const silence = room.silent_minutes > 0 && words.duration(room.silent_minutes);
   if (state === "free") return silence ? `No talk for ${silence}` : "";

@@ -12,6 +12,7 @@ const REASONS = {
   no_microphone: "No microphone",
   no_signal: "Microphone gives no sound",
   quiet_hours: "Quiet hours",
+  motion_only: "Motion sensor only, not sure yet",
   paused: "Paused by the occupants",
   stopped: "Sensor stopped",
 };
@@ -23,6 +24,7 @@ const HEALTHS = {
 };
 
 export const compare = new Intl.Collator("en", { numeric: true }).compare;
+export const list = (items) => new Intl.ListFormat("en-GB").format(items);
 export const label = (room) => room.name || room.room;
 export const link = (room) => `#/room?${new URLSearchParams({ room: room.room })}`;
 export const plural = (count, one, many = `${one}s`) =>
@@ -46,6 +48,13 @@ export function hours(value) {
 export const floorName = (floor) => (/^-?\d+$/.test(floor) ? `Floor ${floor}` : floor);
 export const seats = (room) => room.capacity && plural(room.capacity, "seat");
 export const place = (room) => [floorName(room.floor), seats(room)].filter(Boolean).join(" · ");
+
+/** Each value that is known and how often it comes, the commonest first. */
+export function byFrequency(values) {
+  const counts = new Map();
+  for (const value of values) if (value) counts.set(value, (counts.get(value) ?? 0) + 1);
+  return [...counts].sort((a, b) => b[1] - a[1]);
+}
 
 export function stateOf(room) {
   if (live.lost || room.occupied == null) return "unknown";
