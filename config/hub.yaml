@@ -31,6 +31,10 @@ web:
   # trusted_proxies: [127.0.0.1]      # reverse proxies, whose X-Forwarded-For is believed
   # frame_origins: ["https://home.example.org"]   # sites that may show the page in a frame
 
+# alerts:                             # docs/alerts.md
+#   urls_file: secrets/alerts         # one Apprise URL a line
+#   after_minutes: 5
+
 # bacnet:
 #   address: 192.0.2.10/24            # this machine's, on the controllers' network
 #   device_id: 4001

@@ -5,7 +5,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from edge_daemon.config.hub import load_hub_config
+from edge_daemon.config.hub import HubConfig, load_hub_config
 from edge_daemon.errors import UsageError
 
 
@@ -23,6 +23,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="USER",
         help="add this user to web.users_file, or change the password, and exit",
     )
+    instead.add_argument(
+        "--test-alert", action="store_true", help="send a test to each alert URL, and exit"
+    )
 
 
 def main(arguments: Namespace) -> int:
@@ -32,6 +35,8 @@ def main(arguments: Namespace) -> int:
     from edge_daemon.hub.web.login import set_password
 
     config = load_hub_config(arguments.config)
+    if arguments.test_alert:
+        return _test_alert(config, arguments.config)
     if arguments.backup:
         back_up(config.history, arguments.backup)
         print(f"Saved the history in {arguments.backup}.")
@@ -43,6 +48,22 @@ def main(arguments: Namespace) -> int:
     else:
         raise UsageError(f"Set web.users_file in {arguments.config} first.")
     return 0
+
+
+def _test_alert(config: HubConfig, path: Path) -> int:
+    from edge_daemon.hub.alerts.destinations import read_destinations
+    from edge_daemon.hub.alerts.wording import trial
+
+    if not config.alerts:
+        raise UsageError(f"Set alerts.urls_file in {path} first.")
+    status = 0
+    for destination in read_destinations(config.alerts.urls_file):
+        if failure := destination.send(trial(config.site)):
+            print(failure, file=sys.stderr)
+            status = 1
+        else:
+            print(f"Sent a test to {destination.label}.", flush=True)
+    return status
 
 
 def _ask_password() -> str:

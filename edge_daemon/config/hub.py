@@ -118,6 +118,12 @@ class CalendarSettings:
 
 
 @dataclass(frozen=True)
+class AlertSettings:
+    urls_file: Path
+    after_minutes: Annotated[float, Between(0, 1440)] = 5
+
+
+@dataclass(frozen=True)
 class WorkingHours:
     start: time = time(8)
     end: time = time(18)
@@ -155,6 +161,7 @@ class HubConfig:
     history: HistorySettings = HistorySettings()
     web: WebSettings = WebSettings()
     notice: NoticeSettings = NoticeSettings()
+    alerts: AlertSettings | None = None
     bacnet: BacnetSettings | None = None
     calendars: CalendarSettings = CalendarSettings()
 

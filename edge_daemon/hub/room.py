@@ -207,10 +207,18 @@ class WatchedRoom:
         return RoomHealth.WAITING if just_connected else RoomHealth.SILENT
 
     def _fix(self) -> str | None:
+        problems = self.problems
+        return problems.get(self.health) or " ".join(dict.fromkeys(problems.values())) or None
+
+    @property
+    def problems(self) -> dict[str, str]:
+        """The fix for all that is wrong, by code. It feeds Health, the alerts and /metrics."""
+        problems: dict[str, str] = {}
         if self.health in _FIXES:
             room, fix = self.listing.room, _FIXES.get(self.reason or "", _FIXES[self.health])
-            return fix.format(config=CONFIG_DIR / config_file(room), instance=instance_name(room))
-        fixes = [advice(code) for code in self.faults]
-        if self.clock_error_s and self.health != RoomHealth.WAITING:
-            fixes.append(_CLOCK_FIX)
-        return " ".join(dict.fromkeys(fixes)) or None
+            config = CONFIG_DIR / config_file(room)
+            problems[self.health] = fix.format(config=config, instance=instance_name(room))
+        problems |= {code: advice(code) for code in self.faults}
+        if self.clock_error_s and self.running:
+            problems["wrong_clock"] = _CLOCK_FIX
+        return problems

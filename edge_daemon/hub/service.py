@@ -24,6 +24,7 @@ from edge_daemon.hub.history.recorder import HistoryRecorder
 from edge_daemon.hub.history.spool import Spool
 from edge_daemon.hub.history.store import History
 from edge_daemon.hub.history.upkeep import Upkeep
+from edge_daemon.hub.problems import Problems
 from edge_daemon.hub.site import Site
 from edge_daemon.hub.web.api import Api
 from edge_daemon.hub.web.server import Web
@@ -54,7 +55,14 @@ class Hub:
         numbers = RoomNumbers(listed, numbers_file)
         self.recorder = HistoryRecorder(self.site, self.buffer, self.history, spool, numbers, clock)
         self.upkeep = Upkeep(self.site, self.history, self.recorder, config.history, clock)
-        api = Api(config, zone, self.site, self.history, self.recorder, clock, simulated)
+        problems = Problems(self.site, self.recorder)
+        self.alerter = None
+        if config.alerts:
+            from edge_daemon.hub.alerts.alerter import Alerter  # loads Apprise
+
+            memory = folder / f"{site}-alerts.json"
+            self.alerter = Alerter(config.site, config.alerts, problems, memory, clock)
+        api = Api(config, zone, self.site, self.history, self.recorder, problems, clock, simulated)
         self._web = Web(config.web, folder / f"{site}-sessions.json", api, clock)
         self.stopping = threading.Event()
 
@@ -90,6 +98,7 @@ class Hub:
             workers = asyncio.gather(
                 asyncio.to_thread(self._drive, feed),
                 asyncio.to_thread(self._repeat, self.recorder.write_if_due),
+                asyncio.to_thread(self._alert),
             )
             on_ready(address)
             notify("READY=1")
@@ -113,6 +122,11 @@ class Hub:
                     log.log(logging.INFO if was_connected else logging.WARNING, connection)
                 if self.stopping.is_set():
                     return
+
+    def _alert(self) -> None:
+        if self.alerter:
+            with closing(self.alerter):
+                self._repeat(self.alerter.run_if_due)
 
     def _repeat(self, job: Callable[[], None]) -> None:
         while not self.stopping.wait(_TICK_S):

@@ -66,7 +66,11 @@ class HistoryRecorder:
 
     @property
     def warnings(self) -> list[str]:
-        return [text for text in (*self._warnings.values(), self._numbers.problem) if text]
+        return [text for text in self.warnings_by_subject.values() if text]
+
+    @property
+    def warnings_by_subject(self) -> dict[str, str | None]:
+        return self._warnings | {"bacnet_numbers": self._numbers.problem}
 
     def warn(self, subject: str, text: str | None) -> None:
         """None withdraws the warning on that subject."""

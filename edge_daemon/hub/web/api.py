@@ -21,12 +21,14 @@ from edge_daemon.hub.history import headcounts
 from edge_daemon.hub.history.database import HistoryFailed
 from edge_daemon.hub.history.recorder import HistoryRecorder
 from edge_daemon.hub.history.store import History
+from edge_daemon.hub.problems import Problems
 from edge_daemon.hub.reports import accuracy, trend, usage
 from edge_daemon.hub.reports.periods import WEEKDAYS, BadQuery, ReportPeriod, parse_date
 from edge_daemon.hub.room import WatchedRoom
 from edge_daemon.hub.roster import CannotRetire
 from edge_daemon.hub.site import Site
 from edge_daemon.hub.web import headcount_entry
+from edge_daemon.hub.web.metrics import HubMetrics
 
 Query = Mapping[str, str]
 Answer = Callable[[Query], Any]
@@ -47,6 +49,7 @@ class Api:
         site: Site,
         history: History,
         recorder: HistoryRecorder,
+        problems: Problems,
         clock: Clock,
         simulated: bool,
     ) -> None:
@@ -56,6 +59,8 @@ class Api:
         self._site = site
         self._history = history
         self._recorder = recorder
+        self._problems = problems
+        self._metrics = HubMetrics(config.site, problems)
         self._clock = clock
         self._queries = asyncio.Semaphore(_QUERIES_AT_ONCE)
         # A cursor from an earlier run of the hub means nothing to this one.
@@ -69,6 +74,7 @@ class Api:
             "simulated": simulated,
             "login": bool(config.web.users_file),
             "bacnet_device": self._device_id,
+            "alerts": bool(config.alerts),
         }
 
     def routes(self) -> list[web.RouteDef]:
@@ -87,6 +93,7 @@ class Api:
             web.get(f"/api/{name}", self._handler(answer, slow=name in stored))
             for name, answer in (live | stored).items()
         ]
+        reads.append(web.get("/metrics", self._handler(self._metrics.page, slow=True)))
         # The server guards every POST against other sites.
         enter = partial(headcount_entry.enter, self._site, self._history)
         undo = partial(headcount_entry.undo, self._history)
@@ -142,7 +149,7 @@ class Api:
             "connection": self._site.connection,
             "hears_sensors": self._site.hears_sensors,
             "history_problem": self._recorder.problem,
-            "warnings": self._recorder.warnings,
+            "warnings": self._problems.warnings(),
             "messages": self._site.messages,
         }
 

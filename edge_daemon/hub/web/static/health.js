@@ -180,6 +180,7 @@ function hub() {
     Release: version,
     Broker: connection,
     History: history ? "Not recording" : "Recording",
+    Alerts: live.site.alerts ? "On" : "Off",
     BACnet: points || "Off",
   };
   const items = Object.entries(facts).map(([name, value]) =>

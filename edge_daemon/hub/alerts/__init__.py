@@ -1,0 +1,1 @@
+"""Tell somebody when a problem lasts, and again when it is mended."""

@@ -1,0 +1,81 @@
+"""All that is wrong at a site now. Health, the alerts and /metrics read this one list."""
+
+from typing import NamedTuple
+
+from edge_daemon.hub.history.recorder import HistoryRecorder
+from edge_daemon.hub.room import RoomHealth, WatchedRoom
+from edge_daemon.hub.site import Site
+from edge_daemon.messages.status import LISTENING
+
+# The codes of the hub's own problems. The history's warnings add `history_<subject>`.
+BROKER = "broker"
+HISTORY = "history"
+ALERTS = "alerts"
+
+# A fault's advice begins with its cause. These have only a fix.
+_CAUSES: dict[str, str] = {
+    RoomHealth.SILENT: "Its sensor has stopped reporting. ",
+    RoomHealth.DEAF: "Its sensor can't hear. ",
+    RoomHealth.NEVER_SEEN: "Its sensor has never reported. ",
+}
+_NO_MESSAGES = "The hub gets no messages from the broker, so every room is unknown."
+_CHECK_BROKER = "Check that the broker is running, and that this machine can reach it."
+_CHECK_ACL = "Check that the sensors can reach it, and that its ACL lets the hub read the site."
+
+
+class RoomCheck(NamedTuple):
+    """A room's health at one moment. It holds no occupancy."""
+
+    name: str
+    health: RoomHealth
+    running: bool
+    listening: bool
+    problems: dict[str, str]  # by code: a sentence that gives the cause, and then the fix
+
+
+class Problems:
+    """Any thread may read it."""
+
+    def __init__(self, site: Site, recorder: HistoryRecorder) -> None:
+        self._site = site
+        self._recorder = recorder
+        self.of_alerts: str | None = None  # why alerts are not getting through
+
+    def of_rooms(self) -> dict[str, RoomCheck]:
+        """Every room, by its id."""
+        return dict(self._site.rooms(lambda room: (room.listing.room, _check(room))))
+
+    def of_hub(self) -> dict[str, str]:
+        """Like a room's `problems`."""
+        found = {BROKER: self._of_broker(), HISTORY: self._recorder.problem, **self._warnings()}
+        return {code: text for code, text in found.items() if text}
+
+    def warnings(self) -> list[str]:
+        """The hub's problems other than the broker and the history, which the page words itself."""
+        return [text for text in self._warnings().values() if text]
+
+    def _warnings(self) -> dict[str, str | None]:
+        subjects = self._recorder.warnings_by_subject.items()
+        return {f"{HISTORY}_{subject}": text for subject, text in subjects} | {
+            ALERTS: self.of_alerts
+        }
+
+    def _of_broker(self) -> str | None:
+        site = self._site
+        if not site.connected:
+            return f"{_NO_MESSAGES} {site.connection} {_CHECK_BROKER}"
+        # A site with no sensor yet has no messages to miss.
+        if not site.hears_sensors and any(site.rooms(lambda room: room.last_heard)):
+            return f"{_NO_MESSAGES} {site.connection} {_CHECK_ACL}"
+        return None
+
+
+def _check(room: WatchedRoom) -> RoomCheck:
+    said = room.status.reason if room.status else LISTENING
+    return RoomCheck(
+        name=room.name or room.listing.room,
+        health=room.health,
+        running=room.running,
+        listening=room.health == RoomHealth.OK and said == LISTENING,
+        problems={code: _CAUSES.get(code, "") + fix for code, fix in room.problems.items()},
+    )
