@@ -12,7 +12,7 @@ from edge_daemon.config.hub import load_hub_config
 from edge_daemon.config.spreadsheet import read_rooms
 from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.hub.service import Hub
-from edge_daemon.messages.status import LISTENING, Availability, Heartbeat, Status
+from edge_daemon.messages.status import LISTENING, ONLINE_REASONS, Availability, Heartbeat, Status
 from tests.rig.broker import free_port
 from tests.rig.hub import topic, write_hub_config
 from tests.rig.parts import NOON
@@ -101,7 +101,9 @@ class SimulatedSite:
     def run(self, room, reason=LISTENING, faults=(), name=None):
         self.running.add(room)
         status = Status(reason, name, "0.4.0", None, 20, faults)
-        self._send(room, status, Availability(reason == LISTENING), Heartbeat(self.clock.wall()))
+        self._send(
+            room, status, Availability(reason in ONLINE_REASONS), Heartbeat(self.clock.wall())
+        )
 
     def kill(self, room):
         self.running.discard(room)

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from edge_daemon.messages.faults import Fault, advice
-from edge_daemon.messages.status import NO_MICROPHONE, PAUSED, QUIET_HOURS
+from edge_daemon.messages.status import MOTION_ONLY, NO_MICROPHONE, PAUSED, QUIET_HOURS
 from tests.rig.alerts import SECRET, SimulatedSite, write_alerts_config
 from tests.rig.waiting import wait_for
 
@@ -68,11 +68,12 @@ def test_a_hub_whose_sensors_are_yet_to_be_installed_raises_nothing(webhook, tmp
     assert not site.hub.site.hears_sensors and not webhook.posts
 
 
-def test_a_pause_does_not_pass_for_a_repair(simulate, webhook):
+@pytest.mark.parametrize("closed", [PAUSED, QUIET_HOURS, MOTION_ONLY])
+def test_a_closed_microphone_does_not_pass_for_a_repair(simulate, webhook, closed):
     site = simulate()
     site.run("oak", NO_MICROPHONE)
     site.wait(6)
-    site.run("oak", PAUSED)
+    site.run("oak", closed)
     site.wait(60)
     site.run("oak", NO_MICROPHONE)
     site.wait(10)
@@ -237,6 +238,7 @@ def test_a_new_url_hears_of_open_problems_but_not_of_retired_rooms(
     site.kill("oak")
     site.kill("elm")
     site.wait(6)
+    site.hub.recorder.write()
     site.hub.site.retire("elm")
     site.wait(6)
     (tmp_path / "urls").write_text(f"{second_webhook.url}\n{webhook.url}")
