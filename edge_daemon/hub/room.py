@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any
 
 from edge_daemon.config.layout import CONFIG_DIR, config_file, instance_name
@@ -16,6 +17,8 @@ from edge_daemon.messages.status import Heartbeat, Status
 from edge_daemon.messages.summary import Summary
 
 _NO_STATE = dict.fromkeys(("time", *FIELDS, "motion"))
+# `asdict` is slow, and most of a site's rooms have the same settings.
+_privacy_fields = lru_cache(maxsize=256)(asdict)
 
 
 class RoomHealth(StrEnum):
@@ -180,7 +183,7 @@ class WatchedRoom:
             "summaries_only": is_ok and state is None,
             "version": status and status.version,
             "model": status and status.model,
-            "privacy": asdict(status.privacy) if status and status.privacy else None,
+            "privacy": _privacy_fields(status.privacy) if status and status.privacy else None,
             "memory_mb": self.memory_mb if running else None,
             "power_w": self.power_w if running else None,
         }

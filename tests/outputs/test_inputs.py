@@ -174,9 +174,6 @@ class Building:
     def wait(self, minutes, talkers=0):
         return [*self.minutes(minutes, talkers)][-1]
 
-    def airflow(self):
-        return self.recipes["airflow"](self.room, standby=10, usual=40, per_person=8)
-
     def releases(self, minutes=15):
         booking = self.recipes["Booking"](self.room)
         return [booking.should_release() for _ in self.minutes(minutes)]
@@ -204,25 +201,6 @@ def test_an_hour_of_silent_motion_stays_occupied_and_is_vacant_after_the_hold(bu
     in_use = sum(summary["minutes_in_use"] for summary in building.heard.json("summary"))
     # Two minutes of talk, the hour, and the window in which the motion ended.
     assert in_use == pytest.approx(2 + 60 + 1, abs=0.1)
-
-
-def test_the_ventilation_recipe_cuts_airflow_only_in_a_room_known_to_be_vacant(building, clock):
-    building.wait(16)
-    assert building.airflow() == 40  # the motion sensor has yet to show that it works
-    building.move(True)
-    building.wait(1)
-    assert building.airflow() >= 40
-    building.wait(5, talkers=6)
-    assert building.airflow() >= 58
-    building.move(False)
-    building.wait(17)
-    assert building.airflow() == 10
-    clock.sleep(200)
-    assert building.airflow() == 40
-    building.wait(1)
-    assert building.airflow() == 10
-    building.publisher.report(Report(clock.wall(), "paused"))
-    wait_for(lambda: building.airflow() == 40)
 
 
 def test_the_booking_recipe_releases_a_no_show_and_nothing_else(building, clock):

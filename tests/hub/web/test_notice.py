@@ -50,7 +50,7 @@ def test_changing_a_rooms_quiet_hours_changes_its_notice(broker, tmp_path, start
         settings = {"quiet_hours": hours, "outputs": {"summaries_only": True}}
         with Sensor(write_config(tmp_path / "lab.yaml", broker.port, **settings)):
             expect(page.locator("article")).to_contain_text(f"closed from {start} to 07:00")
-    for words in (*WORDS.values(), "kept for 90 days", "Only a summary", "without a break"):
+    for words in (*WORDS.values(), "for 90 days", "only a summary", "without a break"):
         expect(page.locator("article")).to_contain_text(words)
     expect(page.locator("main")).to_contain_text("the settings that it last reported")
 
@@ -114,19 +114,21 @@ def test_words_that_would_not_fit_the_page_are_refused(tmp_path):
 
 
 def test_health_lists_the_rooms_that_differ_and_drops_empty_columns(site, visit):
-    hub, report = site("room\nalder\nash\nbeech\nelm\noak\nunheard")
+    hub, report = site("room\nalder\nash\nbeech\nelm\nfir\noak\nunheard")
     usual = replace(DEFAULT, quiet_hours=NIGHT)
     for room, privacy in (("alder", DEFAULT), ("ash", usual), ("beech", usual)):
         report(room, privacy)
     report("elm", replace(usual, live=False))
+    report("fir", DEFAULT)
     report("oak", None, version="0.3.0")
     page = visit(f"{hub.url}#/health", PHONE)
     expect(page.locator(".differences li")).to_have_text(
         [
             re.compile("Most roomsRelease: 0.4.0.*Quiet hours: from 19:00"),
-            "alderQuiet hours: none",
             "elmLive data: no",
             "oakRelease: 0.3.0",
+            "alderQuiet hours: none",
+            "firQuiet hours: none",
         ]
     )
     expect(page.get_by_text("The settings of 1 sensor are not known")).to_be_visible()

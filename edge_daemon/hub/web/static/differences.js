@@ -29,32 +29,37 @@ function describe(room) {
   return described.get(room);
 }
 
-/** For each name, the value that most rooms have. In a tie, the first room's. */
-function usualValues(rooms) {
-  const usual = new Map();
-  for (const name of ["Release", ...Object.keys(SETTINGS)]) {
-    const values = rooms.map((room) => describe(room).get(name));
-    const [commonest] = words.byFrequency(values);
-    if (commonest) usual.set(name, commonest[0]);
-  }
-  return usual;
+/** For each name, how many rooms have each value. The commonest value comes first. */
+function tallies(rooms) {
+  const tally = (name) => words.byFrequency(rooms.map((room) => describe(room).get(name)));
+  const names = ["Release", ...Object.keys(SETTINGS)];
+  return new Map(names.map((name) => [name, new Map(tally(name))]));
 }
 
 /** `pages` is a pager. */
 export function differences(rooms, pages) {
   const heard = rooms.filter((room) => room.version);
-  const usual = usualValues(heard);
-  const unusual = (room) => [...describe(room)].filter(([name, is]) => is !== usual.get(name));
-  const differing = pages.take(heard.filter((room) => unusual(room).length));
+  const counts = tallies(heard);
+  const usual = (name) => counts.get(name).keys().next().value;
+  const compared = heard.map((room) => {
+    const unusual = [...describe(room)].filter(([name, value]) => value !== usual(name));
+    const sharedBy = Math.min(...unusual.map(([name, value]) => counts.get(name).get(value)));
+    return { room, unusual, sharedBy };
+  });
+  // One room without quiet hours must not be lost among a hundred without an array.
+  const differing = pages.take(
+    compared.filter(({ unusual }) => unusual.length).sort((a, b) => a.sharedBy - b.sharedBy),
+  );
   if (!heard.length) return [h("p.note", "No sensor has said yet.")];
 
-  const item = (room) =>
-    h("li", h("div", roomLink(room)), h("div", unusual(room).map(setting)));
+  const norm = [...counts.keys()].filter(usual).map((name) => [name, usual(name)]);
+  const item = ({ room, unusual }) =>
+    h("li", h("div", roomLink(room)), h("div", unusual.map(setting)));
   const unreported = heard.filter((room) => !room.privacy).length;
   return [
     h(
       "ul.troubles.differences",
-      h("li", h("b", "Most rooms"), h("div", [...usual].map(setting))),
+      h("li", h("b", "Most rooms"), h("div", norm.map(setting))),
       differing.map(item),
     ),
     !differing.length && h("p.note", "No room is known to differ."),

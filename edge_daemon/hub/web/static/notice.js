@@ -59,7 +59,7 @@ function sheet(room) {
   return h(
     "article.card",
     h("h2", TITLE),
-    h("p.note", h("bdi", words.label(room)), " · ", h("bdi", site), ` · as set on ${today}`),
+    h("p.note", h("bdi", words.label(room)), " · ", h("bdi", site), ` · as of ${today}`),
     live.site.simulated && h("p.note", "This room is simulated."),
     paragraphs(room.privacy, notice).filter(Boolean).map(paragraph),
   );

@@ -23,7 +23,7 @@ export function paragraphs(privacy, site) {
       "A small computer estimates how many people are talking, and whether anybody is here at all.",
       privacy.live
         ? "It sends its answers to the building's systems after each sample."
-        : "Only a summary of each quarter of an hour leaves the room.",
+        : "It sends only a summary of each quarter of an hour.",
     ],
     ["What it is for.", site.purpose ?? TO_WRITE_ON],
     [
@@ -50,7 +50,7 @@ export function paragraphs(privacy, site) {
       `The pause button closes the microphone for ${plural(pauseMinutes, "minute")}, even if the computer restarts.`,
       "If it is a switch, it does so for as long as it is on.",
       "A press can't get through while the network or the computer is down.",
-      "The building sees only that the sensor is paused.",
+      "The sensor reports only that it is paused.",
     ],
     (privacy.quiet_work || privacy.motion_sensor) && [
       "Even if you don't talk.",
@@ -69,7 +69,7 @@ export function paragraphs(privacy, site) {
     [
       "Who sees the numbers, and for how long.",
       site.access ?? "Those who may use the building's room pages or its control systems see them.",
-      `Figures for each quarter of an hour are kept for ${plural(site.keep_days, "day")}.`,
+      `The room pages keep figures for each quarter of an hour for ${plural(site.keep_days, "day")}.`,
     ],
     ["Questions and objections.", site.contact ?? TO_WRITE_ON],
     ["", "The software, hushcount, is open source, and its privacy tests can be rerun by anyone."],

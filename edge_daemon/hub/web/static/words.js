@@ -6,6 +6,7 @@ export const STATES = { free: "Free", used: "In use", held: "Just used", unknown
 export const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 export const TROUBLES = { deaf: "Deaf", silent: "Silent", never_seen: "Never seen" };
 const TEN_OR_MORE = 10;
+const LIST = new Intl.ListFormat("en-GB");
 // The shares at which a report's verdicts change, in percent.
 const THRESHOLDS = [10, 50];
 const REASONS = {
@@ -24,7 +25,7 @@ const HEALTHS = {
 };
 
 export const compare = new Intl.Collator("en", { numeric: true }).compare;
-export const list = (items) => new Intl.ListFormat("en-GB").format(items);
+export const list = (items) => LIST.format(items);
 export const label = (room) => room.name || room.room;
 export const link = (room) => `#/room?${new URLSearchParams({ room: room.room })}`;
 export const plural = (count, one, many = `${one}s`) =>
