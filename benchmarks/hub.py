@@ -223,7 +223,8 @@ def store_a_year(bench):
     engine = create_engine(url if "://" in url else f"sqlite:///{url}")
     copies = {
         "quarters": "start + :s, room_id, heard_s, in_use_s, person_s, high_s, peak, "
-        "peak_high, includes_hold, counted_until + :s, gaps, seats_s, voices_s, presence_s",
+        "peak_high, includes_hold, counted_until + :s, gaps, seats_s, voices_s, presence_s, "
+        "no_sign_s",
         "packed_quarters": "site, start + :s, figures",
     }
     for week in range(1, 53):

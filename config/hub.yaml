@@ -31,6 +31,10 @@ web:
   # trusted_proxies: [127.0.0.1]      # reverse proxies, whose X-Forwarded-For is believed
   # frame_origins: ["https://home.example.org"]   # sites that may show the page in a frame
 
+# bookings:                           # for rooms with a calendar: docs/bookings.md
+#   grace_minutes: 15
+#   release: false                    # true: decline no-shows, in rooms with a motion sensor
+
 # alerts:                             # docs/alerts.md
 #   urls_file: secrets/alerts         # one Apprise URL a line
 #   after_minutes: 5

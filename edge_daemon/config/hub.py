@@ -124,6 +124,12 @@ class AlertSettings:
 
 
 @dataclass(frozen=True)
+class BookingSettings:
+    grace_minutes: Annotated[int, Between(1, 120)] = 15
+    release: bool = False
+
+
+@dataclass(frozen=True)
 class WorkingHours:
     start: time = time(8)
     end: time = time(18)
@@ -158,6 +164,7 @@ class HubConfig:
     state_folder: Path | None = None  # `load_hub_config` fills it in
     time_zone: ZoneInfo | None = None
     working_hours: WorkingHours = WorkingHours()
+    bookings: BookingSettings = BookingSettings()
     history: HistorySettings = HistorySettings()
     web: WebSettings = WebSettings()
     notice: NoticeSettings = NoticeSettings()

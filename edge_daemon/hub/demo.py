@@ -6,17 +6,26 @@ import threading
 import time
 import webbrowser
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from edge_daemon import __version__
-from edge_daemon.config.hub import HistorySettings, HubConfig, NoticeSettings, WebSettings
+from edge_daemon.config.hub import (
+    BookingSettings,
+    HistorySettings,
+    HubConfig,
+    NoticeSettings,
+    WebSettings,
+)
 from edge_daemon.config.spreadsheet import ListedRoom
 from edge_daemon.host.clock import Clock
+from edge_daemon.hub.calendars.booking import Calendar
+from edge_daemon.hub.demo_calendars import InventedCalendar, UnreadableCalendar
 from edge_daemon.hub.history import headcounts
 from edge_daemon.hub.history.headcounts import Check, Headcount
 from edge_daemon.hub.history.stored_room import StoredRoom
@@ -103,6 +112,13 @@ _NOTICE = NoticeSettings(
     purpose="We use it to adjust the ventilation and to plan rooms.",
     contact="Write to facilities@example.org.",
 )
+_HEARING = sorted(_ROOMS.keys() - {_NEVER_SEEN, *_DOWN_FOR_S})
+_NO_CALENDAR, _BROKEN_CALENDAR = "chestnut", "rowan"
+_WITH_MOTION = {"holly", "maple", "oak", _MOTION_ONLY}
+# Both are booked from 14:00, and nobody comes. The second has a motion sensor, so it is released.
+_FORGOTTEN = "hazel", "holly"
+# The hub lives through 13:59 to 14:20 at once, so that it has watched those grace periods.
+_LEAD_IN_S = 21 * 60
 
 
 class _ThursdayClock(Clock):
@@ -110,12 +126,19 @@ class _ThursdayClock(Clock):
 
     def __init__(self) -> None:
         super().__init__()
-        today = datetime.now(_ZONE).replace(hour=14, minute=20, second=0)
+        today = datetime.now(_ZONE).replace(hour=13, minute=59, second=0)
         thursday = today - timedelta(days=(today.weekday() - _THURSDAY) % 7)
         self._offset = thursday.timestamp() - time.time()
+        self._skipped_s = 0.0
 
     def wall(self) -> float:
-        return time.time() + self._offset
+        return time.time() + self._offset + self._skipped_s
+
+    def monotonic(self) -> float:
+        return super().monotonic() + self._skipped_s
+
+    def skip_to(self, wall: float) -> None:
+        self._skipped_s += wall - self.wall()
 
 
 def run_demo(port: int = 0, open_browser: bool = True) -> None:
@@ -133,13 +156,26 @@ def run_demo(port: int = 0, open_browser: bool = True) -> None:
             history=history,
             web=web,
             notice=_NOTICE,
+            bookings=BookingSettings(release=True),
         )
         listed = [ListedRoom(room, *script[:3]) for room, script in _ROOMS.items()]
-        hub = Hub(config, listed, clock := _ThursdayClock(), simulated=True)
+        clock = _ThursdayClock()
+        began = int(clock.wall())
+        hub = Hub(config, listed, clock, simulated=True, calendars=_calendars(began))
         hub.stop_on_signals()
-        _invent_the_past(hub, int(clock.wall()))
+        _invent_the_past(hub, began)
         headcounts.add(hub.history, _invent_headcounts(int(clock.wall())))
+        _lead_in(hub, clock, began)
         hub.run(_live(hub, clock), announce)
+
+
+def _calendars(now: int) -> dict[str, Calendar]:
+    today, next_hour = now // _DAY_S, now + -now % _HOUR_S
+    calendars: dict[str, Calendar] = {_BROKEN_CALENDAR: UnreadableCalendar()}
+    for room in _ROOMS.keys() - {_NO_CALENDAR, _BROKEN_CALENDAR}:
+        forgotten = next_hour if room in _FORGOTTEN else None
+        calendars[room] = InventedCalendar(room, partial(_meetings, room), today, forgotten)
+    return calendars
 
 
 def _invent_the_past(hub: Hub, now: int) -> None:
@@ -166,31 +202,40 @@ def _invent_headcounts(now: int) -> Iterator[Headcount]:
             yield Headcount(f"{room} {at}", room, at, check)
 
 
-def _live(hub: Hub, clock: Clock) -> Feed:
-    def send(room: str, message: Payload) -> None:
-        hub.site.take(Topics("demo", _SITE, room).of(type(message)), message.encode())
+def _send(hub: Hub, room: str, message: Payload) -> None:
+    if isinstance(message, State) and room in _WITH_MOTION:
+        message = replace(message, motion=message.occupancy.in_use)
+    hub.site.take(Topics("demo", _SITE, room).of(type(message)), message.encode())
 
+
+def _lead_in(hub: Hub, clock: _ThursdayClock, began: int) -> None:
     hub.site.set_connection(True, "The rooms are simulated, with no broker.")
     for room in _ROOMS.keys() - {_NEVER_SEEN}:
         reason = {_DEAF: NO_SIGNAL, _MOTION_ONLY: MOTION_ONLY}.get(room, LISTENING)
-        send(
-            room,
-            Status(reason, None, __version__, "simulated", _INTERVAL_S, privacy=_privacy(room)),
-        )
-        send(room, Availability(room not in _DOWN_FOR_S))
+        status = Status(reason, None, __version__, "simulated", _INTERVAL_S, privacy=_privacy(room))
+        _send(hub, room, replace(status, motion_working=room in _WITH_MOTION or None))
+        _send(hub, room, Availability(room not in _DOWN_FOR_S))
         costs = {"pss_mb": random.uniform(58, 66), "power_w": random.uniform(2.4, 3.1)}
-        send(room, Diagnostics({"record": "resources", "time": "2027-01-01T00:00Z", **costs}))
-    hearing = sorted(_ROOMS.keys() - {_NEVER_SEEN, *_DOWN_FOR_S})
-    due = hearing
+        _send(hub, room, Diagnostics({"record": "resources", "time": "2027-01-01T00:00Z", **costs}))
+    clock.skip_to(began)  # inventing the past took a while
+    hub.bookings.catch_up()
+    for now in range(began, began + _LEAD_IN_S + 1, _INTERVAL_S):
+        clock.skip_to(now)
+        for room in _HEARING:
+            _send(hub, room, _state(room, now))
+
+
+def _live(hub: Hub, clock: Clock) -> Feed:
+    due = _HEARING
     while True:
         for room in due:
-            send(room, _state(room, int(clock.wall())))
-        send(_DEAF, Heartbeat(clock.wall()))
+            _send(hub, room, _state(room, int(clock.wall())))
+        _send(hub, _DEAF, Heartbeat(clock.wall()))
         yield
         time.sleep(_TICK_S)
         # The rooms take turns, so that each sends once an interval.
         turns = round(_INTERVAL_S / _TICK_S)
-        due = hearing[int(clock.wall() / _TICK_S) % turns :: turns]
+        due = _HEARING[int(clock.wall() / _TICK_S) % turns :: turns]
 
 
 def _privacy(room: str) -> PrivacySettings:
@@ -202,7 +247,7 @@ def _privacy(room: str) -> PrivacySettings:
         pause_minutes=60,
         array=_ROOMS[room].basis == Basis.SEATS,
         quiet_work=True,
-        motion_sensor=motion_only,
+        motion_sensor=room in _WITH_MOTION,
         motion_only=motion_only,
         live=True,
     )

@@ -8,6 +8,13 @@ from typing import Any
 from edge_daemon.config.layout import CONFIG_DIR, config_file, instance_name
 from edge_daemon.config.spreadsheet import ListedRoom
 from edge_daemon.host.clock import iso_time
+from edge_daemon.hub.bookings.live import (
+    BookedNow,
+    NoSignStretch,
+    RoomCalendar,
+    WatchedBooking,
+    describe_booking,
+)
 from edge_daemon.messages import status as reasons
 from edge_daemon.messages.diagnostics import Diagnostics
 from edge_daemon.messages.faults import advice
@@ -66,6 +73,9 @@ class WatchedRoom:
     heartbeats: Freshness = field(default_factory=Freshness)
     memory_mb: float | None = None
     power_w: float | None = None
+    calendar: RoomCalendar | None = None
+    booked: BookedNow | None = None
+    no_sign: NoSignStretch = field(default_factory=NoSignStretch)
 
     @property
     def name(self) -> str | None:
@@ -109,10 +119,18 @@ class WatchedRoom:
         """Only while its sensor runs, since a retained status outlasts it."""
         return self.status.faults if self.status and self.running else ()
 
+    @property
+    def calendar_faults(self) -> dict[str, str]:
+        return self.calendar.faults() if self.calendar else {}
+
+    def no_shows(self) -> list[WatchedBooking]:
+        return self.calendar.no_shows(self.no_sign) if self.calendar else []
+
     def take_state(self, state: State, now: float, retained: bool) -> bool:
         """False if it is stale or a repeat."""
         fresh = self.states.take(state.time, now, retained)
         if fresh:
+            self.no_sign = self.no_sign.followed_by(state, self.state, self.interval_s)
             self.state, self.last_heard = state, now
         return fresh
 
@@ -148,15 +166,20 @@ class WatchedRoom:
         self.heartbeats = Freshness()
 
     def assess(self, now: float, hearing_since: float | None) -> bool:
-        """Drops a stale state and updates the health. True if either changed.
+        """Drops a stale state and updates the health and the booking. True if any changed.
 
         `hearing_since` is when the first message from any room came over this connection.
         """
         lapsed = self.state is not None and not self.states.current(now, self.interval_s)
         if lapsed:
             self.state = None
-        before, self.health = self.health, self._health(now, hearing_since)
-        return lapsed or self.health != before
+        # If the clocks disagree, the wrong one may be the hub's, which picks the booking.
+        if self.state is None or self.clock_error_s:
+            self.no_sign = NoSignStretch()
+        before = self.health, self.booked
+        self.health = self._health(now, hearing_since)
+        self.booked = self.calendar.booked_at(now, self.no_sign) if self.calendar else None
+        return lapsed or (self.health, self.booked) != before
 
     def describe(self) -> dict[str, Any]:
         """As /api/rooms gives it."""
@@ -173,11 +196,13 @@ class WatchedRoom:
             "listed": self.listed,
             **reading,
             "ventilate_for": self.ventilate_for,
+            **describe_booking(self.calendar, self.booked),
             "health": self.health,
             "reason": self.reason,
             "since": None if is_ok or self.last_heard is None else iso_time(self.last_heard),
             "fix": self._fix(),
-            "faults": [{"code": code, "advice": advice(code)} for code in self.faults],
+            "faults": [{"code": code, "advice": advice(code)} for code in self.faults]
+            + [{"code": code, "advice": text} for code, text in self.calendar_faults.items()],
             "motion_working": status.motion_working if status and running else None,
             "clock_error_s": round(self.clock_error_s) if running else 0,
             "summaries_only": is_ok and state is None,
@@ -211,7 +236,9 @@ class WatchedRoom:
 
     def _fix(self) -> str | None:
         problems = self.problems
-        return problems.get(self.health) or " ".join(dict.fromkeys(problems.values())) or None
+        if self.health in problems:  # the sensor's other problems can wait
+            return " ".join([*self.calendar_faults.values(), problems[self.health]])
+        return " ".join(dict.fromkeys(problems.values())) or None
 
     @property
     def problems(self) -> dict[str, str]:
@@ -224,4 +251,4 @@ class WatchedRoom:
         problems |= {code: advice(code) for code in self.faults}
         if self.clock_error_s and self.running:
             problems["wrong_clock"] = _CLOCK_FIX
-        return problems
+        return problems | self.calendar_faults

@@ -85,7 +85,7 @@ class Roster:
         """Somebody cleared its retained messages. A listed room stays, as never seen."""
         if (room := self.shown.get(name)) is None:
             return
-        blank = WatchedRoom(room.listing, listed=room.listed, number=room.number)
+        blank = WatchedRoom(room.listing, room.listed, room.number, calendar=room.calendar)
         if room.listed:
             self.shown[name] = blank
         else:

@@ -5,7 +5,7 @@ import logging
 import signal
 import socket
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import AsyncExitStack, closing
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
@@ -18,6 +18,8 @@ from edge_daemon.errors import UsageError
 from edge_daemon.host.clock import Clock
 from edge_daemon.host.systemd import notify
 from edge_daemon.hub.bacnet.numbers import RoomNumbers
+from edge_daemon.hub.bookings.service import BookingService
+from edge_daemon.hub.calendars.booking import Calendar
 from edge_daemon.hub.feed import follow
 from edge_daemon.hub.history.buffer import HistoryBuffer
 from edge_daemon.hub.history.recorder import HistoryRecorder
@@ -41,8 +43,14 @@ Feed = Generator[None, None, None]
 
 class Hub:
     def __init__(
-        self, config: HubConfig, listed: Sequence[ListedRoom], clock: Clock, simulated: bool = False
+        self,
+        config: HubConfig,
+        listed: Sequence[ListedRoom],
+        clock: Clock,
+        simulated: bool = False,
+        calendars: Mapping[str, Calendar] | None = None,
     ) -> None:
+        """`calendars` stand in for those on the list, in a simulation."""
         zone = config.time_zone or _machines_zone()
         self._config = config
         self.buffer = HistoryBuffer()
@@ -62,7 +70,20 @@ class Hub:
 
             memory = folder / f"{site}-alerts.json"
             self.alerter = Alerter(config.site, config.alerts, problems, memory, clock)
-        api = Api(config, zone, self.site, self.history, self.recorder, problems, clock, simulated)
+        self.bookings = BookingService(
+            config, zone, listed, self.site, self.history, clock, calendars
+        )
+        api = Api(
+            config,
+            zone,
+            self.site,
+            self.history,
+            self.bookings.store,
+            self.recorder,
+            problems,
+            clock,
+            simulated,
+        )
         self._web = Web(config.web, folder / f"{site}-sessions.json", api, clock)
         self.stopping = threading.Event()
 
@@ -97,8 +118,10 @@ class Hub:
                 bacnet.follow(self.site)
             workers = asyncio.gather(
                 asyncio.to_thread(self._drive, feed),
-                asyncio.to_thread(self._repeat, self.recorder.write_if_due),
                 asyncio.to_thread(self._alert),
+                asyncio.to_thread(
+                    self._repeat, self.recorder.write_if_due, self.bookings.run_if_due
+                ),
             )
             on_ready(address)
             notify("READY=1")
@@ -128,9 +151,10 @@ class Hub:
             with closing(self.alerter):
                 self._repeat(self.alerter.run_if_due)
 
-    def _repeat(self, job: Callable[[], None]) -> None:
+    def _repeat(self, *jobs: Callable[[], None]) -> None:
         while not self.stopping.wait(_TICK_S):
-            job()
+            for job in jobs:
+                job()
 
 
 def session_name(config: HubConfig) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from edge_daemon.config.spreadsheet import MAX_ROOMS, ListedRoom
 from edge_daemon.host.clock import Clock
+from edge_daemon.hub.bookings.live import RoomCalendar
 from edge_daemon.hub.history.buffer import HistoryBuffer
 from edge_daemon.hub.history.filing import Filing
 from edge_daemon.hub.history.stored_room import StoredRoom
@@ -99,6 +100,13 @@ class Site:
                     room.number = numbers[name]
                     self._mark_changed(room)
 
+    def set_calendar(self, name: str, calendar: RoomCalendar | None) -> None:
+        with self._lock:
+            if (room := self._rooms.get(name)) and room.calendar != calendar:
+                room.calendar = calendar
+                room.assess(self._clock.wall(), self._hearing_since)
+                self._mark_changed(room)
+
     def set_connection(self, connected: bool, description: str) -> None:
         with self._lock:
             self.connection = description
@@ -135,6 +143,11 @@ class Site:
 
     def rooms(self, view: Callable[[WatchedRoom], View]) -> list[View]:
         return self.changes(view)[2]
+
+    def room(self, name: str, view: Callable[[WatchedRoom], View]) -> View | None:
+        with self._lock:
+            self._assess()
+            return view(self._rooms[name]) if name in self._rooms else None
 
     def _assess(self) -> None:
         now = self._clock.wall()

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 DEFAULT_INTERVAL_S = 20
 # Clocks this close agree. A message that was held up for longer is old news.
 AGREEING_S = 15
+# States that lie more than this many intervals apart have a lost one between them.
+GAP_INTERVALS = 1.5
 # Times are sent in whole seconds, and networks jitter.
 _JITTER_S = 2
 _INTERVALS_CURRENT = 3

@@ -71,6 +71,11 @@ class State:
         """False if it rests on a motion sensor alone."""
         return self.talkers is not None
 
+    @property
+    def no_sign(self) -> bool:
+        """The room was heard and known, and nothing hinted at anybody. The hold is no hint."""
+        return self.talkers == 0 and self.occupancy.in_use is False and not self.motion
+
     def values(self) -> dict[str, Any]:
         """By the names in FIELDS."""
         occupancy = {name: getattr(self.occupancy, name) for name in _OCCUPANCY_FIELDS}

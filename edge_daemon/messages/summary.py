@@ -9,6 +9,7 @@ from edge_daemon.messages.payload import (
     Unreadable,
     as_json,
     read_count,
+    read_flag,
     read_number,
     read_object,
     read_time,
@@ -18,7 +19,7 @@ from edge_daemon.messages.state import Basis
 
 PERIOD_S = 900
 # More than the longest summary.
-PADDED_BYTES = 440
+PADDED_BYTES = 464
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +49,8 @@ class Summary:
     # No other figure takes in that time.
     minutes_motion_only: float = 0
     minutes_motion_only_in_use: float = 0
+    # Something was heard, and all of it had `State.no_sign`. Release 0.3.0 doesn't say.
+    no_sign: bool = False
 
     def encode(self) -> bytes:
         times = {"start": iso_time(self.start), "end": iso_time(self.end)}
@@ -75,6 +78,7 @@ class Summary:
             minutes_motion_only=read_number(found, "minutes_motion_only", minutes) or 0,
             minutes_motion_only_in_use=read_number(found, "minutes_motion_only_in_use", minutes)
             or 0,
+            no_sign=bool(read_flag(found, "no_sign")),
         )
 
 

@@ -35,10 +35,12 @@ class _Period:
     high_s: float = 0
     motion_only_s: float = 0
     motion_only_in_use_s: float = 0
+    no_sign: bool = True
 
     def add(self, state: State, seconds: float) -> None:
         if seconds <= 0:
             return
+        self.no_sign &= state.no_sign
         occupancy = state.occupancy
         if not state.heard:
             self.motion_only_s += seconds * (occupancy.occupied is not None)
@@ -85,6 +87,7 @@ class _Period:
             minutes_presence=_minutes(self.in_use_s[Basis.PRESENCE]),
             mean_group=self._counted_mean(self.group_s),
             mean_high=self._counted_mean(self.high_s),
+            no_sign=self.no_sign,
         )
 
     def _counted_mean(self, total: float) -> float | None:

@@ -16,7 +16,7 @@ def tile(page, name):
 
 
 def row(page, name):
-    return page.locator("tbody tr", has_text=name)
+    return page.locator("section:not(.bookings) tbody tr", has_text=name)
 
 
 def go(page, name):

@@ -2,7 +2,7 @@
 
 from zoneinfo import ZoneInfo
 
-from edge_daemon.config.hub import HistorySettings, HubConfig
+from edge_daemon.config.hub import BookingSettings, HistorySettings, HubConfig
 from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.hub.reports import usage
 from edge_daemon.hub.service import Hub
@@ -15,7 +15,16 @@ DAY_S = 86_400
 
 class Recording:
     def __init__(
-        self, folder, database=None, at=NOON, site="hq", listed=(), bacnet=None, **history
+        self,
+        folder,
+        database=None,
+        at=NOON,
+        site="hq",
+        listed=(),
+        bacnet=None,
+        calendars=None,
+        bookings=None,
+        **history,
     ):
         self.clock = at if isinstance(at, SimulatedClock) else SimulatedClock(at)
         self.path = folder / "history.sqlite"
@@ -27,10 +36,11 @@ class Recording:
             time_zone=ZoneInfo("UTC"),
             history=HistorySettings(database, **history),
             bacnet=bacnet,
+            bookings=bookings or BookingSettings(),
         )
-        hub = Hub(config, listed, self.clock)
+        hub = Hub(config, listed, self.clock, calendars=calendars)
         self.site, self.history = hub.site, hub.history
-        self.recorder, self.upkeep = hub.recorder, hub.upkeep
+        self.recorder, self.upkeep, self.bookings = hub.recorder, hub.upkeep, hub.bookings
         self.site.set_connection(True, "")
 
     def send(self, *messages, room="lab", retained=False):

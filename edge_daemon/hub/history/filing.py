@@ -12,14 +12,11 @@ from math import inf
 from edge_daemon.host.clock import Clock
 from edge_daemon.hub.history.buffer import MAX_UNWRITTEN, HistoryBuffer
 from edge_daemon.hub.history.stored_room import LAST_HEARD_LAG_S, StoredRoom
-from edge_daemon.messages.freshness import AGREEING_S, Freshness, lifetime_s
+from edge_daemon.messages.freshness import AGREEING_S, GAP_INTERVALS, Freshness, lifetime_s
 from edge_daemon.messages.state import State
 from edge_daemon.messages.status import Heartbeat
 from edge_daemon.messages.summary import Summary
 from edge_daemon.messages.topics import Payload
-
-# States that lie more than this many intervals apart have a lost one between them.
-_GAP_INTERVALS = 1.5
 
 
 @dataclass(slots=True)
@@ -112,7 +109,7 @@ class Filing:
         if begin is None:  # the first state only starts the count: nobody was listening before it
             sensor.counted_from = end
             return
-        if not -AGREEING_S <= end - begin <= _GAP_INTERVALS * interval_s:
+        if not -AGREEING_S <= end - begin <= GAP_INTERVALS * interval_s:
             sensor.earlier_until = begin
             begin = sensor.counted_from = end - round(interval_s)
         self._buffer.add_state(room, state, begin, end, self._disputed(sensor.error_s))

@@ -31,6 +31,7 @@ class Figures(NamedTuple):
     seats_s: int = 0
     voices_s: int = 0
     presence_s: int = 0
+    no_sign_s: int = 0  # at least this much of `heard_s` had no hint of anybody
 
     @property
     def counted_s(self) -> int:
@@ -85,6 +86,7 @@ def merged(so_far: Account | None, new: Account) -> Account:
     if gained_s <= min(shared_s, _ROUNDING_S):
         return so_far
     one, other = so_far.figures, new.figures
+    no_sign_s = one.no_sign_s + other.no_sign_s - min(shared_s, one.no_sign_s, other.no_sign_s)
     if shared_s:
         less, other = sorted((one, other), key=lambda f: (f.in_use_s, f.heard_s))
         one = _portion(less, max(less.in_use_s - shared_s, 0))
@@ -99,6 +101,7 @@ def merged(so_far: Account | None, new: Account) -> Account:
         one.seats_s + other.seats_s,
         one.voices_s + other.voices_s,
         one.presence_s + other.presence_s,
+        no_sign_s,
     )
     return Account(so_far.covered | new.covered, figures)
 
@@ -139,7 +142,7 @@ def figures_of_state(state: State, seconds: int) -> Figures:
     if occupancy.in_use is None or not state.heard:
         return Figures()
     if not occupancy.in_use:
-        return Figures(seconds)
+        return Figures(seconds, no_sign_s=seconds * state.no_sign)
     if occupancy.basis == Basis.PRESENCE:
         return Figures(seconds, seconds, presence_s=seconds)
     people = occupancy.participants or 1
@@ -162,6 +165,8 @@ def figures_of_summary(summary: Summary) -> Figures:
     known = summary.minutes_known
     heard_s = min(round(60 * known), int(summary.end) - int(summary.start))
     in_use_s = min(round(60 * summary.minutes_in_use), heard_s)
+    if not in_use_s:
+        return Figures(heard_s, no_sign_s=heard_s * summary.no_sign)
     # Each was rounded by itself, so they are scaled to add up.
     seats, voices = summary.minutes_seats or 0, summary.minutes_voices or 0
     total = seats + voices + (summary.minutes_presence or 0)
@@ -190,7 +195,11 @@ def figures_of_summary(summary: Summary) -> Figures:
 
 def _part(whole: Figures, heard_s: int, in_use_s: int) -> Figures:
     part = _portion(whole, in_use_s)
-    return part if part.heard_s == heard_s else part._replace(heard_s=heard_s)
+    if heard_s == whole.heard_s:
+        return part
+    # Any hint may lie in this part.
+    no_sign_s = max(whole.no_sign_s - (whole.heard_s - heard_s), 0)
+    return part._replace(heard_s=heard_s, no_sign_s=no_sign_s)
 
 
 def _portion(whole: Figures, in_use_s: int) -> Figures:

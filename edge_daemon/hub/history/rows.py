@@ -10,6 +10,8 @@ from sqlalchemy import Connection, Table, select
 
 from edge_daemon.hub.history.quarters import Account, Figures, merged
 from edge_daemon.hub.history.schema import (
+    CALENDAR_TABLES,
+    calendar_reads,
     disputed_quarters,
     headcounts,
     packed_quarters,
@@ -71,6 +73,12 @@ def write_accounts(
 
 
 def delete_before(connection: Connection, site: str, time: int) -> None:
+    for table in CALENDAR_TABLES:
+        own = table.c.room_id.in_(rooms_of(site))
+        connection.execute(table.delete().where(table.c.ends <= time, own))
+    reads = calendar_reads.c
+    partly_old = reads.starts < time, reads.room_id.in_(rooms_of(site))
+    connection.execute(calendar_reads.update().where(*partly_old).values(starts=time))
     for table in (quarters, disputed_quarters):
         own = table.c.room_id.in_(rooms_of(site))
         connection.execute(table.delete().where(table.c.start < time, own))

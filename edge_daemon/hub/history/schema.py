@@ -59,6 +59,7 @@ quarters = Table(
     Column("seats_s", SmallInteger, nullable=False, server_default=text("0")),
     Column("voices_s", SmallInteger, nullable=False, server_default=text("0")),
     Column("presence_s", SmallInteger, nullable=False, server_default=text("0")),
+    Column("no_sign_s", SmallInteger, nullable=False, server_default=text("0")),
     sqlite_with_rowid=False,
 )
 # The same figures, all of a site's rooms to a row: a month is 3,000 rows instead of millions.
@@ -77,6 +78,29 @@ disputed_quarters = Table(
     Column("room_id", Integer, primary_key=True),
     Column("accounts", Text, nullable=False),
 )
+# When each room was booked. Nothing says by whom, or for what.
+bookings = Table(
+    "bookings",
+    _tables,
+    Column("room_id", Integer, primary_key=True),
+    Column("ends", BigInteger, primary_key=True),
+    Column("starts", BigInteger, primary_key=True),
+    Column("grace_from", BigInteger, nullable=False),
+    Column("held_until", BigInteger, nullable=False),
+    Column("no_show", Boolean, nullable=False),
+    Column("release_tried", Boolean, nullable=False),
+    sqlite_with_rowid=False,
+)
+# The spans for which each room's calendar was read. Outside them, it may have been booked.
+calendar_reads = Table(
+    "calendar_reads",
+    _tables,
+    Column("room_id", Integer, primary_key=True),
+    Column("ends", BigInteger, primary_key=True),
+    Column("starts", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+CALENDAR_TABLES = bookings, calendar_reads
 # The stretches of time through which a site's hub has run. They count towards keep_days.
 hub_runs = Table(
     "hub_runs",
@@ -104,7 +128,7 @@ headcounts = Table(
 
 _ADDED_IN_2 = {
     rooms: ("ever_listed", "bacnet_number", "clock_error_s"),
-    quarters: ("gaps", "seats_s", "voices_s", "presence_s"),
+    quarters: ("gaps", "seats_s", "voices_s", "presence_s", "no_sign_s"),
 }
 
 
@@ -135,6 +159,7 @@ def _migrate_from_1(connection: Connection) -> None:
         for name in names:
             column = CreateColumn(table.c[name]).compile(connection)
             connection.exec_driver_sql(f"ALTER TABLE {table.name} ADD COLUMN {column}")
+    _tables.create_all(connection, CALENDAR_TABLES)
     disputed_quarters.create(connection)
     hub_runs.create(connection)
     headcounts.create(connection)

@@ -13,6 +13,7 @@ from edge_daemon.hub.history.database import Database
 from edge_daemon.hub.history.disputes import Disputes, Entry
 from edge_daemon.hub.history.quarters import Figures, Part
 from edge_daemon.hub.history.schema import (
+    CALENDAR_TABLES,
     disputed_quarters,
     headcounts,
     hub_runs,
@@ -111,12 +112,17 @@ class History:
 
     def of_site(self, starts: Sequence[int]) -> Iterator[NDArray[np.int32]]:
         """For each quarter stored: (the id and then the Figures, room)."""
+        return (quarter for _, quarter in self.of_site_by_start(starts))
+
+    def of_site_by_start(self, starts: Sequence[int]) -> Iterator[tuple[int, NDArray[np.int32]]]:
+        """The same, each with its start. They come in order, if `starts` is."""
         packed = packed_quarters.c
-        query = select(packed.figures).where(packed.site == self.site)
+        query = select(packed.start, packed.figures).where(packed.site == self.site)
         with self.database.transaction() as connection:
             for first in range(0, len(starts), _STARTS_PER_QUERY):
                 some = packed.start.in_(starts[first : first + _STARTS_PER_QUERY])
-                yield from map(rows.unpack, connection.scalars(query.where(some)))
+                for start, blob in connection.execute(query.where(some).order_by(packed.start)):
+                    yield start, rows.unpack(blob)
 
     def use_of_site(self, starts: Sequence[int]) -> dict[int, NDArray[np.int32]]:
         """Of a day's quarters, by start: (the id, `heard_s` and `in_use_s`, room by id)."""
@@ -133,6 +139,12 @@ class History:
                 rows.write_accounts(connection, self.site, start, dict.fromkeys(found))
                 accounts = [(into[room_id], account) for room_id, account in found.items()]
                 rows.add_accounts(connection, self.site, start, accounts)
+        for table in CALENDAR_TABLES:
+            own = table.c.room_id.in_(into)
+            found_rows = connection.execute(table.select().where(own))
+            moved = [(into[room_id], *rest) for room_id, *rest in found_rows]
+            rows.upsert(connection, table, table.c.keys(), moved)
+            connection.execute(table.delete().where(own))
         both = disputed_quarters.c.room_id.in_([*into, *into.values()])
         connection.execute(disputed_quarters.delete().where(both))
         connection.execute(rooms.delete().where(rooms.c.id.in_(into)))

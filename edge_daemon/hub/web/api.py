@@ -16,6 +16,8 @@ from edge_daemon import __version__
 from edge_daemon.config.hub import HubConfig
 from edge_daemon.host.clock import Clock, iso_time
 from edge_daemon.hub.bacnet.points import points_list
+from edge_daemon.hub.bookings.report import BookedUse, booked_use, bookings_of_day
+from edge_daemon.hub.bookings.store import BookingStore
 from edge_daemon.hub.export import as_csv
 from edge_daemon.hub.history import headcounts
 from edge_daemon.hub.history.database import HistoryFailed
@@ -48,6 +50,7 @@ class Api:
         zone: ZoneInfo,
         site: Site,
         history: History,
+        bookings: BookingStore,
         recorder: HistoryRecorder,
         problems: Problems,
         clock: Clock,
@@ -58,6 +61,7 @@ class Api:
         self._zone = zone
         self._site = site
         self._history = history
+        self._bookings = bookings
         self._recorder = recorder
         self._problems = problems
         self._metrics = HubMetrics(config.site, problems)
@@ -171,6 +175,7 @@ class Api:
             "room": room,
             "date": day.isoformat(),
             "quarters": usage.timeline(self._history, room, day, self._zone),
+            "bookings": bookings_of_day(self._bookings, room, day, self._zone),
             **usage.heat_map(self._history, room, self._today(), self._zone),
         }
 
@@ -178,7 +183,8 @@ class Api:
         period = ReportPeriod.parse(query, self._today(), self._hours)
         starts, now = period.starts(self._zone), self._clock.wall()
         hours, rooms = usage.report(self._history, starts, now, self._names(), query.get("room"))
-        rows = [vars(use) for use in rooms]
+        booked = booked_use(self._bookings, starts, now, query.get("room"))
+        rows = [vars(use) | vars(booked.get(use.room, BookedUse())) for use in rooms]
         return {**period.describe(), "hours": hours, "rooms": rows}
 
     def _use_csv(self, query: Query) -> web.Response:
@@ -186,7 +192,7 @@ class Api:
         covered = {key: report[key] for key in ("from", "to", "start", "end")}
         covered["days"] = " ".join(WEEKDAYS[day - 1] for day in report["days"])
         covered["time_zone"] = self._zone.key
-        header = [*(field.name for field in fields(usage.Use)), *covered]
+        header = [*(field.name for field in (*fields(usage.Use), *fields(BookedUse))), *covered]
         table = as_csv(header, ((row | covered).values() for row in report["rooms"]))
         label = "simulated-use" if self._about["simulated"] else "use"
         return _download(f"{label}-{report['from']}-to-{report['to']}.csv", table)

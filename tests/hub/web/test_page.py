@@ -225,13 +225,18 @@ def test_the_demo_is_labelled_works_by_keyboard_and_puts_every_state_in_words(vi
             ):
                 expect(tile(page, re.compile(words)).first).to_be_visible()
 
+            expect(tile(page, "Hazel")).to_contain_text("Booked, nobody came")
+            expect(page.locator(".tile.used", has_text="Booked until 15:00").first).to_be_visible()
+            assert not page.locator(".tile.free", has_text="Booked").count()
+
             tab_to(page, "Unknown")
             page.keyboard.press("Space")
-            expect(page.locator(".tile")).to_have_count(3)
+            expect(page.locator(".tile")).to_have_count(4)
+            expect(tile(page, "Rowan")).to_contain_text("its calendar can't be read")
             tab_to(page, "Birch")
             page.keyboard.press("Enter")
             expect(page.get_by_role("heading", name="Birch")).to_be_focused()
-            expect(page.locator(".spells")).to_contain_text("not heard")
+            expect(page.locator(".spells").first).to_contain_text("not heard")
             page.keyboard.press("Tab")
             page.keyboard.press("Enter")
             expect(page.locator("h2").first).to_contain_text("Wed")
@@ -248,6 +253,10 @@ def test_the_demo_is_labelled_works_by_keyboard_and_puts_every_state_in_words(vi
             tab_to(page, "Seats")
             page.keyboard.press("Enter")
             expect(page.locator("tbody tr").first).to_contain_text("Cedar")
+            expect(page.locator(".bookings")).to_contain_text(re.compile(r"\d+% of bookings"))
+
+            page.goto(page.url.partition("#")[0] + "#/room?room=holly")
+            expect(page.get_by_text("booked, nobody came, released at 14:20")).to_be_visible()
         finally:
             demo.terminate()
     assert demo.returncode == 0

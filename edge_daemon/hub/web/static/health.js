@@ -16,7 +16,9 @@ const MEANINGS = {
 // By the first word of a fault's code.
 const FAULTY_PARTS = {
   array: "Its array is faulty",
+  calendar: "Its calendar can't be read",
   motion: "A motion sensor is faulty",
+  release: "A no-show was not released",
   state: "It can't save its state",
 };
 

@@ -1,4 +1,4 @@
-// Now: every room by floor, as free, in use, just used or unknown.
+// Now: every room by floor, as free, booked, in use, just used or unknown.
 
 import * as address from "./address.js";
 import { fill, h, heading, icon, pager, refill } from "./dom.js";
@@ -84,6 +84,8 @@ export function nowPage(root, query) {
     const inState = (state) => found.filter((room) => words.stateOf(room) === state);
     for (const { state, count, button } of filters) {
       count.textContent = inState(state).length.toLocaleString("en");
+      if (state === "booked")
+        button.hidden = choices.show !== state && suitable.every((room) => room.calendar_read == null);
       button.setAttribute("aria-pressed", choices.show === state);
     }
     const shown = pages.take(choices.show ? inState(choices.show) : found);

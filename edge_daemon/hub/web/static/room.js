@@ -72,7 +72,7 @@ export function roomPage(root, query) {
     picker.max = today;
     after.setAttribute("aria-disabled", history.date >= today);
     fill(dayName, history.date === today ? "Today" : words.day(history.date));
-    fill(day, timeline(history.quarters));
+    fill(day, timeline(history.quarters, history.bookings));
     fill(
       weekCard,
       h("h2", "A usual week"),

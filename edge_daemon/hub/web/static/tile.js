@@ -13,19 +13,23 @@ export function drawTile(tile, room) {
   const state = words.stateOf(room);
   const counted = state === "used" && room.basis !== "presence";
   const [label, text] = [words.label(room), detail(room, state)];
+  const booking = words.booking(room);
   const facts = JSON.stringify([
-    [state, label, text],
+    [state, label, text, booking],
     [room.capacity, room.participants, room.participants_high],
   ]);
   if (drawn.get(tile) === facts) return;
   drawn.set(tile, facts);
   tile.className = `tile ${state}`;
+  tile.classList.toggle("no-show", Boolean(room.booking?.no_show));
+  const name = state === "booked" ? booking : words.STATES[state];
   const count = words.group(room.participants, room.basis === "voices");
   fill(
     tile,
     h("span.name", h("b", { dir: "auto" }, label), " ", h("small", words.seats(room))),
-    h("span.state", icon(state), words.STATES[state], " ", counted && h("b.people", count)),
+    h("span.state", icon(state), name, " ", counted && h("b.people", count)),
     h("span.detail", text),
+    booking && state !== "booked" && h("span.booking", booking),
     counted && seatRow(room),
   );
 }
@@ -35,7 +39,7 @@ function detail(room, state) {
   if (room.reason === "motion_only") return "Quiet hours: motion sensor only";
   if (state === "held") return "No sign of anybody now";
   const silence = room.silent_minutes > 0 && words.duration(room.silent_minutes);
-  if (state === "free") return silence ? `No talk for ${silence}` : "";
+  if (state === "free" || state === "booked") return silence ? `No talk for ${silence}` : "";
   if (room.basis === "presence") return "Somebody is there";
   return [howMany(room), silence && (room.motion ? "moving" : `quiet ${silence}`)]
     .filter(Boolean)

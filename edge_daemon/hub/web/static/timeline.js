@@ -1,5 +1,6 @@
 // A room's day and its usual week, drawn and in words. Time that nobody heard is hatched.
 
+import { bookingLane, bookingList } from "./bookings.js";
 import { h, icon } from "./dom.js";
 import { live } from "./live.js";
 import * as words from "./words.js";
@@ -29,7 +30,8 @@ function kindOf(quarter) {
   return unheardS(quarter) ? "unknown" : "later";
 }
 
-export function timeline(quarters) {
+/** `bookings` is null unless the room's calendar was read for this day. */
+export function timeline(quarters, bookings) {
   const high = (quarter) => (quarter.peak ? (quarter.peak_high ?? 10) : 0);
   const top = 2 * Math.ceil(Math.max(4, ...quarters.map(high)) / 2);
   const columns = quarters.map((quarter) => {
@@ -53,7 +55,7 @@ export function timeline(quarters) {
         "div.scale",
         [top, top / 2, 0].map((n) => h("span", words.people(n))),
       ),
-      h("div.columns", columns),
+      h("div.columns", columns, bookings && bookingLane(bookings, quarters)),
     ),
     h(
       "p.legend",
@@ -63,8 +65,10 @@ export function timeline(quarters) {
       quarters.some((quarter) => quarter.in_use_s && !quarter.group) &&
         key("uncounted", "Somebody there, not counted"),
       key("unknown", "Not heard"),
+      bookings && [key("booked", "Booked"), key("no-show", "Booked, nobody came")],
     ),
     spells(quarters),
+    bookings && bookingList(bookings, quarters),
   ];
 }
 

@@ -1,6 +1,7 @@
 // Use: how each room was used over any dates and hours, and which deserve a second look.
 
 import * as address from "./address.js";
+import { bookingsCard } from "./bookings.js";
 import { figure, fill, h, heading, icon, pager, problem, refill } from "./dom.js";
 import { RETRY_MS, get, live } from "./live.js";
 import { PERIOD_CHOICES, hoursCovered, periodForm } from "./period.js";
@@ -138,7 +139,7 @@ export function usePage(root, query) {
     rooms = report.rooms;
     const covered = h("p.on-paper", `${words.dates(report)}, ${hoursCovered(report)}`);
     const summary = [covered, totals(report), trendCards(period), findings(report, listOnly)];
-    fill(results, summary, everyRoom);
+    fill(results, summary, everyRoom, bookingsCard(report));
     drawTable();
   }
 

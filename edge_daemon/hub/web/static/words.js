@@ -2,7 +2,13 @@
 
 import { live } from "./live.js";
 
-export const STATES = { free: "Free", used: "In use", held: "Just used", unknown: "Unknown" };
+export const STATES = {
+  free: "Free",
+  booked: "Booked",
+  used: "In use",
+  held: "Just used",
+  unknown: "Unknown",
+};
 export const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 export const TROUBLES = { deaf: "Deaf", silent: "Silent", never_seen: "Never seen" };
 const TEN_OR_MORE = 10;
@@ -59,8 +65,14 @@ export function byFrequency(values) {
 
 export function stateOf(room) {
   if (live.lost || room.occupied == null) return "unknown";
-  if (!room.occupied) return "free";
-  return room.in_use ? "used" : "held";
+  if (room.occupied) return room.in_use ? "used" : "held";
+  if (room.booking) return "booked";
+  return room.calendar_read === false ? "unknown" : "free";
+}
+
+export function booking(room) {
+  if (live.lost || !room.booking) return null;
+  return room.booking.no_show ? "Booked, nobody came" : `Booked until ${timeOrDay(room.booked_until)}`;
 }
 
 export function range(room) {
@@ -73,6 +85,7 @@ export function cause(room) {
   if (live.lost) return "No word from the hub";
   if (!live.site.connected) return "No word from the broker";
   if (!live.site.hears_sensors) return "No word from any sensor";
+  if (room.occupied === false) return "Vacant, but its calendar can't be read";
   if (room.summaries_only) return "Sends no live state";
   if (room.reason) return Object.hasOwn(REASONS, room.reason) ? REASONS[room.reason] : room.reason;
   return HEALTHS[room.health];
@@ -109,5 +122,10 @@ export const dayOfMonth = (date) =>
   format(date, { day: "numeric", month: "short", timeZone: "UTC" });
 export const moment = (time) =>
   format(time, { ...DAY, hour: "2-digit", minute: "2-digit", timeZone: live.site.time_zone });
+/** Its day is left out if it is within the next or the last twelve hours. */
+function timeOrDay(time) {
+  if (Math.abs(Date.parse(time) - Date.parse(live.site.now)) > 43_200_000) return moment(time);
+  return format(time, { hour: "2-digit", minute: "2-digit", timeZone: live.site.time_zone });
+}
 export const addDays = (date, days) =>
   new Date(Date.parse(date) + days * 86_400_000).toISOString().slice(0, 10);
