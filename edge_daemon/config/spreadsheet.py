@@ -49,6 +49,8 @@ class ListedRoom:
     calendar: str | None = field(default=None, repr=False)
     formerly: str | None = None
     bacnet_number: int | None = None
+    # The calendar is only an export's address, which counts once its service is set up.
+    calendar_is_implied: bool = field(default=False, compare=False)
 
 
 def read_rooms(
@@ -180,6 +182,7 @@ def _room(cells: list[str], table: Table, line: int) -> ListedRoom:
         others=others,
         line=line,
         calendar=known.get("calendar") or known.get("address"),
+        calendar_is_implied="calendar" not in known,
         formerly=formerly,
         bacnet_number=_bacnet_number(known.get("bacnet number")),
     )

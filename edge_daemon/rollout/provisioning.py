@@ -5,6 +5,7 @@ file was last given lets a later run apply only what differs, so that edits made
 """
 
 import json
+import os
 import re
 import secrets
 from collections import Counter
@@ -92,6 +93,7 @@ def plan_site(rooms: Path, template: Path, out: Path, rotate: Collection[str] | 
     spellings = {folder.name.lower(): folder.name for folder in earlier.hosts}
     for row in rows:
         try:
+            planner.add_calendar_secret(row, rooms.parent)
             host = _host(row)
             planner.add_room(row, spellings.setdefault(host.lower(), host), hub)
         except BadChange as error:
@@ -127,6 +129,17 @@ class _Planner:
             return self._add_config(HUB_LOGIN, HubConfig, settings, {}, password, path, path)
         except BadChange as error:
             raise UsageError(f"The hub's config, which comes from the template: {error}") from None
+
+    def add_calendar_secret(self, row: ListedRoom, folder: Path) -> None:
+        """A file under `secrets/` beside the list goes to the hub, unless it was put there."""
+        cell = Path(os.path.normpath((row.calendar or "").replace("\\", "/")))
+        if cell.parts[:1] != (SECRETS,):
+            return
+        source, target = folder / cell, self._out / HUB / cell
+        if source.is_file():
+            self.plan.add(PlannedFile(target, source.read_bytes(), secret=True))
+        elif not target.is_file():
+            raise BadChange(f"its calendar is to be copied from {source}, but that is no file.")
 
     def add_room(self, row: ListedRoom, host: str, hub: HubConfig) -> None:
         login, folder = layout.instance_name(row.room), self._out / host
@@ -251,6 +264,11 @@ def _host(row: ListedRoom) -> str:
 
 def _warnings(rows: list[ListedRoom], hosts: dict[str, list[Config]]) -> list[str]:
     notes = []
+    if exposed := [row.room for row in rows if "://" in (row.calendar or "")]:
+        notes.append(
+            f"Every user of the hub's machine can read the calendar URL of {', '.join(exposed)}. "
+            f"Put each URL in a file under {SECRETS}/, and name that file in the list."
+        )
     if 0 < len(hostless := [row.room for row in rows if not row.host]) < len(rows):
         notes.append(f"With no host, each of these has its own folder: {', '.join(hostless)}.")
     for host, configs in hosts.items():

@@ -406,3 +406,21 @@ def test_each_room_gets_its_capacity_from_the_list_and_follows_it(site):
     assert capacities() == [4, None]
     site.provision("room,seats\na,\nb,12\n")
     assert capacities() == [None, 12]
+
+
+def test_a_calendars_secret_file_goes_to_the_hub_for_root_alone(site, tmp_path):
+    rooms = "room,calendar\noak,secrets/oak\n"
+    site.refuses("its calendar is to be copied from", rooms)
+    (tmp_path / "secrets").mkdir()
+    (tmp_path / "secrets/oak").write_text("https://calendar.example.org/hunter2")
+    assert "_hub/secrets/oak" in site.provision(rooms)
+    copy = site.out / "_hub/secrets/oak"
+    assert copy.read_text().endswith("hunter2") and not copy.stat().st_mode & 0o077
+    (tmp_path / "secrets/oak").unlink()
+    assert not site.provision(rooms)
+
+
+def test_a_calendars_url_in_the_list_is_warned_of_and_not_quoted(site):
+    site.provision("room,calendar\noak,https://calendar.example.org/hunter2\n")
+    [note] = site.plan.notes
+    assert "calendar URL of oak" in note and "hunter2" not in note

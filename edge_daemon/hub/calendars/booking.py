@@ -5,6 +5,7 @@ from typing import Protocol
 
 from edge_daemon.errors import HushcountError
 
+DAY_S = 86_400
 # In one read of one room, which covers about a month.
 MAX_BOOKINGS = 5000
 

@@ -1,20 +1,21 @@
 """Polls every room's calendar in the background, and releases bookings on request."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Protocol
 from zoneinfo import ZoneInfo
 
 from edge_daemon.config.hub import HubConfig
 from edge_daemon.config.spreadsheet import ListedRoom, read_rooms
 from edge_daemon.errors import HushcountError
 from edge_daemon.host.clock import Clock
+from edge_daemon.hub.calendars.background import run_in_thread
 from edge_daemon.hub.calendars.booking import (
+    DAY_S,
     MAX_BOOKINGS,
     Booking,
     Calendar,
@@ -22,13 +23,13 @@ from edge_daemon.hub.calendars.booking import (
     Throttled,
     TooManyBookings,
 )
-from edge_daemon.hub.calendars.sources import CalendarSources
+from edge_daemon.hub.calendars.releases import Release, ReleaseQueue
+from edge_daemon.hub.calendars.sources import CalendarSource, CalendarSources
 
 log = logging.getLogger(__name__)
 
-_DAY_S = 86_400
-PAST_S = 30 * _DAY_S
-AHEAD_S = 2 * _DAY_S
+PAST_S = 30 * DAY_S
+AHEAD_S = 2 * DAY_S
 # A room is read each minute. Over 200 rooms, a round takes longer.
 _MIN_ROUND_S = 60
 _ROUND_S_PER_ROOM = 0.3
@@ -37,10 +38,6 @@ _LONGEST_RETRY_S = 300
 _STARTS_PER_CALL = 5
 # Each request has a shorter limit. This one catches a hung disk, or a long run of slow pages.
 _OVERDUE_S = 60
-_RELEASE_TRIES = 3
-_LONGEST_RELEASE_WAIT_S = 60
-
-Result = TypeVar("Result")
 
 
 class CalendarListener(Protocol):
@@ -61,12 +58,15 @@ class CalendarListener(Protocol):
 
 @dataclass
 class _PolledRoom:
-    calendar: Calendar
+    source: CalendarSource
     cell: str | None = field(default=None, repr=False)
     due: float = 0.0  # on the monotonic clock
     read_at: float = 0.0  # on the wall clock
     retry_s: float = _FIRST_RETRY_S
     fault: str | None = None
+
+    def read_soon(self) -> None:
+        self.due = 0.0
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class _Read:
     polled: _PolledRoom
     start: int
     end: int
-    result: Future[list[Booking]]
+    result: Future[list[Booking]] = field(default_factory=Future)
     began: float = field(default_factory=time.monotonic)
 
 
@@ -93,9 +93,12 @@ class CalendarReader:
         """`ready_made` gives rooms a calendar that the list doesn't name, as in the demo."""
         self._list_file, self._listener, self._clock = config.rooms, listener, clock
         self._sources = CalendarSources(config, zone, clock)
-        self._ready_made = {room: _PolledRoom(each) for room, each in (ready_made or {}).items()}
+        self._ready_made = {
+            room: _PolledRoom(CalendarSource(each)) for room, each in (ready_made or {}).items()
+        }
         self._rooms: dict[str, _PolledRoom] = {}
         self._reads: dict[str, _Read] = {}
+        self._releases = ReleaseQueue()
         self._list_version = self._version_of_list()
         self._announced: frozenset[str] | None = None
         self._follow(listed)
@@ -110,6 +113,7 @@ class CalendarReader:
                 self._finish(room, self._reads.pop(room))
             elif time.monotonic() - read.began > _OVERDUE_S:
                 self._report(room, f"Reading the calendar takes over {_OVERDUE_S} s. Check it.")
+        self._releases.start_admitted()  # before the reads, which share their budget
         self._start_due_reads()
 
     def catch_up(self) -> None:
@@ -128,28 +132,14 @@ class CalendarReader:
         says no. That is asked at the last moment, in another thread. The future may instead hold
         a CalendarError, and the booking may then have been declined or not.
         """
-        return _in_thread(partial(self._release, room, booking, note, still_wanted))
-
-    def _release(
-        self, room: str, booking: Booking, note: str, still_wanted: Callable[[], bool]
-    ) -> bool:
         polled = self._rooms.get(room)
         if polled is None or booking.release_id is None or booking.all_day:
-            return False
-        tries_left = _RELEASE_TRIES
-        while True:
-            try:
-                is_unchanged = booking in polled.calendar.bookings(booking.start, booking.end)
-                if released := is_unchanged and still_wanted():
-                    polled.calendar.release(booking, note)
-            except Throttled as error:
-                tries_left -= 1
-                if not tries_left or error.retry_after_s > _LONGEST_RELEASE_WAIT_S:
-                    raise
-                time.sleep(error.retry_after_s)
-            else:
-                polled.due = 0.0
-                return released
+            refused: Future[bool] = Future()
+            refused.set_result(False)
+            return refused
+        release = Release(polled.source, booking, note, still_wanted, polled.read_soon)
+        self._releases.add(release)
+        return release.result
 
     def _version_of_list(self) -> tuple[int, int] | None:
         try:
@@ -175,8 +165,8 @@ class CalendarReader:
             known = self._rooms.get(listing.room)
             if known and known.cell == listing.calendar:
                 rooms[listing.room] = known
-            elif calendar := self._sources.open(listing):
-                rooms[listing.room] = _PolledRoom(calendar, listing.calendar)
+            elif source := self._sources.open(listing):
+                rooms[listing.room] = _PolledRoom(source, listing.calendar)
         self._rooms = rooms | self._ready_made
 
     def _start_due_reads(self) -> None:
@@ -190,13 +180,13 @@ class CalendarReader:
         started = 0
         for room in due:
             polled = self._rooms[room]
-            if not self._sources.may_ask(polled.calendar):
+            if not polled.source.admit(1):
                 continue
             # It goes back a day before the last good read, so an outage leaves no gap.
-            start = int(max(min(polled.read_at, wall) - _DAY_S, wall - PAST_S))
+            start = int(max(min(polled.read_at, wall) - DAY_S, wall - PAST_S))
             end = int(wall + AHEAD_S)
-            result = _in_thread(partial(_read, polled.calendar, start, end))
-            self._reads[room] = _Read(polled, start, end, result)
+            read = self._reads[room] = _Read(polled, start, end)
+            run_in_thread(partial(_read, polled.source.calendar, start, end), read.result)
             if (started := started + 1) == _STARTS_PER_CALL:
                 return
 
@@ -229,21 +219,3 @@ def _read(calendar: Calendar, start: int, end: int) -> list[Booking]:
     if len(found) > MAX_BOOKINGS:
         raise TooManyBookings
     return sorted(found, key=lambda booking: (booking.start, booking.end))
-
-
-def _in_thread(job: Callable[[], Result]) -> Future[Result]:
-    """The thread is a daemon, so that the hub's exit waits for no calendar."""
-    future: Future[Result] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(job())
-        except CalendarError as error:
-            future.set_exception(error)
-        except Exception as error:
-            # Its text could quote the calendar, so only its kind is told.
-            why = f"The calendar's answer is not as expected ({type(error).__name__})."
-            future.set_exception(CalendarError(f"{why} Check the room's calendar cell."))
-
-    threading.Thread(target=run, name="calendar", daemon=True).start()
-    return future
