@@ -56,7 +56,7 @@ def blocks_in(content: bytes) -> Iterator[IcalBlock]:
             raise CalendarError(_UNBALANCED)
         if inside[-1] in (*_KINDS, *_PARTS_OF_A_ZONE):
             lines.append(f"{name}:{component}" if name in ("BEGIN", "END") else line)
-        elif name.startswith("X-WR-"):
+        elif name.startswith("X-WR-") and component:
             yield IcalBlock("VCALENDAR", line)
         if name == "END" and inside.pop() in _KINDS:
             yield IcalBlock(component, "\n".join(lines))

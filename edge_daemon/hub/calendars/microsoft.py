@@ -78,7 +78,7 @@ class _MsalTransport:
         return self._send("POST", url, options)
 
     def _send(self, method: str, url: str, options: dict[str, Any]) -> HttpReply:
-        given = {name: options.get(name) for name in ("params", "data", "headers")}
+        given: Json = {name: options.get(name) for name in ("params", "data", "headers")}
         reply = download("Microsoft's sign-in", method, url, **given)
         if reply.status >= HTTPStatus.TOO_MANY_REQUESTS and method == "GET":
             raise CalendarError("Microsoft's sign-in is not working. The hub will try again.")

@@ -2,6 +2,7 @@
 
 import bisect
 import json
+import threading
 
 import pytest
 
@@ -242,6 +243,9 @@ def test_a_thousand_rooms_stay_within_the_limits_even_if_300_are_released_at_onc
     rooms = list(cells)[:300]
     results = [site.reader.release(r, site.bookings[r][0], "Empty.", lambda: True) for r in rooms]
     for _ in range(130):
+        for thread in threading.enumerate():  # or the simulated clock would outrun the releases
+            if thread.name == "calendar":
+                thread.join()
         site.read(after_s=1)
     assert all(result.result(timeout=30) for result in results)
     times = sorted(request.at for request in service.requests)

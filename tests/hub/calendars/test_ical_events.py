@@ -59,6 +59,7 @@ def in_zone(name, lines=WEEKLY):
         [CUSTOM_ZONE, in_zone(";TZID=Customized Time Zone")],
         [in_zone(";TZID=Customized Time Zone"), CUSTOM_ZONE],
         [in_zone("")],
+        ["X-WR-TIMEZONE:", in_zone("")],
         [event(NINE[0], "DURATION:PT1H", "RRULE:FREQ=WEEKLY")],
         [event(*(line.replace("20261020", "20151020") for line in WEEKLY))],
         [event(*NINE, "RDATE;TZID=Europe/Berlin:20261027T090000,20261103T090000")],
