@@ -5,7 +5,7 @@ import { figure, fill, h, heading, icon, pager, problem, refill, withCommands } 
 import { RETRY_MS, get, live } from "./live.js";
 import * as words from "./words.js";
 
-const ROWS_AT_ONCE = 100;
+const ROWS_AT_ONCE = 50;
 const ANSWERS = {
   seats: "In use, counted by an array",
   voices: "In use, counted by one microphone",

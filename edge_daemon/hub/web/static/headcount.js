@@ -9,7 +9,7 @@ import { search } from "./search.js";
 import * as words from "./words.js";
 
 const KEYS = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9];
-const ROOMS_AT_ONCE = 30;
+const ROOMS_AT_ONCE = 24;
 // For this long, a saved room ignores taps and shows the sensor's answer. Then it is blind again.
 const LOCKED_MS = 60_000;
 // A count that arrived any later would be set beside the wrong moment.
