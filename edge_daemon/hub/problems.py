@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from edge_daemon.hub.bookings.live import CALENDAR_UNREADABLE, RELEASE_FAILED
 from edge_daemon.hub.history.recorder import HistoryRecorder
 from edge_daemon.hub.room import RoomHealth, WatchedRoom
 from edge_daemon.hub.site import Site
@@ -30,7 +31,16 @@ class RoomCheck(NamedTuple):
     health: RoomHealth
     running: bool
     listening: bool
+    calendar_known: bool
     problems: dict[str, str]  # by code: a sentence that gives the cause, and then the fix
+
+    def would_show(self, code: str) -> bool:
+        """Whether the hub could see that problem now. If not, its absence means nothing."""
+        if code in (CALENDAR_UNREADABLE, RELEASE_FAILED):
+            return self.calendar_known
+        if code == RoomHealth.SILENT:
+            return self.running
+        return self.listening  # a closed microphone shows no fault
 
 
 class Problems:
@@ -77,5 +87,6 @@ def _check(room: WatchedRoom) -> RoomCheck:
         health=room.health,
         running=room.running,
         listening=room.health == RoomHealth.OK and said == LISTENING,
+        calendar_known=room.calendar is None or room.calendar.is_read,
         problems={code: _CAUSES.get(code, "") + fix for code, fix in room.problems.items()},
     )

@@ -104,12 +104,7 @@ def _is_gone(problem: Problem, rooms: Mapping[str, RoomCheck]) -> bool:
     """Of a problem that is not on the list now. It may be merely out of sight."""
     if not problem.room:
         return True
-    if (room := rooms.get(problem.room)) is None:
-        return False
-    if problem.code == RoomHealth.SILENT:
-        return room.running
-    # A closed microphone shows no fault, and "mended" would give a pause away.
-    return room.listening
+    return problem.room in rooms and rooms[problem.room].would_show(problem.code)
 
 
 def _recall(memory: StateFile) -> tuple[list[Incident], dict[str, list[Change]]]:

@@ -10,6 +10,9 @@ from edge_daemon.hub.calendars.booking import Booking
 from edge_daemon.messages.freshness import GAP_INTERVALS
 from edge_daemon.messages.state import State
 
+CALENDAR_UNREADABLE = "calendar_unreadable"
+RELEASE_FAILED = "release_failed"
+
 
 class NoSignStretch(NamedTuple):
     """Through which the room has been heard, with no sign of anybody. By default there is none."""
@@ -50,7 +53,7 @@ class RoomCalendar:
 
     def faults(self) -> dict[str, str]:
         """The advice, by its code."""
-        found = {"calendar_unreadable": self.read_fault, "release_failed": self.release_fault}
+        found = {CALENDAR_UNREADABLE: self.read_fault, RELEASE_FAILED: self.release_fault}
         return {code: advice for code, advice in found.items() if advice}
 
     def no_shows(self, stretch: NoSignStretch) -> list[WatchedBooking]:

@@ -97,7 +97,7 @@ class Api:
             web.get(f"/api/{name}", self._handler(answer, slow=name in stored))
             for name, answer in (live | stored).items()
         ]
-        reads.append(web.get("/metrics", self._handler(self._metrics.page, slow=True)))
+        reads.append(web.get("/metrics", self._metrics.serve))
         # The server guards every POST against other sites.
         enter = partial(headcount_entry.enter, self._site, self._history)
         undo = partial(headcount_entry.undo, self._history)

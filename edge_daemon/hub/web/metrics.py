@@ -1,5 +1,6 @@
 """The site's health for Prometheus. It holds no occupancy, and so no sign of a pause."""
 
+import asyncio
 from collections.abc import Iterator
 
 from aiohttp import web
@@ -18,9 +19,13 @@ class HubMetrics(Collector):
         self._site = site
         self._problems = problems
         self._shown: dict[str, RoomCheck] = {}
+        self._one_at_a_time = asyncio.Lock()
 
-    def page(self, _query: object) -> web.Response:
-        return web.Response(body=generate_latest(self), headers=_TEXT_FORMAT)
+    async def serve(self, _: web.Request) -> web.Response:
+        """It doesn't queue with the history's queries, since the history may be what is stuck."""
+        async with self._one_at_a_time:
+            page = await asyncio.to_thread(generate_latest, self)
+        return web.Response(body=page, headers=_TEXT_FORMAT)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         hub = _gauge("hub_problem", "1 while the hub has this problem.", "code")
@@ -46,7 +51,8 @@ def _without_rest(check: RoomCheck, before: RoomCheck | None) -> RoomCheck:
         return check
     if before is None or not before.running:
         return check._replace(health=RoomHealth.OK)
-    return check._replace(health=before.health, problems=before.problems | check.problems)
+    hidden = {code: text for code, text in before.problems.items() if not check.would_show(code)}
+    return check._replace(health=before.health, problems=hidden | check.problems)
 
 
 def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:

@@ -204,6 +204,22 @@ def test_a_broken_history_is_reported_once_through_a_restart(simulate, webhook, 
     assert webhook.titles == [FOUND, MENDED]
 
 
+def test_an_unreadable_calendar_is_reported_whatever_the_sensor_does(simulate, webhook, tmp_path):
+    site = simulate(rooms="room,calendar\noak,oak.ics")
+    site.run("oak", QUIET_HOURS)
+    site.hub.bookings.catch_up()
+    site.wait(6)
+    (text,) = site.hub.site.room("oak", lambda room: room.calendar_faults.values())
+    assert webhook.posts[0]["message"] == f"oak: {text}"
+    site.restart()
+    site.wait(10)  # a calendar that has yet to be tried is not mended
+    assert webhook.titles == [FOUND]
+    (tmp_path / "oak.ics").write_text("BEGIN:VCALENDAR\nVERSION:2.0\nEND:VCALENDAR\n")
+    site.hub.bookings.catch_up()
+    site.wait(6)
+    assert webhook.titles == [FOUND, MENDED]
+
+
 def test_only_the_url_that_failed_is_tried_again_even_after_a_restart(
     simulate, webhook, second_webhook, caplog
 ):

@@ -4,6 +4,7 @@ from urllib.error import HTTPError
 from urllib.request import Request
 
 import pytest
+from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from edge_daemon.host.clock import Clock
@@ -66,7 +67,7 @@ def test_metrics_show_neither_people_nor_a_pause(tmp_path, reason):
         hub.send(*greeting(reason=said), Heartbeat(NOON))
         if said == LISTENING:
             hub.send(state(people, NOON))
-        pages.add(metrics.page({}).text)
+        pages.add(generate_latest(metrics).decode())
     (page,) = pages
     assert samples(page, "room_health", "health") == {("ok" if reason == LISTENING else "deaf",)}
     hub.stop()
