@@ -48,6 +48,9 @@ from edge_daemon.messages.topics import Payload, Topics
 _ZONE = ZoneInfo("UTC")
 _SITE = "Simulated building"
 _DAYS_BEHIND = 63
+# Earlier days have only their working hours, so that the demo starts sooner.
+_WHOLE_DAYS_BEHIND = 30
+_WORKING_HOURS = range(8, 18)
 _INTERVAL_S = 5
 _HOLD_S = 900
 _HOUR_S = 3600
@@ -183,7 +186,10 @@ def _invent_the_past(hub: Hub, now: int) -> None:
         until = now - _DOWN_FOR_S.get(room, 0)
         hub.site.restore([StoredRoom(room, last_heard=until)])
         for begin in range((now // _DAY_S - _DAYS_BEHIND) * _DAY_S, until, PERIOD_S):
-            hub.buffer.add_state(room, _state(room, begin), begin, min(begin + PERIOD_S, until))
+            is_recent = now - begin < _WHOLE_DAYS_BEHIND * _DAY_S
+            if is_recent or begin % _DAY_S // _HOUR_S in _WORKING_HOURS:
+                end = min(begin + PERIOD_S, until)
+                hub.buffer.add_state(room, _state(room, begin), begin, end)
     hub.recorder.write()
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from math import ceil
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -22,6 +22,12 @@ _WHOLE_WEEK_HEARD = 0.85
 Seconds = NDArray[np.float64]
 
 
+class _Week(NamedTuple):
+    monday: date
+    starts: list[int]  # of the quarters asked for, whether they were heard or not
+    seconds: Seconds  # (heard and in use, room)
+
+
 def report(history: History, period: ReportPeriod, zone: ZoneInfo, now: float) -> dict[str, Any]:
     """It reads a day at a time, so a long period takes no more memory than a short one."""
     rooms = history.rooms()
@@ -30,7 +36,7 @@ def report(history: History, period: ReportPeriod, zone: ZoneInfo, now: float) -
     shift = timedelta(weeks=ceil(((period.last - period.first).days + 1) / 7))
     # By room: the time heard, the time heard in both periods, and the use of that time in each.
     compared = np.zeros((4, size))
-    weeks = []
+    weeks: list[_Week] = []
     for monday in _mondays(period, datetime.fromtimestamp(now, zone).date()):
         week, quarters = np.zeros((2, size)), []
         for day in (monday + timedelta(days) for days in range(7)):
@@ -44,7 +50,7 @@ def report(history: History, period: ReportPeriod, zone: ZoneInfo, now: float) -
                 earlier = [_shifted(start, shift, zone) for start in starts]
                 compared += _compare(seconds, _seconds(history, earlier, size))
         if weeks or week.any():
-            weeks.append((monday, quarters, week))
+            weeks.append(_Week(monday, quarters, week))
     before = {
         "from": (period.first - shift).isoformat(),
         "to": (period.last - shift).isoformat(),
@@ -99,19 +105,17 @@ def _change(heard_s: float, in_both_s: float, used_s: float, before_s: float) ->
     }
 
 
-def _describe_weeks(
-    weeks: list[tuple[date, list[int], Seconds]], now: float
-) -> list[dict[str, Any]]:
+def _describe_weeks(weeks: list[_Week], now: float) -> list[dict[str, Any]]:
     # Out of all the rooms of any week, since a week with other rooms in it is no fair match.
-    rooms = int(np.count_nonzero(sum(week[0] for _, _, week in weeks)))
+    rooms = int(np.count_nonzero(sum(week.seconds[0] for week in weeks)))
     described = []
-    for monday, quarters, week in weeks:
-        heard_s, in_use_s = week.sum(axis=1).tolist()
-        share_heard = _share(heard_s, rooms * len(quarters) * PERIOD_S) or 0
-        unfinished = any(start + PERIOD_S > now for start in quarters)
+    for week in weeks:
+        heard_s, in_use_s = week.seconds.sum(axis=1).tolist()
+        share_heard = _share(heard_s, rooms * len(week.starts) * PERIOD_S) or 0
+        unfinished = any(start + PERIOD_S > now for start in week.starts)
         described.append(
             {
-                "monday": monday.isoformat(),
+                "monday": week.monday.isoformat(),
                 "share_in_use": _share(in_use_s, heard_s),
                 "share_heard": share_heard,
                 "partial": unfinished or share_heard < _WHOLE_WEEK_HEARD,
