@@ -169,7 +169,7 @@ def run_demo(port: int = 0, open_browser: bool = True) -> None:
         _invent_the_past(hub, began)
         headcounts.add(hub.history, _invent_headcounts(int(clock.wall())))
         _lead_in(hub, clock, began)
-        hub.run(_live(hub, clock), announce)
+        hub.run(_live(hub, clock, began + _LEAD_IN_S), announce)
 
 
 def _calendars(now: int) -> dict[str, Calendar]:
@@ -225,23 +225,25 @@ def _lead_in(hub: Hub, clock: _ThursdayClock, began: int) -> None:
         _send(hub, room, Diagnostics({"record": "resources", "time": "2027-01-01T00:00Z", **costs}))
     clock.skip_to(began)  # inventing the past took a while
     hub.bookings.catch_up()
-    for now in range(began, began + _LEAD_IN_S + 1, _INTERVAL_S):
+    for now in range(began, began + _LEAD_IN_S):
         clock.skip_to(now)
-        for room in _HEARING:
-            _send(hub, room, _state(room, now))
+        _send_states(hub, now)
 
 
-def _live(hub: Hub, clock: Clock) -> Feed:
-    due = _HEARING
+def _send_states(hub: Hub, second: int) -> None:
+    """The rooms take turns, so that each sends once an interval."""
+    for room in _HEARING[second % _INTERVAL_S :: _INTERVAL_S]:
+        _send(hub, room, _state(room, second))
+
+
+def _live(hub: Hub, clock: Clock, second: int) -> Feed:
     while True:
-        for room in due:
-            _send(hub, room, _state(room, int(clock.wall())))
+        while second <= clock.wall():  # none is skipped, since a gap is unknown time
+            _send_states(hub, second)
+            second += 1
         _send(hub, _DEAF, Heartbeat(clock.wall()))
         yield
         time.sleep(_TICK_S)
-        # The rooms take turns, so that each sends once an interval.
-        turns = round(_INTERVAL_S / _TICK_S)
-        due = _HEARING[int(clock.wall() / _TICK_S) % turns :: turns]
 
 
 def _privacy(room: str) -> PrivacySettings:

@@ -3,10 +3,9 @@
 import random
 from collections.abc import Callable, Iterator
 
-from edge_daemon.hub.calendars.booking import Booking, CalendarError
+from edge_daemon.hub.calendars.booking import DAY_S, Booking, CalendarError
 
 _HOUR_S = 3600
-_DAY_S = 24 * _HOUR_S
 _SLOT_S = 1800
 _SHARE_BOOKED = 0.8
 # Of the hours in which a room has no meeting, on a day on which it has some.
@@ -28,7 +27,7 @@ class InventedCalendar:
         self._released: set[Booking] = set()
 
     def bookings(self, start: int, end: int) -> list[Booking]:
-        days = range(start // _DAY_S, end // _DAY_S + 1)
+        days = range(start // DAY_S, end // DAY_S + 1)
         found = (Booking(*span, release_id="invented") for day in days for span in self._spans(day))
         return [booking for booking in found if booking not in self._released]
 
@@ -36,7 +35,7 @@ class InventedCalendar:
         self._released.add(booking)
 
     def _spans(self, day: int) -> Iterator[tuple[int, int]]:
-        chance, midnight = random.Random(f"{self._room} {self._today - day}"), day * _DAY_S
+        chance, midnight = random.Random(f"{self._room} {self._today - day}"), day * DAY_S
         held = [(midnight + begin, midnight + end) for begin, end, _ in self._meetings(day)]
         for begin, end in held:
             if chance.random() < _SHARE_BOOKED:

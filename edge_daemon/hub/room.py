@@ -12,9 +12,9 @@ from edge_daemon.hub.bookings.live import (
     BookedNow,
     NoSignStretch,
     RoomCalendar,
-    WatchedBooking,
     describe_booking,
 )
+from edge_daemon.hub.calendars.booking import Booking
 from edge_daemon.messages import status as reasons
 from edge_daemon.messages.diagnostics import Diagnostics
 from edge_daemon.messages.faults import advice
@@ -123,7 +123,7 @@ class WatchedRoom:
     def calendar_faults(self) -> dict[str, str]:
         return self.calendar.faults() if self.calendar else {}
 
-    def no_shows(self) -> list[WatchedBooking]:
+    def no_shows(self) -> list[Booking]:
         return self.calendar.no_shows(self.no_sign) if self.calendar else []
 
     def take_state(self, state: State, now: float, retained: bool) -> bool:

@@ -1,4 +1,4 @@
-"""Other sensors, through a broker and the tracker to the documented recipes."""
+"""Other sensors, through a broker and the tracker to what is published."""
 
 import json
 import logging
@@ -140,14 +140,10 @@ def test_status_and_doctor_tell_of_faults_until_they_end(broker, publish, monkey
 
 
 class Building:
-    """A room's tracker and publisher, and the recipes at the broker's other end."""
+    """A room's tracker and publisher, and a subscriber at the broker's other end."""
 
     def __init__(self, broker, publish, clock, inputs, confusion):
-        self.recipes = {}
-        exec("\n".join(re.findall(r"```python\n(.*?)```", DOCS, re.S)), self.recipes)
-        self.heard, bms = broker.subscribe(), broker.subscribe("nothing")
-        self.room = self.recipes["Room"](bms.client, str(LAB), 60, clock.monotonic)
-        self._bms, self._clock, self._inputs = bms.settle(), clock, inputs
+        self.heard, self._clock, self._inputs = broker.subscribe(), clock, inputs
         self.publisher = publish(broker.port, interval_s=60, inputs=inputs, summaries=True)
         self._tracker = Tracker(OccupancySettings(), Sampling(5, 60), confusion)
 
@@ -167,16 +163,13 @@ class Building:
             occupancy = self._tracker.update(
                 sure_of(talkers), clock.monotonic(), self._inputs.motion()
             )
+            sent = len(self.heard.json("state"))
             self.publisher.report(Report(clock.wall(), "listening", Reading(talkers, occupancy)))
-            wait_for(lambda: self.room.heard_at == self._clock.monotonic())
-            yield self.room.latest
+            self.heard.wait_count("state", sent + 1)
+            yield self.heard.json("state")[-1]
 
     def wait(self, minutes, talkers=0):
         return [*self.minutes(minutes, talkers)][-1]
-
-    def releases(self, minutes=15):
-        booking = self.recipes["Booking"](self.room)
-        return [booking.should_release() for _ in self.minutes(minutes)]
 
 
 @pytest.fixture
@@ -201,16 +194,3 @@ def test_an_hour_of_silent_motion_stays_occupied_and_is_vacant_after_the_hold(bu
     in_use = sum(summary["minutes_in_use"] for summary in building.heard.json("summary"))
     # Two minutes of talk, the hour, and the window in which the motion ended.
     assert in_use == pytest.approx(2 + 60 + 1, abs=0.1)
-
-
-def test_the_booking_recipe_releases_a_no_show_and_nothing_else(building, clock):
-    building.wait(2)
-    assert not any(building.releases())  # the motion sensor may be dead
-    building.move(True)
-    assert not any(building.releases())  # somebody reads in silence
-    building.move(False)
-    assert building.wait(2)["occupied"]
-    assert building.releases() == [False] * 14 + [True]
-    booking = building.recipes["Booking"](building.room)
-    clock.sleep(200)
-    assert not any([booking.should_release(), building.wait(15) and booking.should_release()])

@@ -56,23 +56,25 @@ class RoomCalendar:
         found = {CALENDAR_UNREADABLE: self.read_fault, RELEASE_FAILED: self.release_fault}
         return {code: advice for code, advice in found.items() if advice}
 
-    def no_shows(self, stretch: NoSignStretch) -> list[WatchedBooking]:
+    def no_shows(self, stretch: NoSignStretch) -> list[Booking]:
         """Somebody who comes after the grace period ends the stretch, and so keeps the booking."""
         bookings = self.bookings if self.is_read else ()
-        return [one for one in bookings if is_no_show(one.booking.start, one.grace_end, *stretch)]
+        return [
+            each for each, _, grace_end in bookings if is_no_show(each.start, grace_end, *stretch)
+        ]
 
     def booked_at(self, now: float, stretch: NoSignStretch) -> BookedNow | None:
-        current = [one for one in self.bookings if one.booking.start <= now < one.booking.end]
+        current = [each for each, _, _ in self.bookings if each.start <= now < each.end]
         if not current:
             return None
         # Of bookings that overlap, one that still holds the room comes first.
         no_shows = self.no_shows(stretch)
-        shown = min(current, key=lambda one: one in no_shows)
-        until = shown.booking.end
+        shown = min(current, key=lambda booking: booking in no_shows)
+        until = shown.end
         for booking, _, _ in self.bookings:
             if booking.start <= until:
                 until = max(until, booking.end)
-        return BookedNow(shown.booking.start, shown.booking.end, shown in no_shows, until)
+        return BookedNow(shown.start, shown.end, shown in no_shows, until)
 
 
 def describe_booking(calendar: RoomCalendar | None, booked: BookedNow | None) -> dict[str, Any]:

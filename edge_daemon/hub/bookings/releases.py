@@ -17,8 +17,6 @@ from edge_daemon.hub.site import Site
 
 log = logging.getLogger(__name__)
 
-# Most grace periods end at the same moment, and the services limit how fast they are asked.
-_AT_ONCE = 4
 _RETRY_S = 60
 _NOTE = (
     "This room was released because its sensors noticed nobody in the first {minutes} minutes of "
@@ -29,13 +27,10 @@ _FAILED = "A no-show could not be released, so the room may still be booked. {er
 
 def releasable(room: WatchedRoom, now: float) -> list[Booking]:
     """A microphone can miss somebody who keeps still, so a motion sensor must agree."""
-    if not (
-        room.status and room.status.motion_working and room.state and room.state.motion is False
-    ):
+    has_motion_sensor = room.status and room.status.motion_working
+    if not (has_motion_sensor and room.state and room.state.motion is False):
         return []
-    return [
-        one.booking for one in room.no_shows() if one.booking.release_id and now < one.booking.end
-    ]
+    return [booking for booking in room.no_shows() if booking.release_id and now < booking.end]
 
 
 @dataclass
@@ -44,7 +39,7 @@ class _Attempt:
     claimed: bool | None = None  # None until the history has answered
 
 
-class Releases:
+class NoShowReleaser:
     """`on_outcome` gets a room, and its fault if the release failed."""
 
     def __init__(
@@ -72,14 +67,15 @@ class Releases:
         now = self._clock.monotonic()
         for key, attempt in self._attempts.items():
             is_ready = attempt.claimed is None and attempt.next_at <= now
-            if is_ready and key not in self._running and len(self._running) < _AT_ONCE:
+            if is_ready and key not in self._running:
                 attempt.next_at = now + _RETRY_S
                 go_ahead = partial(self._go_ahead, *key, attempt)
                 self._running[key] = self._reader.release(*key, self._note, go_ahead)
 
     def wait(self) -> bool:
-        """For those that are under way. False if none is."""
-        return bool(wait(self._running.values()).done)
+        """For those that have begun. False if none has: others wait for their service's budget."""
+        begun = [result for result in self._running.values() if result.running() or result.done()]
+        return bool(wait(begun).done)
 
     def _go_ahead(self, room: str, booking: Booking, attempt: _Attempt) -> bool:
         """Asked just before the room declines. The claim is stored first, so it is never redone."""

@@ -18,6 +18,8 @@ from edge_daemon.messages.payload import END_OF_TIME
 from edge_daemon.messages.summary import PERIOD_S
 
 _HOUR_S = 3600
+# A week of working hours. All of a large site's year would take hundreds of megabytes.
+_QUARTERS_AT_ONCE = 200
 
 
 @dataclass(frozen=True)
@@ -42,36 +44,60 @@ class _BookingColumns(NamedTuple):
     seen_live: Integers
 
 
-class _NoShowSearch:
-    """Give it the `quarters` that it asks for, oldest first. Others do no harm."""
+class _BookingTotals(NamedTuple):
+    bookings: int
+    no_shows: int
+    unbooked_s: int
+    read_s: int
+    booked_s: int
+    # The time booked if every no-show had been kept to its end, and if each had been released.
+    if_kept_s: int
+    if_released_s: int
 
-    def __init__(self, bookings: _BookingColumns, grace_s: int, room_count: int) -> None:
-        self._bookings = bookings
-        self.grace_ends = grace_ends(bookings.starts, bookings.ends, bookings.grace_from, grace_s)
-        self.found: NDArray[np.bool_] = bookings.seen_live > 0
-        self._order = self.grace_ends.argsort()
-        self._sorted_ends = self.grace_ends[self._order]
-        # Each room's latest run of whole quarters with no sign of anybody.
-        self._since, self._until = np.zeros((2, room_count), np.int64)
 
-    def quarters(self) -> list[int]:
-        """Those that a grace period touches, which may lie outside the report's hours."""
+class _Comparison:
+    """Some bookings, beside the quarters that are `asked` for and those of their grace periods."""
+
+    def __init__(
+        self, store: BookingStore, bookings: _BookingColumns, asked: Integers, room_count: int
+    ) -> None:
+        self.bookings = bookings
+        self.grace_ends = grace_ends(
+            bookings.starts, bookings.ends, bookings.grace_from, store.grace_s
+        )
+        self._starts = np.union1d(asked, self._quarters_of_grace_periods())
+        # (room, quarter)
+        self._in_use_s, self._no_sign_s = np.zeros((2, room_count, self._starts.size), np.int16)
+        for start, stored in store.history.of_site_by_start(self._starts.tolist()):
+            if stored[0].max() >= room_count:  # not asked for, or it has only just joined
+                stored = stored[:, stored[0] < room_count]
+            cells, each = (stored[0], self._starts.searchsorted(start)), Figures(*stored[1:])
+            self._in_use_s[cells], self._no_sign_s[cells] = each.in_use_s, each.no_sign_s
+
+    def in_use_s(self, asked: Integers) -> NDArray[np.int16]:
+        """(room, quarter)"""
+        return self._in_use_s[:, self._starts.searchsorted(asked)]
+
+    def no_shows(self) -> NDArray[np.bool_]:
+        """For each booking."""
+        starts, ends, bookings = self._starts, self._starts + PERIOD_S, self.bookings
+        # A stretch begins after a quarter with a hint or a gap, and after any that was left out.
+        after_left_out = np.where(starts == np.roll(ends, 1), 0, starts)
+        no_sign_since = np.maximum.accumulate(
+            np.where(self._no_sign_s == PERIOD_S, after_left_out, ends), axis=1
+        )
+        last = starts.searchsorted(self.grace_ends) - 1
+        stretch = no_sign_since[bookings.rooms, last], ends[last]
+        found: NDArray[np.bool_] = is_no_show(bookings.starts, self.grace_ends, *stretch)
+        return found | (bookings.seen_live > 0)
+
+    def _quarters_of_grace_periods(self) -> Integers:
         judged = self.grace_ends < END_OF_TIME
-        if not judged.any():
-            return []
-        starts, ends = self._bookings.starts[judged], self.grace_ends[judged]
+        starts, ends = self.bookings.starts[judged], self.grace_ends[judged]
+        if not starts.size:
+            return starts
         every = np.arange(starts.min() // PERIOD_S * PERIOD_S, ends.max(), PERIOD_S)
-        touched = RoomSpans(0, starts, ends).seconds_between(0, every, every + PERIOD_S) > 0
-        return list(every[touched].tolist())
-
-    def take(self, start: int, rooms: Integers, no_sign_s: NDArray[np.int32]) -> None:
-        empty, end = rooms[no_sign_s == PERIOD_S], start + PERIOD_S
-        self._since[empty[self._until[empty] != start]] = start
-        self._until[empty] = end
-        first, last = self._sorted_ends.searchsorted([start, end], "right")
-        due = self._order[first:last]
-        stretch = self._since[self._bookings.rooms[due]], self._until[self._bookings.rooms[due]]
-        self.found[due] |= is_no_show(self._bookings.starts[due], self.grace_ends[due], *stretch)
+        return every[RoomSpans(0, starts, ends).seconds_between(0, every, every + PERIOD_S) > 0]
 
 
 def booked_use(
@@ -79,56 +105,94 @@ def booked_use(
 ) -> dict[str, BookedUse]:
     """By room, for the part of these quarters that has passed."""
     begins = np.array([start for start in starts if start < int(now)], np.int64)
-    ends = np.minimum(begins + PERIOD_S, int(now))
     if not begins.size:
         return {}
-    span = int(begins[0]), int(ends[-1])
-    if not (reads := store.reads_between(*span, only)).size:
+    if not (reads := store.reads(int(begins[0]), int(begins[-1]) + PERIOD_S, only)).size:
         return {}
-    hours, read = RoomSpans(0, begins, ends), RoomSpans(*reads)
-    table = store.bookings_between(*span, only)
-    each = _BookingColumns(*table)
-    each = _BookingColumns(*table[:, hours.seconds_between(0, each.starts, each.held_until) > 0])
-    names = store.history.rooms(only)
-    count = max(names) + 1
-    booked = RoomSpans(each.rooms, each.starts, each.held_until)
-
-    search, unbooked_s = _NoShowSearch(each, store.grace_s, count), np.zeros(count)
-    asked = set(begins.tolist())
-    for start, rooms, figures in _quarters(store, {*asked, *search.quarters()}, count):
-        search.take(start, rooms, figures.no_sign_s)
-        if start in asked:
-            used = figures.in_use_s > 0
-            quarter = rooms[used], start, min(start + PERIOD_S, int(now))
-            # A quarter doesn't say when its use was, so only what can lie in no booking counts.
-            unread_s = quarter[2] - start - read.seconds_between(*quarter)
-            beyond_s = figures.in_use_s[used] - booked.seconds_between(*quarter) - unread_s
-            unbooked_s[rooms[used]] += np.maximum(beyond_s, 0)
-
-    def held_s(no_shows_until: Integers) -> NDArray[Any]:
-        """The time booked, had each no-show held its room until then."""
-        until = np.where(search.found, no_shows_until, each.held_until)
-        return RoomSpans(each.rooms, each.starts, until).seconds_within(hours, count)
-
-    booked_s, read_s = booked.seconds_within(hours, count), read.seconds_within(hours, count)
-    freed_s = held_s(each.ends) - booked_s
-    freeable_s = booked_s - held_s(np.minimum(search.grace_ends, each.held_until))
-    bookings = np.bincount(each.rooms, minlength=count)
-    no_shows = np.bincount(each.rooms[search.found], minlength=count)
-    possible_s = int((ends - begins).sum())
+    rooms = store.history.rooms(only)
+    totals = _add_up(store, begins, int(now), RoomSpans(*reads), max(rooms) + 1, only)
+    possible_s = int(np.minimum(int(now) - begins, PERIOD_S).sum())
     return {
-        room.room: BookedUse(
-            int(bookings[number]),
-            _hours(booked_s[number]),
-            int(no_shows[number]),
-            _hours(unbooked_s[number]),
-            _hours(freed_s[number]),
-            _hours(freeable_s[number]),
-            round(float(read_s[number]) / possible_s, 3),
-        )
-        for number, room in names.items()
-        if read_s[number]
+        room.room: _booked_use(totals[number], possible_s)
+        for number, room in rooms.items()
+        if totals[number].read_s
     }
+
+
+def _booked_use(totals: _BookingTotals, possible_s: int) -> BookedUse:
+    return BookedUse(
+        bookings=totals.bookings,
+        hours_booked=round(totals.booked_s / _HOUR_S, 2),
+        no_shows=totals.no_shows,
+        hours_unbooked=round(totals.unbooked_s / _HOUR_S, 2),
+        hours_freed=round((totals.if_kept_s - totals.booked_s) / _HOUR_S, 2),
+        hours_freeable=round((totals.booked_s - totals.if_released_s) / _HOUR_S, 2),
+        share_calendar_read=round(totals.read_s / possible_s, 3),
+    )
+
+
+def _batches(
+    store: BookingStore, begins: Integers, only: str | None
+) -> Iterator[tuple[Integers, int, Integers]]:
+    """Some of these quarters, the start of the next batch, and the bookings that overlap them.
+
+    The newest come first, so that each booking is fetched once, by its end.
+    """
+    next_start, carried = END_OF_TIME, np.zeros((len(_BookingColumns._fields), 0), np.int64)
+    for first in reversed(range(0, begins.size, _QUARTERS_AT_ONCE)):
+        asked = begins[first : first + _QUARTERS_AT_ONCE]
+        start = int(asked[0])
+        fetched = store.bookings(start, int(asked[-1]) + PERIOD_S, only, ending_by=next_start)
+        table = np.hstack([carried, fetched])
+        yield asked, next_start, table
+        next_start, carried = start, table[:, _BookingColumns(*table).starts < start]
+
+
+def _add_up(
+    store: BookingStore, begins: Integers, now: int, read: RoomSpans, count: int, only: str | None
+) -> list[_BookingTotals]:
+    """By room id."""
+    totals = np.zeros((len(_BookingTotals._fields), count))
+    for asked, next_start, table in _batches(store, begins, only):
+        ends = np.minimum(asked + PERIOD_S, now)
+        hours, each = RoomSpans(0, asked, ends), _BookingColumns(*table)
+        is_wanted = (each.rooms < count) & (hours.seconds_between(0, each.starts, each.ends) > 0)
+        each = _BookingColumns(*table[:, is_wanted])
+        comparison = _Comparison(store, each, asked, count)
+        no_show = comparison.no_shows()
+        # One that goes on into the next batch has been counted there.
+        counted = each.held_until <= next_start
+        counted &= hours.seconds_between(0, each.starts, each.held_until) > 0
+        booked, if_kept, if_released = (
+            RoomSpans(each.rooms, each.starts, np.where(no_show, until, each.held_until))
+            for until in (
+                each.held_until,
+                each.ends,
+                np.minimum(comparison.grace_ends, each.held_until),
+            )
+        )
+        totals += [
+            np.bincount(each.rooms[counted], minlength=count),
+            np.bincount(each.rooms[counted & no_show], minlength=count),
+            _unbooked_s(comparison.in_use_s(asked), asked, ends, booked, read),
+            *(spans.seconds_within(hours, count) for spans in (read, booked, if_kept, if_released)),
+        ]
+    return [_BookingTotals(*row) for row in totals.T.astype(int).tolist()]
+
+
+def _unbooked_s(
+    in_use_s: NDArray[np.int16],
+    begins: Integers,
+    ends: Integers,
+    booked: RoomSpans,
+    read: RoomSpans,
+) -> NDArray[Any]:
+    """By room. A quarter doesn't say when its use was, so only what fits in no booking counts."""
+    rooms, quarters = in_use_s.nonzero()
+    used = rooms, begins[quarters], ends[quarters]
+    unread_s = (ends - begins)[quarters] - read.seconds_between(*used)
+    beyond_s = in_use_s[rooms, quarters] - booked.seconds_between(*used) - unread_s
+    return np.bincount(rooms, np.maximum(beyond_s, 0), len(in_use_s))
 
 
 def bookings_of_day(
@@ -137,40 +201,21 @@ def bookings_of_day(
     """For a room's timeline. None if its calendar was not read for that day."""
     starts = [start for start, _ in quarters_of(day, day, zone)]
     span = starts[0], starts[-1] + PERIOD_S
-    each = _BookingColumns(*store.bookings_between(*span, room))
+    each = _BookingColumns(*store.bookings(*span, room))
     if not each.rooms.size:
-        return [] if store.reads_between(*span, room).size else None
-    count = int(each.rooms[0]) + 1
-    search = _NoShowSearch(each, store.grace_s, count)
-    for start, rooms, figures in _quarters(store, set(search.quarters()), count):
-        search.take(start, rooms, figures.no_sign_s)
+        return [] if store.reads(*span, room).size else None
+    no_shows = _Comparison(store, each, np.array(starts[:1]), int(each.rooms[0]) + 1).no_shows()
+    found = np.column_stack([each.starts, each.ends, each.held_until, no_shows]).tolist()
 
     def local(time: int) -> str:
         return datetime.fromtimestamp(time, zone).isoformat()
 
-    columns = each.starts, each.ends, each.held_until, search.found
     return [
         {
             "start": local(start),
             "end": local(end),
             "held_until": local(held_until),
-            "no_show": no_show,
+            "no_show": bool(no_show),
         }
-        for start, end, held_until, no_show in sorted(
-            zip(*map(np.ndarray.tolist, columns), strict=True)
-        )
+        for start, end, held_until, no_show in sorted(found)
     ]
-
-
-def _quarters(
-    store: BookingStore, starts: set[int], room_count: int
-) -> Iterator[tuple[int, Integers, Any]]:
-    """Oldest first: each one's start, its rooms' ids, and their Figures, each of them an array."""
-    for start, quarter in store.history.of_site_by_start(sorted(starts)):
-        if quarter[0].max() >= room_count:  # not asked for, or it has only just joined
-            quarter = quarter[:, quarter[0] < room_count]
-        yield start, quarter[0].astype(np.int64), Figures(*quarter[1:])
-
-
-def _hours(seconds: float) -> float:
-    return round(float(seconds) / _HOUR_S, 2)

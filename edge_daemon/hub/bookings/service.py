@@ -11,10 +11,10 @@ from edge_daemon.config.hub import HubConfig
 from edge_daemon.config.spreadsheet import ListedRoom
 from edge_daemon.host.clock import Clock
 from edge_daemon.hub.bookings.live import RoomCalendar, WatchedBooking
-from edge_daemon.hub.bookings.releases import Releases, releasable
+from edge_daemon.hub.bookings.releases import NoShowReleaser, releasable
 from edge_daemon.hub.bookings.rule import grace_begins, grace_ends
 from edge_daemon.hub.bookings.store import BookingStore, CalendarReading, StoredBooking
-from edge_daemon.hub.calendars.booking import Booking, Calendar
+from edge_daemon.hub.calendars.booking import DAY_S, Booking, Calendar
 from edge_daemon.hub.calendars.reader import CalendarReader
 from edge_daemon.hub.history.database import HistoryFailed
 from edge_daemon.hub.history.recorder import WRITE_EVERY_S
@@ -23,8 +23,6 @@ from edge_daemon.hub.room import WatchedRoom
 from edge_daemon.hub.site import Site
 from edge_daemon.messages.payload import END_OF_TIME
 from edge_daemon.messages.summary import PERIOD_S
-
-_DAY_S = 86_400
 
 
 class _Findings(NamedTuple):
@@ -48,17 +46,17 @@ class BookingService:
     ) -> None:
         self.store = BookingStore(history, 60 * config.bookings.grace_minutes)
         self._may_release = config.bookings.release
-        self._keep_s = _DAY_S * config.history.keep_days
+        self._keep_s = DAY_S * config.history.keep_days
         self._site = site
         self._clock = clock
         self._reader = CalendarReader(config, zone, listed, self, clock, ready_made)
-        self._releases = Releases(self._reader, self.store, site, clock, self._on_release)
+        self._releases = NoShowReleaser(self._reader, self.store, site, clock, self._on_release)
         self._calendars: dict[str, RoomCalendar] = {}
         self._findings: dict[str, _Findings] = {}  # of the rooms that have a no-show
         self._revision = 0
         self._unsaved: dict[str, CalendarReading] = {}
         self._no_shows: set[tuple[str, Booking]] = set()
-        self._unnoted: set[tuple[str, Booking]] = set()
+        self._unsaved_no_shows: set[tuple[str, Booking]] = set()
         self._save_at = self._retry_at = -inf
         # From the first moment, or a booked room could pass for a free one.
         self.on_rooms(frozenset(listing.room for listing in listed if listing.calendar))
@@ -128,27 +126,27 @@ class BookingService:
         self._findings = {room: found for room, found in latest.items() if found.no_shows}
         findings = self._findings.values()
         no_shows = {(found.room, booking) for found in findings for booking in found.no_shows}
-        self._unnoted |= no_shows - self._no_shows
+        self._unsaved_no_shows |= no_shows - self._no_shows
         self._no_shows = no_shows
         self._save_if_due()
         if self._may_release:
             due = [(found.room, booking) for found in findings for booking in found.releasable]
-            stored = [key for key in due if key not in self._unnoted]
+            stored = [key for key in due if key not in self._unsaved_no_shows]
             self._releases.run(stored)
 
     def _examine(self, room: WatchedRoom) -> _Findings:
-        no_shows = [one.booking for one in room.no_shows()]
-        return _Findings(room.listing.room, no_shows, releasable(room, self._clock.wall()))
+        return _Findings(room.listing.room, room.no_shows(), releasable(room, self._clock.wall()))
 
     def _save_if_due(self) -> None:
         """News is saved at once. That a calendar is unchanged can wait, to spare the disk."""
         now = self._clock.monotonic()
-        if now < self._retry_at or not (self._unnoted or (self._unsaved and now >= self._save_at)):
+        is_due = self._unsaved_no_shows or (self._unsaved and now >= self._save_at)
+        if not is_due or now < self._retry_at:
             return
         self._save_at = self._retry_at = now + WRITE_EVERY_S
         with suppress(HistoryFailed):  # the recorder tells of it, and all waits for the next try
             for room in self.store.save(self._unsaved):
                 del self._unsaved[room]
-            for room, booking in self._unnoted:
+            for room, booking in self._unsaved_no_shows:
                 self.store.note_no_show(room, booking)
-            self._unnoted, self._retry_at = set(), -inf
+            self._unsaved_no_shows, self._retry_at = set(), -inf

@@ -13,6 +13,7 @@ from edge_daemon.hub.calendars.booking import Booking
 from edge_daemon.hub.history import rows
 from edge_daemon.hub.history.schema import bookings, calendar_reads, rooms, rooms_of
 from edge_daemon.hub.history.store import History
+from edge_daemon.messages.payload import END_OF_TIME
 
 
 class StoredBooking(NamedTuple):
@@ -54,34 +55,37 @@ class BookingStore:
                 self._save(connection, room_id, readings[room])
         return {room for _, room in found}
 
-    def note_no_show(self, room: str, booking: Booking) -> bool:
-        """False if the booking is not stored."""
-        return self._update(room, booking, true(), no_show=True)
+    def note_no_show(self, room: str, booking: Booking) -> None:
+        self._update(room, booking, true(), no_show=True)
 
     def claim_release(self, room: str, booking: Booking) -> bool:
         """True only once for each booking, whatever happens to the hub afterwards."""
         untried = bookings.c.release_tried.is_(False)
         return self._update(room, booking, untried, no_show=True, release_tried=True)
 
-    def bookings_between(self, begin: int, end: int, only: str | None) -> NDArray[np.int64]:
-        """(the room's id and then a StoredBooking up to its `no_show`, booking)"""
-        names = "room_id", *StoredBooking._fields[:-1]
-        return self._columns(bookings, names, begin, end, only)
-
-    def reads_between(self, begin: int, end: int, only: str | None) -> NDArray[np.int64]:
-        """The spans for which calendars were read: (the room's id, start and end, span)."""
-        return self._columns(calendar_reads, ("room_id", "starts", "ends"), begin, end, only)
-
-    def _columns(
-        self, table: Table, names: tuple[str, ...], begin: int, end: int, only: str | None
+    def bookings(
+        self, begin: int, end: int, only: str | None, ending_by: int = END_OF_TIME
     ) -> NDArray[np.int64]:
-        query = select(*table.c[names]).where(
-            table.c.room_id.in_(self._ids(only)), table.c.ends > begin, table.c.starts < end
-        )
+        """Those that overlap: (the room's id and then a StoredBooking up to `no_show`, booking)."""
+        columns = bookings.c.room_id, *bookings.c[StoredBooking._fields[:-1]]
+        query = select(*columns).where(*self._overlapping(bookings, begin, end, only))
+        return self._columns(query.where(bookings.c.ends <= ending_by))
+
+    def reads(self, begin: int, end: int, only: str | None) -> NDArray[np.int64]:
+        """The spans for which calendars were read: (the room's id, start and end, span)."""
+        query = select(*calendar_reads.c["room_id", "starts", "ends"])
+        return self._columns(query.where(*self._overlapping(calendar_reads, begin, end, only)))
+
+    def _overlapping(
+        self, table: Table, begin: int, end: int, only: str | None
+    ) -> list[ColumnElement[bool]]:
+        return [table.c.room_id.in_(self._ids(only)), table.c.ends > begin, table.c.starts < end]
+
+    def _columns(self, query: Select[Any]) -> NDArray[np.int64]:
         with self.history.database.transaction() as connection:
             # From the driver's own cursor, since a large site's year has millions of rows.
             values = chain.from_iterable(connection.execute(query).cursor or ())
-            return np.fromiter(values, np.int64).reshape(-1, len(names)).T
+            return np.fromiter(values, np.int64).reshape(-1, len(query.selected_columns)).T
 
     def _ids(self, only: str | None) -> Select[Any]:
         ids = rooms_of(self.history.site)

@@ -23,4 +23,5 @@ def run_in_thread(job: Callable[[], Result], future: Future[Result]) -> None:
             why = f"The calendar's answer is not as expected ({type(error).__name__})."
             future.set_exception(CalendarError(f"{why} Check the room's calendar cell."))
 
+    future.set_running_or_notify_cancel()
     threading.Thread(target=run, name="calendar", daemon=True).start()

@@ -115,13 +115,13 @@ class History:
         return (quarter for _, quarter in self.of_site_by_start(starts))
 
     def of_site_by_start(self, starts: Sequence[int]) -> Iterator[tuple[int, NDArray[np.int32]]]:
-        """The same, each with its start. They come in order, if `starts` is."""
+        """The same, each with its start."""
         packed = packed_quarters.c
         query = select(packed.start, packed.figures).where(packed.site == self.site)
         with self.database.transaction() as connection:
             for first in range(0, len(starts), _STARTS_PER_QUERY):
                 some = packed.start.in_(starts[first : first + _STARTS_PER_QUERY])
-                for start, blob in connection.execute(query.where(some).order_by(packed.start)):
+                for start, blob in connection.execute(query.where(some)):
                     yield start, rows.unpack(blob)
 
     def use_of_site(self, starts: Sequence[int]) -> dict[int, NDArray[np.int32]]:

@@ -6,9 +6,11 @@ from datetime import date
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from edge_daemon.hub.bookings import report
 from edge_daemon.hub.bookings.report import bookings_of_day
 from edge_daemon.hub.bookings.spans import RoomSpans
 from edge_daemon.hub.calendars.booking import CalendarError
@@ -115,3 +117,12 @@ def test_bookings_expire_with_the_figures_in_the_history_and_its_backups(tmp_pat
     room.start_hub(keep_days=1)  # the calendar still lists it
     assert stored() == [0, 0]
     assert room.report(0, 60) is None
+
+
+@pytest.mark.parametrize("batch", [1, 3, 200])
+def test_a_report_is_the_same_however_many_quarters_it_takes_at_once(tmp_path, monkeypatch, batch):
+    monkeypatch.setattr(report, "_QUARTERS_AT_ONCE", batch)
+    room = BookedRoom(tmp_path, booking(-20, 10), booking(20, 80), booking(90, 120))
+    room.sends_states = False
+    room.until(5, TALK).until(80).until(90, TALK).until(121).deliver_summaries()
+    assert room.report() == report.BookedUse(3, 2, 2, 0.25, 0, 1, pytest.approx(1, abs=0.01))

@@ -1,13 +1,17 @@
 """The `hub` command, with every kind of calendar."""
 
+import csv
+import logging
 import sqlite3
 import time
 from contextlib import closing
+from dataclasses import replace
 
 from edge_daemon.host.clock import iso_time
+from tests.rig.bookings import EMPTY, MOTION, at
 from tests.rig.calendars.feeds import calendar, event
 from tests.rig.calendars.service import ORGANISER, TITLE
-from tests.rig.hub import write_hub_config
+from tests.rig.hub import greeting, publish, write_hub_config
 from tests.rig.waiting import wait_for
 
 CELLS = {
@@ -26,7 +30,7 @@ def test_no_title_or_address_reaches_the_history_the_log_or_the_api(
     end = start + 3600
     stand_ins.microsoft.book(CELLS["oak"], start, end)
     stand_ins.google.book(CELLS["elm"], start, end)
-    first, last = (iso_time(at).replace("-", "").replace(":", "") for at in (start, end))
+    first, last = (iso_time(when).replace("-", "").replace(":", "") for when in (start, end))
     (tmp_path / "ash.ics").write_text(calendar(event(f"DTSTART:{first}", f"DTEND:{last}")))
     (tmp_path / "broken.ics").write_text(calendar(event(f"DTSTART:{TITLE} {ORGANISER}")))
     rooms = "room,calendar\n" + "".join(f"{room},{cell}\n" for room, cell in CELLS.items())
@@ -41,4 +45,52 @@ def test_no_title_or_address_reaches_the_history_the_log_or_the_api(
     wait_for(lambda: history().count(str(start)) >= 3, 120)
     shown = f"{hub.get('rooms')} {hub.get('site')} {hub.log} {history()}"
     for private in (TITLE, ORGANISER, *CELLS.values()):
+        assert private not in shown
+
+
+def test_a_no_show_goes_from_the_broker_to_the_services_and_the_report(
+    tmp_path, broker, stand_ins, start_hub, caplog
+):
+    caplog.set_level(logging.DEBUG)
+    clock, cells = stand_ins.clock, {**CELLS, "yew": "yew@example.org"}
+    services = {"oak": stand_ins.microsoft, "elm": stand_ins.google, "yew": stand_ins.microsoft}
+    meetings = {
+        room: [service.book(cells[room], at(m), at(m + 60), series="daily") for m in (0, 1440)]
+        for room, service in services.items()
+    }
+    rooms = "room,calendar\nash,\n" + "".join(f"{room},{cells[room]}\n" for room in services)
+    settings = {"calendars": stand_ins.settings, "bookings": {"grace_minutes": 2, "release": True}}
+    hub = start_hub(write_hub_config(tmp_path, broker.port, rooms, **settings), clock)
+    sensors = broker.subscribe("nothing").client
+    hub.wait_subscribed(sensors)
+    wait_for(lambda: all(hub.room(room)["booking"] for room in services), 120)
+    status, online = greeting()
+    for step in range(7):
+        clock.sleep(20 * (step > 0))
+        for room in services:
+            state = replace(MOTION if (room, step) == ("yew", 3) else EMPTY, time=clock.wall())
+            publish(sensors, room, replace(status, motion_working=True), online, state)
+        hub.catch_up(sensors)
+
+    def no_longer_booked():
+        return {room["room"] for room in hub.get("rooms") if not room["booking"]}
+
+    def held_until(room):
+        return hub.get("history", room=room)["bookings"][0]["held_until"][11:16]
+
+    wait_for(lambda: no_longer_booked() == {"oak", "elm", "ash"}, 120)
+    wait_for(lambda: held_until("oak") == held_until("elm") == "13:02", 120)
+    declined = {room: [each.declined for each in series] for room, series in meetings.items()}
+    assert declined == {"oak": [True, False], "elm": [True, False], "yew": [False, False]}
+    assert "first 2 minutes" in meetings["oak"][0].note == meetings["elm"][0].note
+    table = hub.fetch("use.csv").decode("utf-8-sig")
+    no_shows = {row["room"]: row["no_shows"] for row in csv.DictReader(table.splitlines())}
+    assert no_shows == {"oak": "1", "elm": "1", "yew": "0", "ash": ""}
+
+    answers = [hub.get(path) for path in ("rooms", "site", "use")] + [
+        hub.get("history", room="oak")
+    ]
+    stored = [file.read_bytes() for file in tmp_path.glob("history.sqlite*")]
+    shown = f"{answers} {table} {stored} {caplog.text}"
+    for private in (TITLE, ORGANISER, "@example.org", "calendar.google.com"):
         assert private not in shown

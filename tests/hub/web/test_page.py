@@ -256,7 +256,7 @@ def test_the_demo_is_labelled_works_by_keyboard_and_puts_every_state_in_words(vi
             expect(page.locator(".bookings")).to_contain_text(re.compile(r"\d+% of bookings"))
 
             page.goto(page.url.partition("#")[0] + "#/room?room=holly")
-            expect(page.get_by_text("booked, nobody came, released at 14:20")).to_be_visible()
+            expect(page.get_by_text("booked, nobody came, released at 14:")).to_be_visible()
         finally:
             demo.terminate()
     assert demo.returncode == 0

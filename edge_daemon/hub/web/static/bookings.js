@@ -92,7 +92,7 @@ function totals(rooms) {
   const [freeable, freed] = [sum("hours_freeable"), sum("hours_freed")];
   const notes = [
     `${words.hours(sum("hours_freeable", withMotion))} in rooms with a motion sensor`,
-    freed > 0 && `${words.hours(freed)} more was freed`,
+    freed >= 0.1 && `${words.hours(freed)} more was freed`,
   ];
   return h(
     "dl.figures",
