@@ -97,7 +97,8 @@ class _Comparison:
         if not starts.size:
             return starts
         every = np.arange(starts.min() // PERIOD_S * PERIOD_S, ends.max(), PERIOD_S)
-        return every[RoomSpans(0, starts, ends).seconds_between(0, every, every + PERIOD_S) > 0]
+        touched_s = RoomSpans(0, starts, ends).seconds_between(0, every, every + PERIOD_S)
+        return np.asarray(every[touched_s > 0])
 
 
 def booked_use(

@@ -84,7 +84,8 @@ class BookingStore:
     def _columns(self, query: Select[Any]) -> NDArray[np.int64]:
         with self.history.database.transaction() as connection:
             # From the driver's own cursor, since a large site's year has millions of rows.
-            values = chain.from_iterable(connection.execute(query).cursor or ())
+            cursor: Any = connection.execute(query).cursor
+            values = chain.from_iterable(cursor)
             return np.fromiter(values, np.int64).reshape(-1, len(query.selected_columns)).T
 
     def _ids(self, only: str | None) -> Select[Any]:
