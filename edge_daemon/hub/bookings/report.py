@@ -95,7 +95,7 @@ class _Comparison:
         judged = self.grace_ends < END_OF_TIME
         starts, ends = self.bookings.starts[judged], self.grace_ends[judged]
         if not starts.size:
-            return starts
+            return np.zeros(0, np.int64)
         every = np.arange(starts.min() // PERIOD_S * PERIOD_S, ends.max(), PERIOD_S)
         touched_s = RoomSpans(0, starts, ends).seconds_between(0, every, every + PERIOD_S)
         return np.asarray(every[touched_s > 0])
