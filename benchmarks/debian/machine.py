@@ -3,7 +3,6 @@
 import shlex
 import socket
 import subprocess
-import tarfile
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from tests.rig.waiting import wait_for
 
 _BOOT = "root=/dev/vda rw console=ttyS0 quiet systemd.debug_shell=ttyS1"
 _END = "end of command, status "
-# Installing prints nothing while it compiles, which is slow under emulation.
+# On a busy host, a command can be silent for many minutes.
 _SILENCE_S = 3600
 
 
@@ -32,6 +31,11 @@ def bootstrap(suite, architecture, arguments):
     return root
 
 
+def make_disk(folder, disk):
+    disk.unlink(missing_ok=True)
+    subprocess.run(["mke2fs", "-qF", "-t", "ext4", "-d", folder, disk, "4G"], check=True)
+
+
 def prepare(suite, arguments):
     """The root folder and disk of a system that holds what the package says it depends on."""
     root = bootstrap(suite, "amd64", arguments)
@@ -45,17 +49,15 @@ def prepare(suite, arguments):
         # With no lists of packages, apt starts in seconds under emulation.
         for index in (root / "var/lib/apt/lists").glob("*_*"):
             index.unlink()
-        subprocess.run(["mke2fs", "-qF", "-t", "ext4", "-d", root, disk, "4G"], check=True)
+        make_disk(root, disk)
         installed.write_text(depends)
     return root, disk
 
 
 @contextmanager
 def booted(root, disk, files, scratch, landlock):
-    """The files appear in the shell's folder. Nothing that the machine writes is kept."""
-    with tarfile.open(scratch / "files.tar", "w") as archive:
-        for file in files:
-            archive.add(file, file.name)
+    """The folder `files` is the shell's own. Nothing that the machine writes is kept."""
+    make_disk(files, home := scratch / "files.img")
     qemu = subprocess.Popen(
         [
             *shlex.split("qemu-system-x86_64 -accel tcg -cpu Westmere -m 2G -nic none"),
@@ -66,7 +68,7 @@ def booted(root, disk, files, scratch, landlock):
             *("-initrd", next(root.glob("boot/initrd.img-*"))),
             *("-append", f"{_BOOT} lsm={'landlock,' * landlock}yama"),
             *("-drive", f"file={disk},format=raw,if=virtio,snapshot=on"),
-            *("-drive", f"file={scratch / 'files.tar'},format=raw,if=virtio,readonly=on"),
+            *("-drive", f"file={home},format=raw,if=virtio,snapshot=on"),
             *("-serial", f"file:{scratch / 'console.log'}"),
             *("-serial", f"unix:{scratch / 'shell'},server=on,wait=off"),
         ]
@@ -77,9 +79,10 @@ def booted(root, disk, files, scratch, landlock):
             line.settimeout(_SILENCE_S)
             while (received := line.recv(1)) != b"#":
                 assert received, "qemu stopped before the shell's prompt"
-            line.sendall(b"stty -echo; cd /root; PS1= PS2= TERM=dumb PAGER= exec sh\n")
+            line.sendall(b"stty -echo; mount /dev/vdb /root; cd /root\n")
+            line.sendall(b"PS1= PS2= TERM=dumb PAGER= exec sh\n")
             shell = Shell(line)
-            shell("systemctl is-system-running --wait; tar -xf /dev/vdb")
+            shell("systemctl is-system-running --wait", check=False)
             yield shell
     finally:
         qemu.kill()

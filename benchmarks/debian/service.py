@@ -8,24 +8,26 @@ import argparse
 import json
 import re
 import shlex
+import shutil
 import statistics
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
 from benchmarks.debian.machine import add_arguments, booted, prepare
+from edge_daemon.config.gateway import MAX_ROOMS
 from edge_daemon.demo.synthetic import synthetic_room
 
 ROOM = "hushcount@lab"
-APT = "apt-get install -qq --allow-downgrades -o Dpkg::Use-Pty=0"
 # As Raspberry Pi OS is. The ear then gets its card in another way.
 WITHOUT_LANDLOCK = "trixie"
 DESCRIBE = "uname -r; python3 -V; systemctl --version | head -1; cat /sys/kernel/security/lsm"
 TALKERS = (1, 3, 0)
-SITE = "site: hq\nsampling: {interval_s: 8}\n"
+SITE = "site: hq\nsampling: {interval_s: 8}\ninputs: {pause: {topic: 'buttons/{room}'}}\n"
 ROOMS = 'room,host,microphone\nlab,gw,"hw:0,1"\nhall,gw,"hw:1,1"\n'
 LOGINS = """\
 per_listener_settings true
@@ -34,6 +36,23 @@ password_file /etc/mosquitto/passwords
 acl_file /etc/mosquitto/acl
 listener 1884 127.0.0.1
 allow_anonymous true
+"""
+# A room that has every connection, and so needs the most files. The shell gives it its number.
+SPARE_ROOM = """\
+site: hq
+room: spare$n
+microphone: {device: absent$n}
+sampling: {interval_s: 300}
+mqtt: {port: 1884}
+outputs: {plain: true, sparkplug: true}
+"""
+# Runs in the hub's sandbox. The name and the server are the machine's own.
+REACH_OUT = """\
+import importlib, pkgutil, urllib.request
+import edge_daemon.hub
+for module in pkgutil.walk_packages(edge_daemon.hub.__path__, "edge_daemon.hub."):
+    importlib.import_module(module.name)
+print("outside.test answered", urllib.request.urlopen("https://outside.test").status)
 """
 
 
@@ -62,6 +81,16 @@ def heard(shell, room="lab", windows=5, port=1883):
     return [state["talkers"] for state in messages(shell, f"{room}/state", windows + 1, port)[1:]]
 
 
+def wait_for_reason(shell, reason, port=1883):
+    wait_until(shell, f"mosquitto_sub -p {port} -t hushcount/hq/lab/status -C 1 | grep {reason}")
+
+
+def check_paused(shell, port=1883):
+    """It says so, and counts nothing for over two intervals."""
+    wait_for_reason(shell, "paused", port)
+    assert shell(f"mosquitto_sub -p {port} -t hushcount/hq/lab/state -W 20", False) == "Timed out"
+
+
 def processes(shell, unit):
     """Each process's fields from /proc, by its name."""
     pids = f"$(cat /sys/fs/cgroup{unit_property(shell, unit, 'ControlGroup')}/cgroup.procs)"
@@ -72,13 +101,20 @@ def processes(shell, unit):
     return {process["Name"]: process for process in fields}
 
 
+def install_package(shell, name):
+    """The libraries' bytecode comes ready made, since compiling it under emulation is so slow."""
+    shell(f"dpkg --unpack {name}.deb && tar -xf bytecode.tar -C / && dpkg --configure hushcount")
+    shell("ls /usr/lib/hushcount/lib/*/site-packages/edge_daemon/sensor/__pycache__/*.pyc")
+
+
 def install(shell):
-    shell(f"{APT} ./this.deb")
-    shell("hushcount init --site hq --room lab --microphone hw:0,1 --set sampling.interval_s=8")
+    install_package(shell, "this")
+    settings = "--set sampling.interval_s=8 --set inputs.pause.topic=buttons/lab"
+    shell(f"hushcount init --site hq --room lab --microphone hw:0,1 {settings}")
     shell("test ! -e /etc/systemd/system/hushcount@.service")
     shell("! grep alsa /proc/devices")
     shell(f"systemctl enable --now {ROOM}")
-    wait_until(shell, "mosquitto_sub -t hushcount/hq/lab/status -C 1 | grep no_microphone")
+    wait_for_reason(shell, "no_microphone")
     return "the service waits for a microphone"
 
 
@@ -109,7 +145,7 @@ def inspect_the_ear(shell):
 
 def change_release(shell, package):
     config, pid = shell("cat /etc/hushcount/lab.yaml"), unit_property(shell, ROOM, "MainPID")
-    shell(f"{APT} ./{package}.deb")
+    install_package(shell, package)
     assert ("next release" in unit_property(shell, ROOM, "Description")) == (package == "next")
     assert unit_property(shell, ROOM, "MainPID") not in (pid, "0")
     assert shell("cat /etc/hushcount/lab.yaml") == config
@@ -135,16 +171,29 @@ def downgrade(shell):
     return change_release(shell, "this")
 
 
+def pause(shell):
+    shell("mosquitto_pub -t buttons/lab -m single")
+    wait_for_reason(shell, "paused")
+    shell(f"systemctl stop {ROOM}")
+    wait_for_reason(shell, "stopped")
+    shell(f"systemctl start {ROOM}")
+    check_paused(shell)
+    return "still paused after a restart"
+
+
 def become_a_gateway(shell):
     shell("hushcount provision rooms.csv --template site.yaml --out site")
     shell("install -o mosquitto -m 600 site/_broker/* /etc/mosquitto")
     shell("cp logins.conf /etc/mosquitto/conf.d; systemctl restart mosquitto")
     shell("cp -r site/gw/* /etc/hushcount; systemctl enable --now hushcount")
+    play(shell, 1)
     play(shell, 3, card=1)
+    check_paused(shell, port=1884)
+    shell("mosquitto_pub -p 1884 -t buttons/lab -m off_press")
     counts = {room: heard(shell, room, port=1884) for room in ("lab", "hall")}
     assert [statistics.median(count) for count in counts.values()] == [1, 3], counts
     shell(f"! systemctl start {ROOM} && ! systemctl is-active {ROOM}")
-    return f"each room once, with its own password: {counts}"
+    return f"the pause came along; then each room once, with its own password: {counts}"
 
 
 def run_the_hub(shell):
@@ -152,6 +201,32 @@ def run_the_hub(shell):
     fetch = "import urllib.request as r; print(r.urlopen('http://127.0.0.1:8080/api/rooms').read())"
     wait_until(shell, f"python3 -c {shlex.quote(fetch)} | grep -E 'talkers.: ?3'")
     return "its API gives the gateway's counts"
+
+
+def hand_the_hub_a_secret(shell):
+    shell("umask 077; echo fresh >/etc/hushcount/hub/secrets/new")
+    pid = "$(systemctl show --value -p MainPID hushcount-hub)"
+    copy = f"/proc/{pid}/root/run/credentials/hushcount-hub.service/secret_new"
+    wait_until(shell, f"grep fresh {copy} && systemctl is-active hushcount-hub")
+    return "the hub restarted by itself, and has it"
+
+
+def reach_out_from_the_hub(shell):
+    certificate = "/usr/local/share/ca-certificates/outside.crt"
+    shell(
+        "openssl req -x509 -newkey ed25519 -nodes -keyout outside.key -subj /CN=outside.test "
+        f"-addext subjectAltName=DNS:outside.test -out {certificate} && update-ca-certificates"
+    )
+    shell(f"systemd-run openssl s_server -www -port 443 -cert {certificate} -key /root/outside.key")
+    shell("dnsmasq --no-resolv --address=/outside.test/127.0.0.1")
+    shell("echo nameserver 127.0.0.1 >/etc/resolv.conf; install -m 644 reach_out.py /opt")
+    drop_ins = "/run/systemd/system/hushcount-hub.service.d"
+    probe = "[Service]\\nExecStartPre=/usr/lib/hushcount/bin/python3 /opt/reach_out.py\\n"
+    shell(f"mkdir {drop_ins}; printf '{probe}' >{drop_ins}/probe.conf")
+    shell("systemctl daemon-reload; systemctl restart hushcount-hub")
+    wait_until(shell, "journalctl -u hushcount-hub | grep 'outside.test answered 200'")
+    shell(f"rm -r {drop_ins}; systemctl daemon-reload")
+    return "its sandbox loads every module of the hub, and allows DNS and HTTPS"
 
 
 def grant_the_meter(shell):
@@ -164,6 +239,18 @@ def grant_the_meter(shell):
     group = shell("getent group hushcount-power | cut -d: -f3")
     shell(f"grep -w Groups:.*{group} /proc/{unit_property(shell, 'hushcount', 'MainPID')}/status")
     return "the udev rule works on a stand-in, and the service is in its group"
+
+
+def fill_the_gateway(shell):
+    spares = MAX_ROOMS - 2
+    shell(f'for n in $(seq {spares}); do echo "{SPARE_ROOM}" >/etc/hushcount/spare$n.yaml; done')
+    shell("systemctl restart hushcount")
+    statuses = f"mosquitto_sub -p 1884 -t hushcount/hq/+/status -C {MAX_ROOMS} -W 20"
+    wait_until(shell, f"{statuses} | grep -cE 'no_microphone|listening' | grep -x {MAX_ROOMS}")
+    assert unit_property(shell, "hushcount", "NRestarts") == "0"
+    pid = unit_property(shell, "hushcount", "MainPID")
+    files, limit = shell(f"ls /proc/{pid}/fd | wc -l; prlimit -n -p {pid} -o SOFT --noh").split()
+    return f"{MAX_ROOMS} rooms run, with {files} open files of the {limit} allowed"
 
 
 def use_an_older_unit(shell):
@@ -188,9 +275,10 @@ def use_an_older_unit(shell):
 def purge(shell):
     shell("apt-get purge -qq hushcount")
     shell("! pgrep -f '[h]ushcount (run|hub)'")
-    shell("! systemctl list-units --plain --no-legend --state=active 'hushcount*' | grep .")
-    shell("test ! -e /usr/lib/hushcount && test -e /etc/hushcount/secrets/lab/password")
-    return "stopped and removed; configs and passwords stay"
+    shell("! systemctl list-units --plain --no-legend --state=active,failed 'hushcount*' | grep .")
+    shell("! find /etc/systemd /usr -name '*hushcount*' | grep .")
+    shell("ls /etc/hushcount/secrets/lab/password /var/lib/hushcount-hub/history.sqlite")
+    return "stopped and removed; configs, passwords and the history stay"
 
 
 STEPS = (
@@ -200,49 +288,81 @@ STEPS = (
     upgrade,
     kill,
     downgrade,
+    pause,
     become_a_gateway,
     run_the_hub,
+    hand_the_hub_a_secret,
+    reach_out_from_the_hub,
     grant_the_meter,
+    fill_the_gateway,
     use_an_older_unit,
     purge,
 )
 
 
-def make_files(package, folder):
+def install_in_a_chroot(package, root, scratch, bytecode):
+    """As an image builder does. Keeps the bytecode that this leaves for the libraries."""
+    subprocess.run(["cp", "-a", root, image := scratch / "image"], check=True)
+    shutil.copy(package, image / "this.deb")
+    script = """
+        apt-get install -qq -o Dpkg::Use-Pty=0 /this.deb >&2
+        find usr/lib/hushcount -name __pycache__ ! -path '*/edge_daemon/*' | tar -c -T -
+    """
+    with bytecode.open("wb") as archive:
+        subprocess.run(["chroot", image, "sh", "-ec", script], stdout=archive, check=True)
+    shutil.rmtree(image)
+
+
+def make_files(package, scratch):
     """The package, a later release of it with another unit, talk to play, and a site."""
-    (folder / "this.deb").write_bytes(package.read_bytes())
-    subprocess.run(["dpkg-deb", "--raw-extract", package, tree := folder / "tree"], check=True)
+    (folder := scratch / "files").mkdir()
+    subprocess.run(["dpkg-deb", "--raw-extract", package, tree := scratch / "tree"], check=True)
+    # Uncompressed, which spares the emulator minutes.
+    pack = ["dpkg-deb", "-Znone", "--build", tree]
+    subprocess.run([*pack, folder / "this.deb"], check=True)
     for name, line, addition in (
         ("DEBIAN/control", "Version", "+next"),
         ("usr/lib/systemd/system/hushcount@.service", "Description", ", next release"),
     ):
         text = (tree / name).read_text()
         (tree / name).write_text(re.sub(rf"(?m)^{line}.*", rf"\g<0>{addition}", text))
-    subprocess.run(["dpkg-deb", "-Znone", "--build", tree, folder / "next.deb"], check=True)
+    subprocess.run([*pack, folder / "next.deb"], check=True)
     for talkers in TALKERS:
         room = synthetic_room(np.random.default_rng(talkers), talkers, 60)
         soundfile.write(folder / f"{talkers}.wav", np.tile(room, 30), 16_000)
-    for name, text in (("site.yaml", SITE), ("rooms.csv", ROOMS), ("logins.conf", LOGINS)):
+    for name, text in (
+        ("site.yaml", SITE),
+        ("rooms.csv", ROOMS),
+        ("logins.conf", LOGINS),
+        ("reach_out.py", REACH_OUT),
+    ):
         (folder / name).write_text(text)
-    return [path for path in folder.iterdir() if path.is_file()]
+    return folder
+
+
+def run_steps(shell):
+    for step in STEPS:
+        began = time.monotonic()
+        try:
+            result = step(shell)
+        except AssertionError:
+            print(shell("journalctl --no-pager -n 60 -u 'hushcount*'"))
+            raise
+        print(f"  {step.__name__} ({time.monotonic() - began:.0f} s): {result}", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser()
     add_arguments(parser)
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        files = make_files(arguments.package, Path(scratch))
+    with tempfile.TemporaryDirectory() as name:
+        files = make_files(arguments.package, scratch := Path(name))
         for suite in arguments.suites:
-            landlock = suite != WITHOUT_LANDLOCK
-            with booted(*prepare(suite, arguments), files, Path(scratch), landlock) as shell:
-                print(suite, *shell(DESCRIBE).split())
-                for step in STEPS:
-                    try:
-                        print(f"  {step.__name__}: {step(shell)}", flush=True)
-                    except AssertionError:
-                        print(shell("journalctl --no-pager -n 60 -u 'hushcount*'"))
-                        raise
+            root, disk = prepare(suite, arguments)
+            install_in_a_chroot(arguments.package, root, scratch, files / "bytecode.tar")
+            with booted(root, disk, files, scratch, suite != WITHOUT_LANDLOCK) as shell:
+                print(suite, *shell(DESCRIBE).split(), flush=True)
+                run_steps(shell)
 
 
 if __name__ == "__main__":
