@@ -49,9 +49,10 @@ outputs: {plain: true, sparkplug: true}
 # Runs in the hub's sandbox. The name and the server are the machine's own.
 REACH_OUT = """\
 import importlib, pkgutil, urllib.request
-import edge_daemon.hub
+import edge_daemon.hub, requests
 for module in pkgutil.walk_packages(edge_daemon.hub.__path__, "edge_daemon.hub."):
     importlib.import_module(module.name)
+requests.get("https://outside.test").raise_for_status()
 print("outside.test answered", urllib.request.urlopen("https://outside.test").status)
 """
 
