@@ -155,7 +155,7 @@ class Broker:
         return BrokerFailure(
             BrokerState.DENIED,
             f"The ACL of the broker {self} does not let this login {access} {topic}. "
-            "Add this login's lines from docs/mqtt.md to it.",
+            "Add this login's lines from docs/broker.md to it.",
         )
 
     def _read_password(self) -> str | None:

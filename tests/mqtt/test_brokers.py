@@ -218,7 +218,7 @@ def test_client_ids_differ_whenever_topics_do():
 def test_the_documented_acl_is_the_one_that_is_generated():
     topics, inputs = Topics("hushcount", "hq", "meeting-3"), (Input("zigbee2mqtt/pir-3"),)
     lines = acl_lines(topics, OutputSettings(**EVERY_OUTPUT), InputSettings(inputs))
-    assert "\n".join(("user meeting-3", *lines)) in (ROOT / "docs/mqtt.md").read_text()
+    assert "\n".join(("user meeting-3", *lines)) in (ROOT / "docs/broker.md").read_text()
 
 
 @pytest.mark.parametrize("room", ["lab", "big lab"])

@@ -1,4 +1,4 @@
-"""The JSON API, which docs/hub.md describes. Queries of the history run off the event loop."""
+"""The JSON API of docs/hub-api.md. Queries of the history run off the event loop."""
 
 import asyncio
 import json
