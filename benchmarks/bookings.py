@@ -50,7 +50,7 @@ def store_a_year(store, rooms):
     for room in rooms:
         starts = [first + hour * HOUR_S for hour in chance.sample(range(8, 18), BOOKINGS_A_DAY)]
         listed = [StoredBooking(at, at + HOUR_S, at, at + HOUR_S) for at in starts]
-        readings[room] = CalendarReading(first, now, listed)
+        readings[room] = CalendarReading(first, now, now, listed)
     store.save(readings)
     with history.database.transaction() as connection:
         for day in range(1, DAYS):

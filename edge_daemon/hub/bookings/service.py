@@ -95,7 +95,7 @@ class BookingService:
             for booking, grace_from, _ in watched
             if booking.end > since
         ]
-        reading = CalendarReading(since, now, listed)
+        reading = CalendarReading(since, now, end, listed)
         waiting = self._unsaved.get(room)
         self._unsaved[room] = waiting.followed_by(reading) if waiting else reading
         if recent != before.bookings or not before.is_read:

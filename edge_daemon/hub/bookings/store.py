@@ -26,15 +26,16 @@ class StoredBooking(NamedTuple):
 
 
 class CalendarReading(NamedTuple):
-    """All of a room's bookings that end after `since`, as its calendar listed them `at` a time."""
+    """All of a room's bookings in a span, as its calendar listed them `at` a time within it."""
 
     since: int
     at: int
+    until: int
     listed: list[StoredBooking]
 
     def followed_by(self, later: "CalendarReading") -> "CalendarReading":
         earlier = [booking for booking in self.listed if booking.ends <= later.since]
-        return CalendarReading(min(self.since, later.since), later.at, earlier + later.listed)
+        return later._replace(since=min(self.since, later.since), listed=earlier + later.listed)
 
 
 class BookingStore:
@@ -103,12 +104,14 @@ class BookingStore:
 
     def _save(self, connection: Connection, room_id: int, reading: CalendarReading) -> None:
         read_before = _note_read(connection, room_id, reading)
-        recent = bookings.c.room_id == room_id, bookings.c.ends > reading.since
-        query = select(*bookings.c[StoredBooking._fields]).where(*recent)
+        table = bookings.c
+        # Later ones were not asked for. If the clock is behind, they are the whole history.
+        recent = table.room_id == room_id, table.ends > reading.since, table.starts < reading.until
+        query = select(*table[StoredBooking._fields]).where(*recent)
         stored = {StoredBooking(*row) for row in connection.execute(query)}
         wanted = set(_reconciled(stored, reading, read_before, self.grace_s))
         for old in stored - wanted:
-            key = bookings.c.starts == old.starts, bookings.c.ends == old.ends
+            key = table.starts == old.starts, table.ends == old.ends
             connection.execute(bookings.delete().where(*recent, *key))
         new = [(room_id, *booking) for booking in wanted - stored]
         rows.upsert(connection, bookings, ("room_id", *StoredBooking._fields), new)
@@ -127,9 +130,13 @@ def _reconciled(
         old_key = key if key in unmatched else resizable.pop(new.starts, key)
         yield unmatched.pop(old_key, new)._replace(ends=new.ends, held_until=new.ends)
     for old in unmatched.values():
-        cancelled_in_time = read_before < min(old.grace_from + grace_s, old.ends)
-        if old.no_show or not cancelled_in_time:
-            yield old._replace(held_until=min(old.held_until, max(reading.at, old.starts)))
+        outlasted_grace = read_before >= min(old.grace_from + grace_s, old.ends)
+        # Some feeds drop each booking when it ends.
+        ran_out = old.starts <= read_before and old.ends <= reading.at
+        if not _was_listed(old):
+            yield old
+        elif old.no_show or outlasted_grace or ran_out:
+            yield old._replace(held_until=min(old.ends, max(reading.at, old.starts)))
 
 
 def _was_listed(booking: StoredBooking) -> bool:
@@ -143,7 +150,7 @@ def _note_read(connection: Connection, room_id: int, reading: CalendarReading) -
     spans = connection.execute(select(table.starts, table.ends).where(*touching)).all()
     connection.execute(calendar_reads.delete().where(*touching))
     since = min([reading.since, *(span.starts for span in spans)])
-    connection.execute(
-        calendar_reads.insert().values(room_id=room_id, starts=since, ends=reading.at)
-    )
-    return min(max((span.ends for span in spans), default=0), reading.at)
+    read_before = max((span.ends for span in spans), default=0)
+    until = max(read_before, reading.at)  # the clock may have gone back
+    connection.execute(calendar_reads.insert().values(room_id=room_id, starts=since, ends=until))
+    return min(read_before, reading.at)

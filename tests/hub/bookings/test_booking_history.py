@@ -14,7 +14,7 @@ from edge_daemon.hub.bookings import report
 from edge_daemon.hub.bookings.report import bookings_of_day
 from edge_daemon.hub.bookings.spans import RoomSpans
 from edge_daemon.hub.calendars.booking import CalendarError
-from tests.rig.bookings import TALK, BookedRoom, booking
+from tests.rig.bookings import TALK, WINDOW, BookedRoom, booking
 
 DAY = 1440
 SPANS = st.lists(st.tuples(st.integers(1, 3), st.integers(0, 50), st.integers(0, 20)), max_size=12)
@@ -67,6 +67,37 @@ def test_a_booking_that_the_calendar_drops_after_its_use_is_kept(tmp_path):
     room.until(0).until(30, TALK).until(35).calendar.listed.clear()
     use = room.until(40).report()
     assert (use.bookings, use.hours_booked, use.hours_unbooked) == (1, 0.5, 0)
+
+
+@pytest.mark.parametrize("minutes", [10, 15, 60])
+def test_a_feed_that_drops_each_booking_at_its_end_erases_none(tmp_path, minutes):
+    room = BookedRoom(tmp_path, booking(0, minutes))
+    room.until(minutes - WINDOW, TALK).calendar.listed.clear()
+    assert room.until(minutes + 5).report().bookings == 1
+    room.clock.sleep(3 * 86_400)
+    room.start_hub()
+    assert room.report().bookings == 1
+
+
+def test_a_booking_that_began_before_the_hub_stopped_outlasts_its_feed(tmp_path):
+    room = BookedRoom(tmp_path, booking(0, 60))
+    room.until(5, TALK).calendar.listed.clear()
+    room.clock.sleep(86_400)
+    room.start_hub()
+    assert room.report().hours_booked == 1
+
+
+@pytest.mark.parametrize("days_behind", [10, 400])
+def test_a_start_with_the_clock_behind_erases_no_booking(tmp_path, database, days_behind):
+    room = BookedRoom(tmp_path, booking(0, 60), booking(60, 90), database=database, release=True)
+    room.until(60).until(90, TALK).calendar.listed.clear()
+    before = room.until(100).report(0, 90)
+    assert (before.bookings, before.hours_booked, before.share_calendar_read) == (2, 0.75, 1)
+    room.clock.wall_offset -= days_behind * 86_400
+    room.start_hub()
+    room.clock.wall_offset += (days_behind + 40) * 86_400  # too late to read that day again
+    room.start_hub()
+    assert room.report(0, 90) == before
 
 
 def test_a_no_show_that_another_system_cuts_short_is_counted_once(tmp_path):

@@ -6,12 +6,17 @@ import sqlite3
 import time
 from contextlib import closing
 from dataclasses import replace
+from itertools import product
 
+from edge_daemon.config.hub import load_hub_config
+from edge_daemon.config.spreadsheet import read_rooms
 from edge_daemon.host.clock import iso_time
+from edge_daemon.hub.calendars import budget
+from edge_daemon.hub.service import Hub
 from tests.rig.bookings import EMPTY, MOTION, at
 from tests.rig.calendars.feeds import calendar, event
 from tests.rig.calendars.service import ORGANISER, TITLE
-from tests.rig.hub import greeting, publish, write_hub_config
+from tests.rig.hub import greeting, publish, topic, write_hub_config
 from tests.rig.waiting import wait_for
 
 CELLS = {
@@ -94,3 +99,29 @@ def test_a_no_show_goes_from_the_broker_to_the_services_and_the_report(
     shown = f"{answers} {table} {stored} {caplog.text}"
     for private in (TITLE, ORGANISER, "@example.org", "calendar.google.com"):
         assert private not in shown
+
+
+def test_releases_beyond_the_budget_wait_for_it_and_hold_up_nothing(
+    tmp_path, stand_ins, monkeypatch
+):
+    monkeypatch.setattr(budget, "_BURST", 4)
+    stand_ins.skip_the_sockets(monkeypatch)
+    clock, cells = stand_ins.clock, {f"r{n}": f"r{n}@example.org" for n in range(4)}
+    meetings = [stand_ins.microsoft.book(cell, at(0), at(60)) for cell in cells.values()]
+    rooms = "room,calendar\n" + "".join(f"{room},{cell}\n" for room, cell in cells.items())
+    settings = {"calendars": stand_ins.settings, "bookings": {"grace_minutes": 1, "release": True}}
+    config = load_hub_config(write_hub_config(tmp_path, 1883, rooms, **settings))
+    hub = Hub(config, read_rooms(config.rooms), clock)
+    hub.site.set_connection(True, "")
+    status, online = greeting()
+    released = []
+    for _ in range(9):
+        state = replace(EMPTY, time=clock.wall())
+        for room, sent in product(cells, (replace(status, motion_working=True), online, state)):
+            hub.site.take(topic(room, type(sent)), sent.encode())
+        hub.recorder.write()
+        hub.bookings.catch_up()
+        released.append(sum(meeting.declined for meeting in meetings))
+        clock.sleep(20)
+    hub.history.database.close()
+    assert released[2] == 0 and released[3] < 4 and released[-1] == 4
