@@ -99,7 +99,7 @@ class Publisher:
                     self._health.share(reason=reason)
                 if report.health:
                     self._health.share_faults(report.health.faults)
-                motion = self._inputs.moved_within(self._recent_s) if self._inputs else None
+                motion = self._motion(report)
                 shown = replace(report, reason=reason, motion=motion, capacity=self._capacity)
                 for client in self._clients:
                     client.send(lambda output: output.on_report(shown))
@@ -110,6 +110,15 @@ class Publisher:
 
     def close(self) -> None:
         close_all([self])
+
+    def _motion(self, report: Report) -> bool | None:
+        """An old "on" makes an empty room unknown. During a hold, only `motion` can tell of it."""
+        if not self._inputs:
+            return None
+        is_occupied = report.reading and report.reading.occupancy.occupied
+        if is_occupied and self._inputs.motion_sensor_is_on():
+            return True
+        return self._inputs.moved_within(self._recent_s)
 
     def _say_goodbye(self) -> None:
         self.report(Report(self._clock.wall(), STOPPED))

@@ -15,6 +15,7 @@ from edge_daemon.config.room import Config
 from edge_daemon.config.schedule import Sampling
 from edge_daemon.errors import UsageError
 from edge_daemon.messages.faults import Fault, advice
+from edge_daemon.messages.state import State
 from edge_daemon.mqtt.broker import Broker
 from edge_daemon.mqtt.session import Session
 from edge_daemon.occupancy.checkup import SensorHealth
@@ -194,3 +195,11 @@ def test_an_hour_of_silent_motion_stays_occupied_and_is_vacant_after_the_hold(bu
     in_use = sum(summary["minutes_in_use"] for summary in building.heard.json("summary"))
     # Two minutes of talk, the hour, and the window in which the motion ended.
     assert in_use == pytest.approx(2 + 60 + 1, abs=0.1)
+
+
+def test_a_room_whose_motion_sensor_is_still_on_never_passes_for_a_no_show(building, clock):
+    building.move(True)
+    clock.sleep(115 * 60)  # an "on" is motion for two hours
+    states = [State.decode(json.dumps(state).encode()) for state in building.minutes(15)]
+    assert states[-1].occupancy.occupied and not states[-1].occupancy.in_use
+    assert not any(state.no_sign for state in states)
