@@ -189,8 +189,10 @@ def test_no_payload_harms_another_room_or_gives_impossible_figures(data):
     for part in watched.buffer.drain():
         heard_s, in_use_s, person_s, high_s, peak, high, *_ = part.account.figures
         assert 0 <= in_use_s <= heard_s <= 900
-        assert in_use_s <= person_s <= peak * in_use_s and peak <= high <= 10
-        assert person_s <= high_s <= high * in_use_s
+        # People are summed only over the time in which they could be counted.
+        assert 0 <= (counted_s := part.account.figures.counted_s) <= in_use_s
+        assert counted_s <= person_s <= peak * counted_s and peak <= high <= 10
+        assert person_s <= high_s <= high * counted_s
 
 
 def test_a_room_on_motion_alone_is_known_now_but_is_not_filed_as_heard(lab):
