@@ -32,3 +32,9 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
         if not target.exists() or (anchor and anchor not in anchors(target))
     ]
     assert broken == []
+
+
+def test_the_index_names_every_page_of_the_manual():
+    index = ROOT / "docs/README.md"
+    named = {target for target, _ in local_links(index)}
+    assert [page.name for page in MANUAL if page not in {index, *named}] == []

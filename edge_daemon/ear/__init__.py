@@ -1,1 +1,1 @@
-"""All that touches samples. docs/privacy.md lists these files in reading order."""
+"""All that touches samples. docs/ear.md lists these files in reading order."""
