@@ -12,25 +12,33 @@ from edge_daemon import __version__
 from edge_daemon.cli.terminal import printable
 from edge_daemon.errors import HushcountError, UsageError
 
-# Only the chosen command's module is imported, which keeps the daemon small.
-COMMANDS = {
-    "demo": "show the whole path on bundled audio and an embedded broker",
-    "run": "the daemon: listen, count and publish",
-    "count": "count the talkers in recordings",
-    "replay": "put a recording through the ear and the tracker, at full speed",
-    "init": "write a config and a systemd unit",
-    "provision": "write every room's config, password and ACL from a spreadsheet",
-    "commission": "test one room, guided, and say whether it passes",
-    "doctor": "check the microphone, model, broker, hardening and power meter",
-    "watch": "a live table of the site's rooms",
-    "hub": "the site's history, web page and BACnet/IP device (hub)",
-    "benchmark": "measure what counting costs on this machine",
-    "report": "summarise and plot a resource log",
-    "corpus": "fetch the public corpus and lay it out (lab)",
-    "train": "train a counter (lab)",
-    "evaluate": "score a counter or the tracker (lab)",
-    "audit": "attack the shreds, the counter and a running sensor (audit)",
+_COMMANDS_BY_USER = {
+    "to try it out": {
+        "demo": "show a meeting being counted, with no microphone or broker",
+        "count": "count the talkers in recordings",
+        "replay": "show what a room would publish if it heard a recording",
+    },
+    "for installers": {
+        "init": "set up one room, or change its settings",
+        "provision": "write every room's config, password and ACL from a spreadsheet",
+        "commission": "guide you through a test of one room",
+        "doctor": "check a room's microphone, model, broker and machine",
+    },
+    "for those who run a site": {
+        "run": "the daemon: listen, count and publish",
+        "hub": "serve the site's web page, history and BACnet/IP (extra: hub)",
+        "watch": "show a live table of the site's rooms",
+        "report": "sum up a sensor's log of memory, CPU time and energy",
+        "benchmark": "measure what counting costs on this machine",
+    },
+    "for researchers (the lab)": {
+        "corpus": "fetch the public recordings for training (extra: lab)",
+        "train": "train a model (extra: lab)",
+        "evaluate": "measure the accuracy of the counts (extra: lab)",
+        "audit": "attack the product's privacy (extra: audit)",
+    },
 }
+_COMMANDS = {name: text for group in _COMMANDS_BY_USER.values() for name, text in group.items()}
 _HEAR_AUDIO = ("run", "count", "replay", "commission", "doctor", "benchmark")
 _NO_THREAD_CACHE = "glibc.malloc.tcache_count=0"
 # A shell's exit status for a signal is this plus the signal's number.
@@ -58,13 +66,19 @@ def main(argv: list[str] | None = None) -> int:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("edge_daemon").setLevel(logging.INFO)
     parser = argparse.ArgumentParser(
-        "hushcount", description="Count the people talking in a room without keeping a word."
+        "hushcount",
+        description="Tell whether a room is in use, and by how many, without keeping a word.",
+        epilog=_list_of_commands(),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"hushcount {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(
+        metavar="COMMAND", required=True, help="one of those below; each has its own --help"
+    )
     try:
-        for name, summary in COMMANDS.items():
-            subparser = commands.add_parser(name, help=summary, description=summary)
+        # Only the chosen command's module is imported, which keeps the daemon small.
+        for name, summary in _COMMANDS.items():
+            subparser = commands.add_parser(name, description=summary)
             if argv[:1] == [name]:
                 command = import_module(f"edge_daemon.cli.{name}")
                 command.add_arguments(subparser)
@@ -89,6 +103,14 @@ def main(argv: list[str] | None = None) -> int:
     except OSError as error:
         complain(f"{error.filename or 'System error'}: {error.strerror or error}.")
         return 1
+
+
+def _list_of_commands() -> str:
+    """argparse can't put commands under headings."""
+    lines = []
+    for heading, group in _COMMANDS_BY_USER.items():
+        lines += [f"{heading}:", *(f"  {name:<12}{text}" for name, text in group.items()), ""]
+    return "\n".join(lines)
 
 
 def _restart_without_thread_cache() -> None:
