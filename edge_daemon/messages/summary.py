@@ -15,7 +15,6 @@ from edge_daemon.messages.payload import (
     read_time,
     required,
 )
-from edge_daemon.messages.state import Basis
 
 PERIOD_S = 900
 # More than the longest summary.
@@ -73,12 +72,14 @@ class Summary:
             read_number(found, "minutes_in_use", minutes),
             required(read_number(found, "minutes_known", minutes), "minutes_known"),
             read_count(found, "peak_high"),
-            *(read_number(found, f"minutes_{basis}", minutes) for basis in Basis),
-            *(read_number(found, key, MAX_TALKERS) for key in ("mean_group", "mean_high")),
-            minutes_motion_only=read_number(found, "minutes_motion_only", minutes) or 0,
-            minutes_motion_only_in_use=read_number(found, "minutes_motion_only_in_use", minutes)
-            or 0,
-            no_sign=bool(read_flag(found, "no_sign")),
+            read_number(found, "minutes_seats", minutes),
+            read_number(found, "minutes_voices", minutes),
+            read_number(found, "minutes_presence", minutes),
+            read_number(found, "mean_group", MAX_TALKERS),
+            read_number(found, "mean_high", MAX_TALKERS),
+            read_number(found, "minutes_motion_only", minutes) or 0,
+            read_number(found, "minutes_motion_only_in_use", minutes) or 0,
+            bool(read_flag(found, "no_sign")),
         )
 
 
