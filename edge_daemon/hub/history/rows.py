@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, Table, select
+from sqlalchemy import Connection, Table, bindparam, select
 
 from edge_daemon.hub.history.quarters import Account, Figures, merged
 from edge_daemon.hub.history.schema import (
@@ -24,15 +24,23 @@ _COLUMNS = "start", "room_id", "counted_until", "gaps", *Figures._fields
 # A packed quarter's rows: the room's id, then its Figures.
 _PACKED_ROWS = 1 + len(Figures._fields)
 _PACKED_TYPE = "<i4"
-# Schema 1 packed fewer rows, with nothing in front of zlib's header. Those are read as they are.
+# The id, `heard_s` and `in_use_s` are a zlib stream of their own, since the trend needs no more.
+_USE_ROWS = 3
+# Schema 1 packed fewer rows, in one stream with no mark in front. Those are read as they are.
 _PACKED_MARK = b"\x02"
 _PACKED_ROWS_IN_1 = 8
 
+# Built once, since that takes longer than running them for a quarter of a small site.
+_READ_ACCOUNTS = select(
+    quarters.c.room_id, quarters.c.counted_until - quarters.c.start, quarters.c.gaps, *FIGURES
+).where(quarters.c.start == bindparam("start"), quarters.c.room_id.in_(bindparam("ids")))
+_PACKED_KEY = [packed_quarters.c[name] == bindparam(name) for name in ("site", "start")]
+_READ_PACKED = select(packed_quarters.c.figures).where(*_PACKED_KEY)
+
 
 def read_accounts(connection: Connection, start: int, ids: Collection[int]) -> dict[int, Account]:
-    columns = quarters.c.room_id, quarters.c.counted_until - start, quarters.c.gaps, *FIGURES
-    query = select(*columns).where(quarters.c.start == start, quarters.c.room_id.in_(ids))
-    return {room_id: Account.from_stored(*rest) for room_id, *rest in connection.execute(query)}
+    found = connection.execute(_READ_ACCOUNTS, {"start": start, "ids": list(ids)})
+    return {room_id: Account.from_stored(*rest) for room_id, *rest in found}
 
 
 def add_accounts(
@@ -59,17 +67,18 @@ def write_accounts(
             quarters.delete().where(quarters.c.start == start, quarters.c.room_id.in_(removed))
         )
     upsert(connection, quarters, _COLUMNS, [_row(start, *item) for item in kept.items()])
-    key = packed_quarters.c.site == site, packed_quarters.c.start == start
+    key = {"site": site, "start": start}
     new = [(room_id, *account.figures) for room_id, account in kept.items()]
     table = np.array(new, _PACKED_TYPE).reshape(-1, _PACKED_ROWS).T
-    if blob := connection.scalar(select(packed_quarters.c.figures).where(*key)):
+    if blob := connection.scalar(_READ_PACKED, key):
         before = unpack(blob)
         table = np.hstack([before[:, ~np.isin(before[0], list(changed))], table])
     if table.size:
-        blob = _PACKED_MARK + zlib.compress(table[:, table[0].argsort()].tobytes(), 1)
+        streams = np.split(table[:, table[0].argsort()], [_USE_ROWS])
+        blob = _PACKED_MARK + b"".join(zlib.compress(rows.tobytes(), 1) for rows in streams)
         upsert(connection, packed_quarters, ("site", "start", "figures"), [(site, start, blob)])
     else:
-        connection.execute(packed_quarters.delete().where(*key))
+        connection.execute(packed_quarters.delete().where(*_PACKED_KEY), key)
 
 
 def delete_before(connection: Connection, site: str, time: int) -> None:
@@ -96,9 +105,22 @@ def stored_starts(connection: Connection, site: str) -> list[int]:
 def unpack(blob: bytes) -> NDArray[np.int32]:
     """(the id and then the figures, room)"""
     if blob.startswith(_PACKED_MARK):
-        return np.frombuffer(zlib.decompress(blob[1:]), _PACKED_TYPE).reshape(_PACKED_ROWS, -1)
-    old = np.frombuffer(zlib.decompress(blob), _PACKED_TYPE).reshape(_PACKED_ROWS_IN_1, -1)
+        first = zlib.decompressobj()
+        use = first.decompress(blob[1:])
+        return _as_rows(use + zlib.decompress(first.unused_data), _PACKED_ROWS)
+    old = _as_rows(zlib.decompress(blob), _PACKED_ROWS_IN_1)
     return np.pad(old, ((0, _PACKED_ROWS - _PACKED_ROWS_IN_1), (0, 0)))
+
+
+def unpack_use(blob: bytes) -> NDArray[np.int32]:
+    """(the id, `heard_s` and `in_use_s`, room)"""
+    if blob.startswith(_PACKED_MARK):
+        return _as_rows(zlib.decompress(blob[1:]), _USE_ROWS)
+    return unpack(blob)[:_USE_ROWS]
+
+
+def _as_rows(packed: bytes, rows: int) -> NDArray[np.int32]:
+    return np.frombuffer(packed, _PACKED_TYPE).reshape(rows, -1)
 
 
 def upsert(

@@ -130,7 +130,7 @@ class History:
         query = select(packed.start, packed.figures).where(packed.site == self.site)
         with self.database.transaction() as connection:
             found = connection.execute(query.where(packed.start.in_(starts)))
-            return {start: rows.unpack(blob)[:3] for start, blob in found}
+            return {start: rows.unpack_use(blob) for start, blob in found}
 
     def _merge_rooms(self, connection: Connection, into: dict[int, int]) -> None:
         """Give each key's figures to its value, and delete it. Both are ids."""
