@@ -33,6 +33,7 @@ class _Tally(NamedTuple):
     false_vacant: int = 0
     false_occupied: int = 0
     empty_in_hold: int = 0
+    empty_in_use: int = 0
     too_few_voices: int = 0
     too_few_presence: int = 0
     too_few_seats: int = 0
@@ -70,8 +71,9 @@ _ADVICE_WITH_PEOPLE = {
     "too_many": "It counted too many. Run `hushcount commission` to find out whether it hears a "
     "loudspeaker or talk outside the door.",
 }
+# An empty room in the hold calls for none, since that is how the hold is meant to work.
 _ADVICE_WHEN_EMPTY = {
-    "false_occupied": "It read in use with nobody there. Run `hushcount commission`. If the room "
+    "empty_in_use": "It read in use with nobody there. Run `hushcount commission`. If the room "
     "has noisy machines, set `occupancy.quiet_work: false`.",
 }
 
@@ -125,7 +127,8 @@ def _tally(check: Check) -> _Tally:
         in_range=low <= people <= high,
         open_ranges=high == inf,
         false_vacant=not check.occupied and not is_empty,
-        false_occupied=in_use and is_empty,
+        false_occupied=check.occupied and is_empty,
+        empty_in_use=in_use and is_empty,
         empty_in_hold=check.occupied and not in_use and is_empty,
         too_few_voices=too_few and check.basis == Basis.VOICES,
         too_few_presence=too_few and check.basis == Basis.PRESENCE,

@@ -20,17 +20,16 @@ class NoSuchRoom(LookupError):
 
 def enter(site: Site, history: History, body: dict[str, Any]) -> dict[str, Any]:
     """A sender that chooses the `id` can safely try again when an answer is lost."""
-    room, people = body.get("room"), body.get("people")
+    room, people = body.get("room"), body.get("people", -1)
     if not isinstance(room, str):
         raise BadQuery('Send JSON such as {"room": "oak", "people": 5}.')
-    if type(people) is not int or not 0 <= people <= MAX_PEOPLE:  # a bool is an int too
+    # A script may write 5 as 5.0. To Python, true is a number too.
+    if type(people) not in (int, float) or people not in range(MAX_PEOPLE + 1):
         raise BadQuery(f"people must be a whole number from 0 to {MAX_PEOPLE}.")
     entry_id = _id_in(body) if "id" in body else secrets.token_hex(_ID_DIGITS // 2)
     room = site.new_names.get(room, room)
-    states = dict(site.rooms(lambda each: (each.listing.room, each.state)))
-    if room not in states:
+    if not (check := site.room(room, lambda found: Check.of(int(people), found.state))):
         raise NoSuchRoom
-    check = Check.of(people, states[room])
     now, _ = site.filing_time()
     headcounts.add(history, [Headcount(entry_id, room, now, check)])
     return {"id": entry_id, "room": room, **check._asdict()}

@@ -76,16 +76,16 @@ def test_each_kind_of_answer_is_scored_as_it_was_published(open_hub, database):
     check(hub, "oak", 5, 4, basis=Basis.SEATS)  # -1, within 3 to 5
     check(hub, "oak", 2, 4, basis=Basis.SEATS)  # +2, outside
     check(hub, "oak", 0, 2, basis=Basis.SEATS)  # +2, a false "in use"
-    check(hub, "oak", 0, 3, basis=Basis.SEATS, silent_minutes=5)  # +3, but only the hold
+    check(hub, "oak", 0, 3, basis=Basis.SEATS, silent_minutes=5)  # +3, another, in the hold
     check(hub, "oak", 0, 0)
     check(hub, "elm", 30, 3, basis=Basis.VOICES, high=None)  # -27, within an open range
     check(hub, "elm", 2, QUIET_WORK)  # -1, likewise
     check(hub, "elm", 1, 0)  # -1, a false "free"
     check(hub, "elm", 3, 3)  # from release 0.3.0
     report, rooms = hub.get("accuracy"), by_room(hub)
-    assert figures(rooms["oak"]) == [5, 1.6, 1.2, 0.4, 0, 1]
+    assert figures(rooms["oak"]) == [5, 1.6, 1.2, 0.4, 0, 2]
     assert figures(rooms["elm"]) == [4, 7.25, -7.25, 0.75, 1, 0]
-    assert figures(report["site"]) == [9, 4.111, -2.556, 0.556, 1, 1]
+    assert figures(report["site"]) == [9, 4.111, -2.556, 0.556, 1, 2]
     assert figures(report["site"], "with_people open_ranges empty_in_hold") == [6, 2, 1]
     assert {row["answer"]: (row["checks"], row["bias"]) for row in report["answers"]} == {
         "seats": (3, 1),
@@ -115,7 +115,7 @@ def test_a_check_of_a_room_that_is_unknown_is_kept_apart(open_hub):
 def test_every_entry_counts_but_a_repeated_id_and_an_undone_one(open_hub, database):
     hub = open_hub(history={"database": database})
     first, _ = (check(hub, "oak", 4, 4) for _ in range(2))
-    for people in (9, 2):
+    for people in (9, 2.0):
         post(hub, {"room": "oak", "people": people, "id": "a" * 32})
     assert figures(by_room(hub)["oak"], "checks bias") == [3, 0.667]
     undone = [post(hub, {"id": first["id"]}, "headcounts/undo") for _ in range(2)]
@@ -148,6 +148,7 @@ def test_advice_follows_a_mistake_that_keeps_happening(open_hub):
     for _ in range(13):  # three in sixteen is under a fifth
         check(hub, "motion sensor", 2, 2)
         check(hub, "hold", 0, 3, silent_minutes=5)  # as it is meant to work
+    assert figures(by_room(hub)["hold"], "false_occupied empty_in_hold") == [13, 13]
     assert by_room(hub)["motion sensor"]["advice"] == by_room(hub)["hold"]["advice"] == []
 
 

@@ -21,13 +21,15 @@ function signed(value) {
   return Number(size) ? `${value > 0 ? "+" : "−"}${size}` : size;
 }
 
+const inHold = (row) => `${row.empty_in_hold} “just used”`;
+
 const COLUMNS = {
   Checks: (row) => row.checks,
   Error: (row) => decimal(row.mean_error),
   Bias: (row) => signed(row.bias),
   "Range held": (row) => words.percent(row.range_held),
   "False free": (row) => row.false_vacant,
-  "False in use": (row) => row.false_occupied,
+  "False in use": (row) => [row.false_occupied, row.empty_in_hold > 0 && h("small", inHold(row))],
 };
 
 // The hub checks it.
@@ -125,6 +127,7 @@ function tableOf(title, rows, about) {
 }
 
 function totals({ site, rooms }) {
+  const scored = rooms.filter((room) => room.checks);
   const empty = site.checks - site.with_people;
   const caution =
     "Too few checks to rely on. Make at least ten, five of them with people in the room.";
@@ -135,7 +138,7 @@ function totals({ site, rooms }) {
       figure(
         "Checks",
         site.checks.toLocaleString("en"),
-        `in ${words.plural(rooms.length, "room")}; ${site.unknown} more kept apart`,
+        `in ${words.plural(scored.length, "room")}; ${site.unknown} more kept apart`,
       ),
       figure("Error", decimal(site.mean_error), "people, on average"),
       figure("Bias", signed(site.bias), "people; below 0 is too few"),
@@ -145,7 +148,7 @@ function totals({ site, rooms }) {
         `${words.plural(site.open_ranges, "range")} had no high end`,
       ),
       figure("False free", site.false_vacant, `of ${site.with_people} with people`),
-      figure("False in use", site.false_occupied, `of ${empty} with nobody`),
+      figure("False in use", site.false_occupied, `of ${empty} with nobody; ${inHold(site)}`),
     ),
   ];
 }
@@ -162,7 +165,7 @@ function explanation() {
     h(
       "p",
       h("b", "Just used "),
-      "keeps the last group's size while the hold runs out. If the room was empty, that adds to the error, but is not a false “in use”.",
+      "keeps the last group's size while the hold runs out. Other systems still see an occupied room, so an empty one counts as a false “in use”. That is the price of the hold, and needs no repair.",
     ),
     h(
       "p",
