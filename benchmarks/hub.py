@@ -2,6 +2,9 @@
 
 usage: python -m benchmarks.hub live [--rooms 10000] [--laps 4] [--postgresql]
        python -m benchmarks.hub year [--rooms 1000] [--postgresql]
+       python -m benchmarks.hub pages [--rooms 1000] [--postgresql]
+
+`pages` is the quick part of `year`: it stores only what the pages read, and times only them.
 """
 
 import argparse
@@ -14,6 +17,7 @@ import tempfile
 import threading
 import time
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -28,16 +32,28 @@ from edge_daemon.hub.history.headcounts import Check, Headcount
 from edge_daemon.hub.history.quarters import Account, Figures, Part
 from edge_daemon.hub.history.store import History
 from edge_daemon.hub.history.stored_room import StoredRoom
+from edge_daemon.messages.privacy import ClosedTimes, PrivacySettings
 from edge_daemon.messages.state import Basis
 from tests.rig.broker import Mosquitto, free_port
 from tests.rig.hub import HubProcess, PostgreSql, greeting, publish, state, write_hub_config
 from tests.rig.waiting import wait_for
 
 INTERVAL_S = 20
-WEEK_S = 7 * 86_400
-PAGES = {"now": ".tile", "room?room=r7": ".heat", "use": ".rows", "health": ".rows"}
-CHECKING = {"accuracy": ".scores", "headcount": ".counter"}
+DAY_S = 86_400
+# By its address: what a page draws last.
+PAGES = {"now": ".tile", "room?room=r7": ".heat", "health": ".rows", "notice?room=r7": "article"}
+STORED_PAGES = {"use": ".weeks", "accuracy": ".scores", "headcount": ".counter"}
+NIGHT = ClosedTimes("19:00", "07:00", (6, 7), "Europe/Berlin")
+PRIVACY = PrivacySettings(5, INTERVAL_S, NIGHT, 60, True, True, False, False, True)
 CHECKS_PER_ROOM = 20
+# Polling would have Chromium draw frames, and count them as the page's CPU time.
+DRAWN = """(selector) => new Promise((done, fail) => {
+  const drawn = () => requestAnimationFrame(() => setTimeout(done));
+  const look = () => document.querySelector(selector) && drawn();
+  new MutationObserver(look).observe(document.body, { childList: true, subtree: true });
+  look();
+  setTimeout(fail, 120_000, new Error(`The page has no ${selector}.`));
+})"""
 # Notes when each tile first shows each count.
 WATCH_TILES = """() => {
   window.shown = {};
@@ -73,8 +89,10 @@ class Bench:
         self.browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
     def start_hub(self):
-        for room in self.rooms:
-            publish(self.client, room, *greeting())
+        status, online = greeting()
+        for number, room in enumerate(self.rooms):
+            privacy = replace(PRIVACY, array=number % 10 > 0)  # so that some rooms differ
+            publish(self.client, room, replace(status, privacy=privacy), online)
         self.client.publish("sent", qos=1).wait_for_publish()
         cores = os.sched_getaffinity(0)
         os.sched_setaffinity(0, {min(cores)})
@@ -108,7 +126,7 @@ class Bench:
         def load(name):
             tab.goto("about:blank")
             tab.goto(f"{self.hub.url}#/{name}")
-            tab.wait_for_function("found => document.querySelector(found)", arg=pages[name])
+            tab.evaluate(DRAWN, pages[name])
 
         load("now")  # the browser's own start
         times = {name: self.timed(lambda name=name: load(name)) for name in pages}
@@ -156,7 +174,7 @@ def live(bench, laps):
         "hub_cpu_percent": round(100 * load, 1),
         "tile_changes_missed": laps * tiles - len(behind_s),
         "page_behind_s": {"median": round(np.median(behind_s), 2), "max": round(max(behind_s), 2)},
-        "pages": bench.time_pages(PAGES),
+        "pages": bench.time_pages(PAGES | {"use": ".rows"}),
         "hub_peak_mb": bench.peak_mb(),
     }
     hub.stop()
@@ -167,8 +185,8 @@ def live(bench, laps):
     return result | {"seconds_not_stored": (laps - 1) * INTERVAL_S * size - heard_s}
 
 
-def year(bench):
-    rows = store_a_year(bench)
+def start_on_history(bench):
+    """Returns the seconds that the first daily backup took."""
     bench.start_hub()
     began = time.monotonic()
     if bench.folder.joinpath("history.sqlite").exists():  # it would share the core with the pages
@@ -176,6 +194,18 @@ def year(bench):
     backup_s = round(time.monotonic() - began, 1)
     for room in bench.rooms:
         publish(bench.client, room, state(3))
+    return backup_s
+
+
+def pages(bench):
+    store_history(bench, weeks=14, rows_of="room_id = (SELECT id FROM rooms WHERE room = 'r7')")
+    start_on_history(bench)
+    return {"pages": bench.time_pages(PAGES | STORED_PAGES)}
+
+
+def year(bench):
+    rows = store_history(bench, weeks=53)
+    backup_s = start_on_history(bench)
     today = date.fromisoformat(bench.hub.get("site")["today"])
     month, whole_year = ({"from": today - timedelta(days)} for days in (30, 364))
     always = {"start": "00:00", "end": "24:00", "days": "1,2,3,4,5,6,7"}
@@ -193,21 +223,21 @@ def year(bench):
         "rows": rows,
         "daily_backup_s": backup_s,
         "sqlite_mb": sum(file.stat().st_size for file in bench.folder.glob("*.sqlite")) >> 20,
-        "pages": bench.time_pages(PAGES | CHECKING | {f"use?from={month['from']}": ".rows"}),
+        "pages": bench.time_pages(PAGES | STORED_PAGES | {f"use?from={month['from']}": ".weeks"}),
         "reports": {name: bench.timed(ask) for name, ask in reports.items()},
         "hub_peak_mb": bench.peak_mb(),
     }
 
 
-def store_a_year(bench):
-    """One random week through the hub's own writer, copied 52 times by the database."""
+def store_history(bench, weeks, rows_of="TRUE"):
+    """One random day through the hub's own writer, which the database copies to the others."""
     history, chance = History(HistorySettings(bench.database), "hq"), random.Random(0)
     history.database.open()
     history.add_rooms([StoredRoom(room) for room in bench.rooms])
     numbers = {room.room: number for number, room in history.rooms().items()}
-    first = int(time.time()) // 900 * 900 - 53 * WEEK_S
-    for start in range(first, first + WEEK_S, 900):
-        busy = 0.5 if 7 <= start % 86_400 // 3600 < 17 else 0.02
+    first = int(time.time()) // 900 * 900 - 7 * weeks * DAY_S
+    for start in range(first, first + DAY_S, 900):
+        busy = 0.5 if 7 <= start % DAY_S // 3600 < 17 else 0.02
         parts = []
         for room in bench.rooms:
             people = chance.randint(1, 8) if chance.random() < busy else 0
@@ -221,17 +251,17 @@ def store_a_year(bench):
     history.database.close()
     url = bench.database.replace("postgresql:", "postgresql+psycopg:")
     engine = create_engine(url if "://" in url else f"sqlite:///{url}")
-    copies = {
-        "quarters": "start + :s, room_id, heard_s, in_use_s, person_s, high_s, peak, "
-        "peak_high, includes_hold, counted_until + :s, gaps, seats_s, voices_s, presence_s, "
-        "no_sign_s",
-        "packed_quarters": "site, start + :s, figures",
-    }
-    for week in range(1, 53):
+    copies = (
+        "INSERT INTO quarters SELECT start + :s, room_id, heard_s, in_use_s, person_s, high_s, "
+        "peak, peak_high, includes_hold, counted_until + :s, gaps, seats_s, voices_s, presence_s, "
+        f"no_sign_s FROM quarters WHERE start < :end AND {rows_of}",
+        "INSERT INTO packed_quarters SELECT site, start + :s, figures FROM packed_quarters "
+        "WHERE start < :end",
+    )
+    for day in range(1, 7 * weeks):
         with engine.begin() as connection:
-            for table, columns in copies.items():
-                copy = f"INSERT INTO {table} SELECT {columns} FROM {table} WHERE start < :end"
-                connection.execute(text(copy), {"s": week * WEEK_S, "end": first + WEEK_S})
+            for copy in copies:
+                connection.execute(text(copy), {"s": day * DAY_S, "end": first + DAY_S})
     with engine.begin() as connection:
         rows = connection.scalar(text("SELECT count(*) FROM quarters"))
     engine.dispose()
@@ -249,15 +279,16 @@ def store_headcounts(history, rooms, chance):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("what", choices=("live", "year"))
+    parser.add_argument("what", choices=("live", "year", "pages"))
     parser.add_argument("--rooms", type=int)
     parser.add_argument("--laps", type=int, choices=range(2, 9), default=4)
     parser.add_argument("--postgresql", action="store_true")
     arguments = parser.parse_args()
-    rooms = arguments.rooms or {"live": 10_000, "year": 1000}[arguments.what]
+    rooms = arguments.rooms or (10_000 if arguments.what == "live" else 1000)
+    runs = {"live": lambda bench: live(bench, arguments.laps), "year": year, "pages": pages}
     with ExitStack() as stack:
         bench = Bench(stack, rooms, arguments.postgresql)
-        result = live(bench, arguments.laps) if arguments.what == "live" else year(bench)
+        result = runs[arguments.what](bench)
     print(json.dumps({"rooms": rooms, **result}, indent=1))
 
 
