@@ -153,6 +153,7 @@ class Api:
             "connection": self._site.connection,
             "hears_sensors": self._site.hears_sensors,
             "history_problem": self._recorder.problem,
+            "alerts_failing": bool(self._problems.of_alerts),
             "warnings": self._problems.warnings(),
             "messages": self._site.messages,
         }

@@ -4,8 +4,16 @@ import re
 
 import pytest
 
+from edge_daemon.hub.bookings.live import RoomCalendar
 from edge_daemon.messages.faults import Fault, advice
-from edge_daemon.messages.status import MOTION_ONLY, NO_MICROPHONE, PAUSED, QUIET_HOURS
+from edge_daemon.messages.status import (
+    MOTION_ONLY,
+    NO_MICROPHONE,
+    NO_SIGNAL,
+    PAUSED,
+    QUIET_HOURS,
+    STOPPED,
+)
 from tests.rig.alerts import SECRET, SimulatedSite, write_alerts_config
 from tests.rig.waiting import wait_for
 
@@ -43,6 +51,26 @@ def test_a_lasting_problem_gives_one_alert_with_its_fix_and_one_recovery(
     assert alert.startswith("Board room (oak): ") and cause in alert and fix in alert
     assert recovery.startswith("Mended: Board room (oak).") and cause in recovery
     assert not re.search(r"\d", alert + recovery)  # so no count, and no time
+
+
+def test_rooms_that_fail_together_in_different_ways_each_get_their_own_fix(simulate, webhook):
+    site = simulate()
+    for reason in (NO_MICROPHONE, NO_SIGNAL, STOPPED):
+        site.run(reason, reason)
+    site.kill("oak")
+    site.wait(6)
+    (post,) = webhook.posts
+    for fix in ("microphone's cable", "Unmute", "systemctl start", "power and network"):
+        assert fix in post["message"]
+
+
+def test_a_failed_release_names_no_room_since_that_room_was_empty(simulate, webhook):
+    site = simulate()
+    for fault in ("It could not be released. Grant the permission.", None):
+        site.hub.site.set_calendar("oak", RoomCalendar(is_read=True, release_fault=fault))
+        site.wait(6)
+    assert webhook.titles == [FOUND, MENDED] and "Grant" in webhook.posts[0]["message"]
+    assert "oak" not in str(webhook.posts).lower()
 
 
 def test_rest_restarts_short_faults_and_rooms_without_a_sensor_raise_nothing(simulate, webhook):

@@ -8,6 +8,7 @@ from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from edge_daemon.host.clock import Clock
+from edge_daemon.hub.bookings.live import RoomCalendar
 from edge_daemon.hub.problems import Problems
 from edge_daemon.hub.web.login import set_password
 from edge_daemon.hub.web.metrics import HubMetrics
@@ -70,4 +71,14 @@ def test_metrics_show_neither_people_nor_a_pause(tmp_path, reason):
         pages.add(generate_latest(metrics).decode())
     (page,) = pages
     assert samples(page, "room_health", "health") == {("ok" if reason == LISTENING else "deaf",)}
+    hub.stop()
+
+
+def test_metrics_do_not_show_which_room_was_a_no_show(tmp_path):
+    hub = Recording(tmp_path)
+    hub.send(*greeting(), state(0, NOON))
+    hub.site.set_calendar("lab", RoomCalendar(is_read=True, release_fault="It failed."))
+    page = generate_latest(HubMetrics("hq", Problems(hub.site, hub.recorder))).decode()
+    assert samples(page, "hub_problem", "code") == {("release_failed",)}
+    assert not samples(page, "room_problem", "room")
     hub.stop()

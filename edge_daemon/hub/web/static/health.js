@@ -178,11 +178,12 @@ function hub() {
     `Device ${device} · `,
     h("a", { href: "api/points.csv", download: "" }, "Points list (CSV)"),
   ];
+  const alerts = live.site.alerts ? "On" : "Off";
   const facts = {
     Release: version,
     Broker: connection,
     History: history ? "Not recording" : "Recording",
-    Alerts: live.site.alerts ? "On" : "Off",
+    Alerts: live.site.alerts_failing ? "Not getting through" : alerts,
     BACnet: points || "Off",
   };
   const items = Object.entries(facts).map(([name, value]) =>
