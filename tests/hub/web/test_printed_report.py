@@ -48,3 +48,9 @@ def test_use_shows_its_trend_without_waiting_for_it_and_prints_every_room(
     page.pdf()
     assert page.evaluate("printed") == 120
     expect(page.locator("tbody tr")).to_have_count(100)
+
+    page.goto(f"{hub.url}#/health")  # as for any other list that has a button for more
+    expect(page.locator("tbody tr")).to_have_count(50)
+    page.evaluate("window.printed = null")
+    page.pdf()
+    assert page.evaluate("printed") == 120

@@ -53,7 +53,6 @@ export function accuracyPage(root, query) {
   const download = h("a.button", { download: "", hidden: "" }, icon("download"), "Export CSV");
   const [results, roomTable] = [h("div.page"), h("table.rows.scores")];
   const pages = pager(drawRooms, ROWS_AT_ONCE);
-  pages.printAll();
   fill(
     root,
     h(

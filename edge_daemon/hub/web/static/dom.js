@@ -65,6 +65,15 @@ export const problem = (error) => h("p.alert", { role: "alert" }, error.message)
 export const withCommands = (text) =>
   text.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
 
+// Paper has no button for more, so every list is drawn in full for it.
+let printing = false;
+for (const moment of ["beforeprint", "afterprint"])
+  addEventListener(moment, () => {
+    printing = moment === "beforeprint";
+    for (const button of document.querySelectorAll("button.more"))
+      button.dispatchEvent(new Event("redraw"));
+  });
+
 /** Keeps a list of thousands quick: `take` gives those to draw, and `button` offers more. */
 export function pager(redraw, size = PAGE_SIZE) {
   let limit = size;
@@ -72,25 +81,13 @@ export function pager(redraw, size = PAGE_SIZE) {
     limit += size;
     redraw();
   };
-  const button = h("button.more", { "data-key": "more", onclick: more });
+  const button = h("button.more", { "data-key": "more", onclick: more, onredraw: () => redraw() });
   return {
     button,
-    /** Paper has no button for more. */
-    printAll() {
-      let limitOnScreen = limit;
-      window.onbeforeprint = () => {
-        [limitOnScreen, limit] = [limit, Infinity];
-        redraw();
-      };
-      window.onafterprint = () => {
-        limit = limitOnScreen;
-        redraw();
-      };
-    },
     take(items) {
       button.hidden = items.length <= limit;
       button.textContent = `Show more (${(items.length - limit).toLocaleString("en")} left)`;
-      return items.slice(0, limit);
+      return printing ? items : items.slice(0, limit);
     },
   };
 }

@@ -86,7 +86,6 @@ export function usePage(root, query) {
   const [results, table] = [h("div.page"), h("table.rows")];
   const noRows = h("p.note", "No room matches.");
   const pages = pager(drawTable, 100);
-  pages.printAll();
   const verdict = h(
     "select",
     { "aria-label": "Verdict", onchange: () => listOnly(verdict.value) },
