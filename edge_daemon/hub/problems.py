@@ -73,7 +73,7 @@ class Problems:
         return [text for text in self._warnings().values() if text]
 
     def _warnings(self) -> dict[str, str | None]:
-        subjects = self._recorder.warnings_by_subject.items()
+        subjects = self._recorder.warnings.items()
         return {f"{HISTORY}_{subject}": text for subject, text in subjects} | {
             ALERTS: self.of_alerts
         }

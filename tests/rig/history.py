@@ -43,6 +43,10 @@ class Recording:
         self.recorder, self.upkeep, self.bookings = hub.recorder, hub.upkeep, hub.bookings
         self.site.set_connection(True, "")
 
+    @property
+    def warnings(self):
+        return list(self.recorder.warnings.values())
+
     def send(self, *messages, room="lab", retained=False):
         for message in messages:
             self.site.take(topic(room, type(message)), message.encode(), retained)

@@ -65,12 +65,10 @@ class HistoryRecorder:
         self.write()
 
     @property
-    def warnings(self) -> list[str]:
-        return [text for text in self.warnings_by_subject.values() if text]
-
-    @property
-    def warnings_by_subject(self) -> dict[str, str | None]:
-        return self._warnings | {"bacnet_numbers": self._numbers.problem}
+    def warnings(self) -> dict[str, str]:
+        """By subject."""
+        found = self._warnings | {"bacnet_numbers": self._numbers.problem}
+        return {subject: text for subject, text in found.items() if text}
 
     def warn(self, subject: str, text: str | None) -> None:
         """None withdraws the warning on that subject."""

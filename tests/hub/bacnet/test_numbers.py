@@ -13,7 +13,7 @@ def numbers(tmp_path):
         listed = [ListedRoom(room) if isinstance(room, str) else room for room in rooms]
         hub = Recording(tmp_path, listed=listed, bacnet=BacnetSettings("127.0.0.1/32", 1))
         hub.stop()
-        start.warnings = hub.recorder.warnings
+        start.warnings = hub.warnings
         return dict(hub.site.rooms(lambda room: (room.listing.room, room.number)))
 
     return start

@@ -70,7 +70,7 @@ def test_three_daily_backups_are_kept_and_obey_keep_days(tmp_path):
     ]
     days = [{round((s - NOON) / DAY_S) for s in restored(b, tmp_path)} for b in backups(tmp_path)]
     assert days == [{2, 3}, {2, 3, 4}, {2, 3, 4, 5}]
-    assert not hub.recorder.warnings
+    assert not hub.warnings
 
 
 def test_a_new_history_does_not_push_out_the_backups_of_a_lost_one(tmp_path):
@@ -79,7 +79,7 @@ def test_a_new_history_does_not_push_out_the_backups_of_a_lost_one(tmp_path):
     lost.path.unlink()
     run_for_days(hub := Recording(tmp_path, at=NOON + DAY_S), 4)
     assert restored(backups(tmp_path)[0], tmp_path) == {NOON: 60}
-    assert "history-2026-12-31.sqlite goes further back" in hub.recorder.warnings[0]
+    assert "history-2026-12-31.sqlite goes further back" in hub.warnings[0]
 
 
 def test_a_damaged_page_is_reported_and_reaches_no_backup(tmp_path):
@@ -92,7 +92,7 @@ def test_a_damaged_page_is_reported_and_reaches_no_backup(tmp_path):
         file.seek(4096 * (page - 1))
         file.write(b"\xff" * 4096)
     (hub := Recording(tmp_path, at=NOON + DAY_S)).upkeep.run()
-    assert "it is damaged" in hub.recorder.warnings[0]
+    assert "it is damaged" in hub.warnings[0]
     assert [restored(path, tmp_path) for path in backups(tmp_path)] == [{NOON: 60}]
 
 

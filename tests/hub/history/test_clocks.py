@@ -70,11 +70,11 @@ def test_a_hub_whose_clock_is_fast_for_a_moment_files_everything_at_its_real_tim
     hub.talk(300, people=0)
     hub.clock.wall_offset += HOUR_S
     hub.talk(300, clock_error_s=-HOUR_S)
-    assert "clock has jumped" in hub.recorder.warnings[0]
+    assert "clock has jumped" in hub.warnings[0]
     hub.clock.wall_offset -= HOUR_S
     hub.talk(300 + HOUR_S, people=2)
     assert hub.stored()[:2] == (900, 600) and hub.stored(NOON + HOUR_S) == (900, 900, 1800, 2, 3)
-    assert not hub.recorder.warnings
+    assert not hub.warnings
 
 
 def test_a_shared_clock_that_was_fast_for_a_moment_blocks_none_of_the_later_use(tmp_path):
@@ -93,10 +93,10 @@ def test_what_a_hub_filed_before_its_clock_was_set_is_moved(tmp_path, database, 
     hub = Recording(tmp_path, database, NOON + error_s)
     hub.talk(320, clock_error_s=-error_s)
     assert sum(hub.in_use_s().values()) > 120  # it is stored meanwhile
-    assert "may be the hub's own" in hub.recorder.warnings[0]
+    assert "may be the hub's own" in hub.warnings[0]
     hub.clock.wall_offset -= error_s
     hub.talk(100)
-    assert hub.in_use_s() == {NOON - HOUR_S: 120, NOON: 400} and not hub.recorder.warnings
+    assert hub.in_use_s() == {NOON - HOUR_S: 120, NOON: 400} and not hub.warnings
     assert hub.stored(NOON - HOUR_S) == (120, 120, 600, 5, 6)
     assert [use.hours_in_use for use in hub.use()] == [0.11]
 

@@ -34,7 +34,7 @@ def test_what_waits_when_the_hub_stops_is_written_at_its_next_start(tmp_path, da
 
 def test_a_stop_that_can_save_nothing_fails_and_says_so(tmp_path):
     (hub := Recording(tmp_path / "absent")).talk(60)
-    assert "don't stop the hub" in hub.recorder.warnings[0]
+    assert "don't stop the hub" in hub.warnings[0]
     with pytest.raises(HushcountError, match="1 room-quarters of history are lost"):
         hub.stop()
 
@@ -53,7 +53,7 @@ def test_a_history_deleted_under_the_hub_is_put_back(tmp_path, pattern):
     for path in tmp_path.glob(pattern):
         path.unlink()
     hub.talk(60)
-    assert "was deleted" in hub.recorder.warnings[0]
+    assert "was deleted" in hub.warnings[0]
     hub.stop()
     assert Recording(tmp_path).in_use_s() == {NOON: 120}
 
@@ -64,7 +64,7 @@ def test_a_history_replaced_under_the_hub_gets_the_new_figures(tmp_path):
     hub.talk(100)
     shutil.move(older, hub.path)
     hub.talk(20)
-    assert "was replaced" in hub.recorder.warnings[0]
+    assert "was replaced" in hub.warnings[0]
     hub.stop()
     assert Recording(tmp_path).in_use_s() == {NOON: 80}
 
