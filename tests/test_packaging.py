@@ -106,5 +106,4 @@ def test_installing_leaves_bytecode_without_running_any_library(tmp_path):
 
 @pytest.mark.parametrize("topic", ["still clear", "direction", "pause button", "Typing"])
 def test_the_occupants_notice_tells_of(topic):
-    page = (ROOT / "docs/deploy.md").read_text()
-    assert topic in "".join(line for line in page.splitlines() if line.startswith(">"))
+    assert topic in (ROOT / "edge_daemon/hub/web/static/notice_text.js").read_text()
