@@ -58,7 +58,18 @@ def _parse(content: bytes, first: datetime, zone: ZoneInfo) -> Any:
                 f"Event number {number} in the calendar has a missing or faulty time or rule. "
                 "Mend it or delete it."
             ) from None
+    _separate_copies(calendar.walk("VEVENT"))
     return calendar
+
+
+def _separate_copies(events: list[Any]) -> None:
+    """An event that was copied with its UID to another time is no newer version of the first."""
+    first_starts: dict[tuple[str, str], date] = {}
+    for event in events:
+        if "UID" in event and "RECURRENCE-ID" not in event:
+            version, start = (str(event["UID"]), _word(event, "SEQUENCE")), event["DTSTART"].dt
+            if first_starts.setdefault(version, start) != start:
+                del event["UID"]
 
 
 def _event(text: str, zone: ZoneInfo) -> Any:

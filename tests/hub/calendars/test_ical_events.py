@@ -185,3 +185,10 @@ def test_a_broken_calendar_is_refused_with_its_cause(content, message):
     with pytest.raises(CalendarError, match=message) as refusal:
         read(content)
     assert TITLE not in str(refusal.value)
+
+
+@pytest.mark.parametrize(("sequence", "times"), [(0, TUESDAYS[:2]), (1, TUESDAYS[1:2])])
+def test_a_repeated_uid_replaces_an_event_only_with_a_higher_sequence(sequence, times):
+    copy = (line.replace("20261020", "20261027") for line in NINE)
+    events = event(*NINE, "SEQUENCE:0"), event(*copy, f"SEQUENCE:{sequence}")
+    assert local(calendar(*events)) == times
