@@ -51,6 +51,11 @@ class Tracker:
             return replace(count, posterior=_NOBODY, directions=())
         return count
 
+    def talkers(self, count: Count) -> int:
+        """In this room, as far as it can tell. Ask after `update` with the same window."""
+        is_next_door = insideness(count) < 0 or self._presence.talk_is_next_door
+        return 0 if is_next_door else self._loud_enough(count).talkers
+
     def _loud_enough(self, count: Count) -> Count:
         if self._min_level_db is not None and count.level_db < self._min_level_db:
             return replace(count, posterior=_NOBODY, directions=(), somebody=None)

@@ -132,7 +132,7 @@ class Loop:
             sensor_on = bool(self.inputs and self.inputs.motion_sensor_is_on())
             now = self.clock.monotonic()
             occupancy = self.tracker.update(count, now, motion, loudspeaker, sensor_on)
-            return Reading(self.tracker.audible(count).talkers, occupancy)
+            return Reading(self.tracker.talkers(count), occupancy)
 
     def _close_if_due(self) -> bool:
         """Whether the microphone must stay closed now. If so, the room says why."""

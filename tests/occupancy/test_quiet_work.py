@@ -175,3 +175,13 @@ def test_doubtful_talk_is_in_the_room_if_it_is_loud_and_next_door_if_it_is_faint
 
     assert not any(state.occupied for state in room.hear([doubtful(-50)], 30))
     assert room.hear([doubtful(-35)], 2)[-1].occupied
+
+
+def test_doubtful_talk_amid_talk_next_door_has_no_talkers_but_a_meeting_has(room):
+    def talkers(windows):
+        return [room.hear([each], 1 / 3) and room.tracker.talkers(each) for each in windows]
+
+    muffled, clear = window(1, 0, -48), window(1, 2, -48)
+    assert talkers([muffled, NEXT_DOOR, NEXT_DOOR, clear, muffled]) == [0] * 5
+    assert talkers([GROUP] * 3)[1:] == [4, 4]
+    assert talkers([TONE] * 9 + [TALK])[-1] == 1

@@ -119,8 +119,8 @@ class _TwoRooms(Tracker):
         self._make, self._interval_s = make, interval_s
         self._trackers, self._windows = [make(), make()], [0, 0]
 
-    def audible(self, count: Count) -> Count:
-        return self._trackers[self.busy].audible(count)
+    def talkers(self, count: Count) -> int:
+        return self._trackers[self.busy].talkers(count)
 
     def update(self, count: Count, monotonic_s: float, *inputs: Any, **named: Any) -> Occupancy:
         room = self.busy
