@@ -17,7 +17,7 @@ from edge_daemon.protocol.count import ConfusionTables, Count
 _SCORED_FROM = 20 * PER_MINUTE
 _HOLD_WINDOWS = round(OccupancySettings().hold_minutes * PER_MINUTE)
 # The plain peer: a room is occupied for a hold after any window this far above its tone.
-_THRESHOLD_DB = 6
+THRESHOLD_DB = 6
 
 
 @dataclass(frozen=True)
@@ -64,5 +64,5 @@ def score(stay: Stay, visits: list[HeardStay], confusion: ConfusionTables) -> Ro
 
 
 def _loud_within_the_hold(visit: HeardStay) -> list[bool]:
-    loud = [count.level_db > visit.tone_db + _THRESHOLD_DB for count in visit.counts]
+    loud = [count.level_db > visit.tone_db + THRESHOLD_DB for count in visit.counts]
     return [any(loud[max(now - _HOLD_WINDOWS, 0) : now + 1]) for now in range(len(loud))]

@@ -65,16 +65,22 @@ class StayMixer:
         speakers = list(corpus.speakers(split).values())[:_VOICES]
         self._voices = [continuous_speech(files) for files in speakers]
 
-    def windows(self, rng: Generator, stay: Stay, number: int) -> Iterator[Floats]:
-        """First the room's tone alone, then each window of visit `number`."""
-        room, other_room = (self._rooms[pick] for pick in rng.integers(len(self._rooms), size=2))
-        through_door = room * other_room * signals.low_pass(rng.uniform(200, 600), 1)
+    def windows(
+        self, rng: Generator, stay: Stay, number: int, place: Generator | None = None
+    ) -> Iterator[Floats]:
+        """First the room's tone alone, then each window of visit `number`.
+
+        Visits whose `place` has the same seed share their room, its door and its tone.
+        """
+        place = place or rng
+        room, other_room = (self._rooms[pick] for pick in place.integers(len(self._rooms), size=2))
+        through_door = room * other_room * signals.low_pass(place.uniform(200, 600), 1)
         kinds = self._building[stay.building or "sounds"]
         machine = kinds[(number if stay.building else number // 2) % len(kinds)]
         keyboard = [self._keyboards[number % len(self._keyboards)]]
         machine_db, near_db, far_db = rng.uniform((5, 12, 0), (25, 25, 10))
-        tone_shape = signals.low_pass(signals.log_uniform(rng, 25, 270), 1)
-        hiss = gain(rng.uniform(-35, -20))
+        tone_shape = signals.low_pass(signals.log_uniform(place, 25, 270), 1)
+        hiss = gain(place.uniform(-35, -20))
         tones = [at_level(signals.filtered(white(rng), tone_shape)) for _ in range(4)]
         tone: Floats = np.concatenate(tones) + np.float32(hiss) * white(rng, 4 * SCENE)
 

@@ -33,6 +33,7 @@ class VisitPlan:
     conversations: int = 1
     pacing: bool = False  # whoever talks most walks to and fro
     microphones: tuple[str, ...] = ("array",)  # to hear it by: "array", "pair" or "one"
+    windows: int = WINDOWS
 
 
 class Material:
@@ -49,8 +50,9 @@ class Material:
 
 class Visit:
     def __init__(self, rng: Generator, material: Material, plan: VisitPlan) -> None:
-        self._rng, self._material = rng, material
-        length_s = WINDOWS * SAMPLING.interval_s
+        self._rng, self._material, self._windows = rng, material, plan.windows
+        self._mixed = slice(1 if plan.microphones == ("one",) else None)  # of the channels
+        length_s = plan.windows * SAMPLING.interval_s
         self.turns = group_turns(rng, material.meetings, plan.people, length_s, plan.conversations)
         self.room = (
             MeasuredRoom(rng, material.measured)
@@ -72,11 +74,11 @@ class Visit:
 
     def took_part(self) -> Flags:
         """(window, person): the truth at the end of each window."""
-        ends_s = SAMPLING.interval_s * np.arange(WINDOWS) + SAMPLING.window_s
+        ends_s = SAMPLING.interval_s * np.arange(self._windows) + SAMPLING.window_s
         return np.array([self._talked_s(end_s) >= PARTICIPANT_S for end_s in ends_s])
 
     def windows(self) -> Iterator[Floats]:
-        for window in range(WINDOWS):
+        for window in range(self._windows):
             turns = excerpt(self.turns, window * SAMPLING.interval_s, SAMPLING.window_s)
             yield self.over_background([part for turn in turns for part in self._spoken(turn)])
 
@@ -89,7 +91,7 @@ class Visit:
             sounds.append((clatter, self._noisy[rng.integers(2)].responses[0]))
         if rng.random() < self._machine_share:
             sounds.append((any_window(rng, self._machine), self._noisy[0].responses[0]))
-        heard = heard_together(sounds)
+        heard = heard_together([(dry, response[self._mixed]) for dry, response in sounds])
         sound = heard + rng.standard_normal(heard.shape, np.float32) * gain(self._fan_db - 15)
         return np.asarray(0.02 * sound, np.float32)
 
