@@ -1,6 +1,6 @@
-"""A real service on virtual microphones, measured from outside. Run as root.
+"""A real service beside a plain script on the same virtual microphone, measured from outside.
 
-usage: python -m benchmarks.live [--rooms 16] [--seconds 180] [--kills 5] [--log FILE]
+Run it as root. It needs the extra `lab`, and prints the table of docs/performance.md.
 """
 
 import argparse
@@ -9,24 +9,35 @@ import mmap
 import os
 import random
 import socket
+import subprocess
+import sys
 import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
+import psutil
 
+from benchmarks.live_array import POSITIONS_MM, play_discussion
 from edge_daemon.demo.synthetic import synthetic_room
 from edge_daemon.host.footprint import MB
+from edge_daemon.lab.evaluation.peer import pyannote_file
 from tests.rig.broker import Mosquitto
 from tests.rig.ears import cpu_s, family, the_ear
 from tests.rig.microphone import VirtualMicrophone
 from tests.rig.sensor import Sensor, write_config
 
-INTERVAL_S = 20
+WINDOW_S, INTERVAL_S = 5, 20
+# The service's own monitor reports once in this time. Its first period holds the start.
+PERIOD_S = 60
+# The peer listens between our windows, so that neither warms the caches for the other.
+PEER_LATER_S = INTERVAL_S // 2
+MEMORY_EVERY_S = 4
+SETUPS = ("room", "array", "gateway")
 
 
-def start(stack, folder, env):
+def start_service(stack, folder, env):
     """The service, and its seconds to READY."""
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
         manager.bind(address := f"{folder}/notify")
@@ -35,6 +46,32 @@ def start(stack, folder, env):
         sensor = stack.enter_context(Sensor(folder / "rooms", env=env))
         manager.recv(64)
         return sensor, time.perf_counter() - began
+
+
+def start_peer(stack, port, env):
+    script = Path(__file__).with_name("live_peer.py")
+    peer = subprocess.Popen([sys.executable, script, str(port), pyannote_file()], env=env)
+    stack.enter_context(peer)
+    stack.callback(peer.kill)
+    return psutil.Process(peer.pid)
+
+
+def start_microphone(stack, folder, rooms, array, seconds):
+    stack.callback((microphone := VirtualMicrophone(named=rooms).start()).kill)
+    if array:
+        play_discussion(stack, folder, microphone.env, seconds)
+    else:
+        talk = synthetic_room(np.random.default_rng(0), 2, PERIOD_S)
+        microphone.play(np.tile(talk, seconds // PERIOD_S), 16_000)
+    return microphone
+
+
+def write_rooms(folder, port, rooms, array):
+    (folder / "rooms").mkdir()
+    for name in (f"mic{number:02}" for number in range(rooms)):
+        microphone = {"device": name} | ({"positions_mm": POSITIONS_MM} if array else {})
+        path = folder / f"rooms/{name}.yaml"
+        write_config(path, port, WINDOW_S, INTERVAL_S, room=name, microphone=microphone)
 
 
 def seconds_to_resume(sensor, heard):
@@ -60,67 +97,90 @@ def distinct_mb(processes):
     return len(pages) * mmap.PAGESIZE / MB
 
 
-def measure(sensor, heard, rooms, seconds):
-    """The first minute holds the start. The rest is measured, over the monitor's own periods."""
-    began = time.monotonic()
-    time.sleep(60.1)
-    processes = family(sensor)
-    cpu_before, pss, alone = sum(map(cpu_s, processes)), [], []
-    for second in range(62, seconds + 1, 2):
-        time.sleep(max(began + second + 0.1 - time.monotonic(), 0))
-        pss.append([process.memory_full_info().pss / MB for process in processes])
-        if second % INTERVAL_S in (4, 14):  # in a window, and between two
-            alone.append(distinct_mb(processes))
-    percent = 100 * (sum(map(cpu_s, processes)) - cpu_before) / (seconds - 60)
-    time.sleep(0.5)
-    records = [json.loads(line) for line in sensor.log.splitlines() if line.startswith("{")]
-    own = records[rooms:]
-    return {
-        "pss_mb_if_alone_max": max(alone),
-        "pss_mb_mean": np.sum(pss, axis=1).mean(),
-        "pss_mb_max": np.sum(pss, axis=1).max(),
-        "pss_mb_sensor": np.mean(pss, axis=0)[0],
-        "pss_mb_model": np.mean(pss, axis=0)[1],
-        "pss_mb_each_ear": np.mean(pss, axis=0)[2:].mean(),
-        "monitor_pss_mb": rooms * np.mean([record["pss_mb"] for record in own]),
-        "cpu_percent_a_room": percent / rooms,
-        "monitor_cpu_percent_a_room": np.mean([record["cpu_percent"] for record in own]),
-        "windows_due_each": seconds // INTERVAL_S,
-        "windows_received_least": min(
-            len(heard.payloads(f"mic{n:02}/state")) for n in range(rooms)
-        ),
-        "windows_dropped": sum(record["windows_dropped"] for record in records),
+def watch(programs, began, seconds):
+    """Each program's CPU time, and its memory again and again, from now until `seconds`."""
+    before = np.array([sum(map(cpu_s, processes)) for processes in programs])
+    memory_mb = []
+    for second in range(PERIOD_S + MEMORY_EVERY_S // 2, seconds, MEMORY_EVERY_S):
+        sleep_until(began + second)
+        memory_mb.append([distinct_mb(processes) for processes in programs])
+    sleep_until(began + seconds)
+    after = np.array([sum(map(cpu_s, processes)) for processes in programs])
+    return after - before, np.array(memory_mb)
+
+
+def sleep_until(moment):
+    time.sleep(max(moment - time.monotonic(), 0))
+
+
+def measure(setup, arguments):
+    """One column of the table."""
+    rooms, array = arguments.rooms if setup == "gateway" else 1, setup == "array"
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        stack.callback((broker := Mosquitto(folder).start()).stop)
+        heard = broker.subscribe()
+        kills = arguments.kills if setup == "room" else 0
+        length_s = arguments.seconds + PERIOD_S * (kills + 1)
+        microphone = start_microphone(stack, folder, rooms, array, length_s)
+        write_rooms(folder, broker.port, rooms, array)
+        sensor, ready_s = start_service(stack, folder, microphone.env)
+        began = time.monotonic()
+        sleep_until(began + PEER_LATER_S)
+        peer = start_peer(stack, broker.port, microphone.env)
+        sleep_until(began + PERIOD_S)
+        spent_s, memory_mb = watch([family(sensor), [peer]], began, arguments.seconds)
+
+        names = [f"mic{number:02}/state" for number in range(rooms)] + ["peer/talkers"]
+        missed = sum(arguments.seconds // INTERVAL_S - len(heard.payloads(n)) for n in names)
+        time.sleep(1)  # for the monitor's last record
+        records = [json.loads(line) for line in sensor.log.splitlines() if line.startswith("{")]
+        resumed_s = [seconds_to_resume(sensor, heard) for _ in range(kills)]
+        stopping = time.perf_counter()
+        sensor.terminate()
+        if sensor.wait():
+            sys.exit(sensor.log)
+        stop_s = time.perf_counter() - stopping
+
+    windows = (arguments.seconds - PERIOD_S) / INTERVAL_S
+    our_ms, peer_ms = 1000 * spent_s / windows / (rooms, 1)
+    our_mb, peer_mb = memory_mb.mean(axis=0)
+    own_percent = np.mean([record["cpu_percent"] for record in records[rooms:]])
+    return our_mb, {
+        "CPU for each window, ms": f"{our_ms:.1f}",
+        "The plain script's, ms": f"{peer_ms:.1f}",
+        "CPU, as a share of the script's": f"{our_ms / peer_ms:.2f}",
+        "CPU for each room, of one core": f"{our_ms / INTERVAL_S / 10:.3f}%",
+        "The same by its own monitor": f"{own_percent:.3f}%",
+        "Memory (PSS), mean and peak, MB": f"{our_mb:.1f}, {memory_mb[:, 0].max():.1f}",
+        "The plain script's, MB": f"{peer_mb:.1f}, {memory_mb[:, 1].max():.1f}",
+        "Memory for each room, as a share of the script's": f"{our_mb / rooms / peer_mb:.2f}",
+        "Each further room, MB": "",
+        "Windows missed": str(missed),
+        "From start to ready, s": f"{ready_s:.1f}",
+        "From SIGTERM to exit, s": f"{stop_s:.2f}",
+        "From `kill -9` of an ear to the next count, s": f"{max(resumed_s):.0f}" if kills else "",
     }
 
 
 def main():
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--rooms", type=int, default=1)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--setups", nargs="+", choices=SETUPS, default=SETUPS)
+    parser.add_argument("--rooms", type=int, default=16, help="of the gateway; 2 or more")
     parser.add_argument("--seconds", type=int, default=180, help="a multiple of 60, 120 or more")
-    parser.add_argument("--kills", type=int, default=0, help="then kill an ear this many times")
-    parser.add_argument("--log", type=Path, help="keep the service's log here")
+    parser.add_argument("--kills", type=int, default=0, help="then kill one room's ear so often")
     arguments = parser.parse_args()
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        stack.callback((broker := Mosquitto(folder).start()).stop)
-        stack.callback((microphone := VirtualMicrophone(named=arguments.rooms).start()).kill)
-        heard = broker.subscribe()
-        length_s = arguments.seconds + 60 * (arguments.kills + 1)
-        microphone.play(synthetic_room(np.random.default_rng(0), 2, length_s), 16_000)
-        (folder / "rooms").mkdir()
-        for name in (f"mic{number:02}" for number in range(arguments.rooms)):
-            settings = {"room": name, "microphone": {"device": name}}
-            write_config(folder / f"rooms/{name}.yaml", broker.port, 5, INTERVAL_S, **settings)
-        sensor, ready_s = start(stack, folder, microphone.env)
-        figures = {"ready_s": ready_s, **measure(sensor, heard, arguments.rooms, arguments.seconds)}
-        if resumed := [seconds_to_resume(sensor, heard) for _ in range(arguments.kills)]:
-            figures["longest_s_from_kill_to_count"] = max(resumed)
-        stopping = time.perf_counter()
-        sensor.terminate()
-        figures |= {"exit_status": sensor.wait(), "stop_s": time.perf_counter() - stopping}
-        print(json.dumps({name: round(float(value), 3) for name, value in figures.items()}))
-        if arguments.log:
-            arguments.log.write_text(sensor.log)
+    memory_mb, columns = {}, {}
+    for setup in arguments.setups:
+        memory_mb[setup], columns[setup] = measure(setup, arguments)
+    if {"room", "gateway"} <= columns.keys():
+        further_mb = (memory_mb["gateway"] - memory_mb["room"]) / (arguments.rooms - 1)
+        columns["gateway"]["Each further room, MB"] = f"{further_mb:.1f}"
+    titles = {"room": "one room", "array": "an array", "gateway": f"{arguments.rooms} rooms"}
+    print("| |", " | ".join(titles[setup] for setup in columns), "|")
+    print("|---" * (len(columns) + 1) + "|")
+    for row in columns[arguments.setups[0]]:
+        print("|", row, "|", " | ".join(column[row] for column in columns.values()), "|")
 
 
 if __name__ == "__main__":

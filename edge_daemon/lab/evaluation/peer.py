@@ -17,16 +17,18 @@ _MODEL = "onnx-community/pyannote-segmentation-3.0", "onnx/model.onnx"
 _SPEAKING = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 0, 1], [0, 1, 1]])
 
 
+def pyannote_file() -> Path:
+    try:
+        return Path(hf_hub_download(*_MODEL))
+    except Exception:  # the hub's and its HTTP client's errors share no narrower base
+        raise UsageError(
+            f"Can't fetch {_MODEL[0]} from Hugging Face. Check the connection, or pass --no-peer."
+        ) from None
+
+
 class Pyannote:
     def __init__(self) -> None:
-        try:
-            graph = Path(hf_hub_download(*_MODEL)).read_bytes()
-        except Exception:  # the hub's and its HTTP client's errors share no narrower base
-            raise UsageError(
-                f"Can't fetch {_MODEL[0]} from Hugging Face. Check the connection, or pass "
-                "--no-peer."
-            ) from None
-        self._session = one_thread_session(graph)
+        self._session = one_thread_session(pyannote_file().read_bytes())
 
     def scores(self, samples: Floats) -> Floats:
         """(frame, class), from mono at 16 kHz."""
