@@ -9,8 +9,12 @@ from pathlib import Path
 
 from edge_daemon.cli.terminal import printable
 from edge_daemon.errors import HushcountError, UsageError
+from edge_daemon.host.lazy_import import import_when_used
 
 log = logging.getLogger(__name__)
+
+# These serve only a misspelt setting, a library that is hard to find, or a SOCKS proxy.
+_SELDOM_USED = ("difflib", "tempfile", "urllib.request", "uuid")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -36,11 +40,14 @@ def main(arguments: Namespace) -> int:
         stops.add(signal.SIGHUP)
     # Blocked before any library starts a thread, so that only the main one receives them.
     signal.pthread_sigmask(signal.SIG_BLOCK, stops)
+    for module in _SELDOM_USED:
+        import_when_used(module)
+    # What is imported before the fork is in memory once, not twice.
+    from edge_daemon.config.gateway import load_rooms
     from edge_daemon.sensor.fork_server import ForkServer
 
     # Before any password is read or any network code is loaded.
     fork_server = ForkServer()
-    from edge_daemon.config.gateway import load_rooms
     from edge_daemon.sensor.service import serve
     from edge_daemon.sensor.standard_error import StandardError
 

@@ -105,7 +105,11 @@ def one_thread_session(graph: bytes, arena: bool = True) -> onnxruntime.Inferenc
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.enable_cpu_mem_arena = arena
     options.log_severity_level = 4
-    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    # It would keep the file's bytes, only to start again on another provider.
+    session.disable_fallback()
+    session._model_bytes = None
+    return session
 
 
 def metadata(front_end: FrontEnd, confusion: ConfusionTables) -> dict[str, str]:

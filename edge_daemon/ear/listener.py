@@ -8,10 +8,14 @@ from edge_daemon.ear.counter import Counter
 from edge_daemon.ear.hardening import refuse_if_swappable
 from edge_daemon.ear.intake import Intake, ShreddedChannel
 from edge_daemon.ear.memory import Vault, unbuffered_arithmetic
+from edge_daemon.ear.shredder import silent_shreds
 from edge_daemon.ear.source import AudioSource, Format
 from edge_daemon.host.stopwatch import Stopwatch
 from edge_daemon.protocol.count import ArrayFault, Count
 from edge_daemon.protocol.failures import NoSignal
+
+# The runtime plans its memory in the first run, and follows the plan from the second.
+_REHEARSALS = 2
 
 
 class Listener:
@@ -50,6 +54,12 @@ class Listener:
         finally:
             with stage("wipe"):
                 self.wipe()
+
+    def rehearse(self, window_s: float) -> None:
+        """Runs the network on silence."""
+        features = self._extract(silent_shreds(window_s))
+        for _ in range(_REHEARSALS):
+            self._counter(features)
 
     def wipe(self) -> None:
         self._vault.wipe()

@@ -24,6 +24,8 @@ _BLOCK_S = 0.16
 _BUFFER_S = 4 * _BLOCK_S
 # Waking a little after the last samples are due saves waking twice.
 _WAKE_LATE_S = 0.02
+# A little over half, so that two sleeps are always enough for a buffer's worth.
+_LONGEST_SLEEP_OF_BUFFER = 0.55
 
 
 class Microphone(AudioSource):
@@ -116,4 +118,5 @@ class Microphone(AudioSource):
             if filled == len(into):
                 return
             missing_s = (len(into) - filled) / self.format.rate
-            self._clock.sleep(min(missing_s + _WAKE_LATE_S, self._stream.buffer_s / 2))
+            longest_s = _LONGEST_SLEEP_OF_BUFFER * self._stream.buffer_s
+            self._clock.sleep(min(missing_s + _WAKE_LATE_S, longest_s))

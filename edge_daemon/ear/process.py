@@ -20,7 +20,7 @@ from edge_daemon.ear.seal import Needs, Seal
 from edge_daemon.ear.source import AudioSource
 from edge_daemon.errors import HushcountError
 from edge_daemon.host.clock import Clock, Stopped
-from edge_daemon.host.footprint import open_usage_files, shed_start_up_pages
+from edge_daemon.host.footprint import mapping_page_by_page, open_usage_files, shed_start_up_pages
 from edge_daemon.protocol.count import Count
 from edge_daemon.protocol.failures import (
     EAR_FILES,
@@ -74,6 +74,8 @@ def live(
         shed_start_up_pages()
         lock_all_memory()
         listener = Listener(counter, assignment.microphone, in_daemon=True)
+        with mapping_page_by_page("onnxruntime"):
+            listener.rehearse(assignment.sampling.window_s)
         with suppress(Unsealed) if assignment.recording else nullcontext():
             seal.close()
         # Seeded, so that a file always gives the same counts. The microphone never is.

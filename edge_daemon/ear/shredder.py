@@ -80,6 +80,10 @@ class Shreds:
         return len(self.spectra)
 
 
+def silent_shreds(seconds: float) -> Shreds:
+    return Shreds(np.zeros((frames_in(seconds), _BINS), np.complex64))
+
+
 class Shredder:
     """Turns blocks at any sample rate into 128 ms shreds at 16 kHz.
 

@@ -6,7 +6,8 @@ import os
 import re
 import time
 import weakref
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from edge_daemon.host.libc import libc
@@ -30,7 +31,40 @@ def shed_start_up_pages() -> None:
                 unchanged.append(span)
     libc.malloc_trim(0)
     for start, end in unchanged:
-        libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
+        _advise(start, end, mmap.MADV_DONTNEED)
+
+
+@contextmanager
+def mapping_page_by_page(library: str) -> Iterator[None]:
+    """Meanwhile, only the pages of this library that are used come into memory.
+
+    Linux maps 64 kB round each one, but never past the end of a region. Advice for every other
+    page makes each page a region of its own.
+    """
+    maps = Path("/proc/self/maps").read_bytes()
+    found = re.findall(rb"(?m)^(\w+)-(\w+) r-.p .*/%b[^/\n]*$" % library.encode(), maps)
+    regions = [(int(start, 16), int(end, 16)) for start, end in found]
+    for start, end in regions:
+        for page in range(start, end, 2 * mmap.PAGESIZE):
+            _advise(page, page + mmap.PAGESIZE, mmap.MADV_RANDOM)
+    try:
+        yield
+    finally:
+        for start, end in regions:
+            _advise(start, end, mmap.MADV_NORMAL)
+
+
+def _advise(start: int, end: int, advice: int) -> None:
+    libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), advice)
+
+
+def fill_heap_gaps() -> None:
+    """Call before forking. A child would use these gaps, and copy a whole page for each."""
+    libc.malloc.restype = libc.sbrk.restype = ctypes.c_size_t
+    libc.malloc_trim(0)
+    end = libc.sbrk(ctypes.c_ssize_t(0))
+    while libc.malloc(ctypes.c_size_t(1)) < end:
+        pass
 
 
 def open_usage_files() -> list[int]:

@@ -15,6 +15,7 @@ from edge_daemon.monitor.thermal import Throttling, temperature_c
 
 RECORD_VERSION = 1
 _BLOCKS_PER_KB = 2
+_STALEST_PSS_S = 600
 
 Record = dict[str, Any]
 
@@ -72,6 +73,8 @@ class ResourceRecorder:
         self._meter: Meter | None = None
         self._joules = 0.0
         self._peaks_mb = [0.0] * len(subjects)
+        self._pss_mb: dict[ProcessUsage, float] = {}
+        self._pss_read_with: object = None
         self._find_meter()
         self._before = self._moment()
 
@@ -92,17 +95,20 @@ class ResourceRecorder:
         before, now = self._before, self._moment()
         self._before, period_s = now, max(now.at_s - before.at_s, 1e-6)
         processes, sharers = self._shared.processes(), len(self._shared.rooms)
-        shared_pss_mb = sum(process.pss_mb() for process in processes)
-        shared_rss_mb = max(process.rss_mb() for process in processes)
+        ears = {room: ear for room in self._shared.rooms if (ear := room.ear)}
+        resident_mb = {process: process.rss_mb() for process in (*processes, *ears.values())}
+        pss_mb = self._proportional_mb(resident_mb, now.at_s)
+        shared_pss_mb = sum(pss_mb[process] for process in processes)
+        shared_rss_mb = max(resident_mb[process] for process in processes)
         shared_peak_mb = max(process.peak_rss_mb() for process in processes)
         shared_cpu_s = max(now.shared_cpu_s - before.shared_cpu_s, 0)
         machine = self._machine(period_s)
         records = []
         for place, subject in enumerate(self._subjects):
             (old, old_reconnects), (new, reconnects) = before.rooms[place], now.rooms[place]
-            ear = subject.activity.ear
+            ear = ears.get(subject.activity)
             cpu_s = max(new.ear_cpu_s - old.ear_cpu_s, 0) + shared_cpu_s / sharers
-            rss_mb = max(ear.rss_mb() if ear else 0, shared_rss_mb)
+            rss_mb = max(resident_mb[ear] if ear else 0, shared_rss_mb)
             mean_mb = max(subject.activity.take_mean_rss_mb(), shared_rss_mb)
             peaks_mb = self._peaks_mb[place], ear.peak_rss_mb() if ear else 0, shared_peak_mb
             self._peaks_mb[place] = max(*peaks_mb, rss_mb, mean_mb)
@@ -116,7 +122,7 @@ class ResourceRecorder:
                     "reason": subject.activity.reason,
                     "broker": str(subject.link.broker_state) if subject.link else None,
                     "period_s": round(period_s, 3),
-                    "pss_mb": round((ear.pss_mb() if ear else 0) + shared_pss_mb / sharers, 2),
+                    "pss_mb": round((pss_mb[ear] if ear else 0) + shared_pss_mb / sharers, 2),
                     "shared_pss_mb": round(shared_pss_mb, 2),
                     "shared_by_rooms": sharers,
                     "rss_mb": round(rss_mb, 2),
@@ -137,6 +143,16 @@ class ResourceRecorder:
             )
         self._find_meter()
         return records
+
+    def _proportional_mb(
+        self, resident_mb: dict[ProcessUsage, float], now_s: float
+    ) -> dict[ProcessUsage, float]:
+        """Reading PSS walks every page, so it is done only after a change, or now and then."""
+        sizes = {process: round(mb) for process, mb in resident_mb.items()}
+        if (state := (sizes, now_s // _STALEST_PSS_S)) != self._pss_read_with:
+            self._pss_mb = {process: process.pss_mb() for process in sizes}
+            self._pss_read_with = state
+        return self._pss_mb
 
     def _moment(self) -> _Moment:
         rooms = [(s.activity.totals(), s.link.reconnects if s.link else 0) for s in self._subjects]

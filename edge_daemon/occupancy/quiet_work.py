@@ -4,8 +4,8 @@ The constants were fitted on the validation visits of `hushcount evaluate --pres
 """
 
 from collections import deque
+from collections.abc import Iterable
 from math import exp, inf
-from statistics import median
 
 from edge_daemon.occupancy.presence import share
 from edge_daemon.protocol.count import Count, log_odds
@@ -55,7 +55,13 @@ class QuietWork:
         if count.talkers:
             # Talk is weighed elsewhere. Work shows only where it rises above the talk next door.
             self._talk_db.append(count.level_db)
-            usual_db = median(self._talk_db)
+            usual_db = _median(self._talk_db)
         odds -= _BLENDS_IN * (1 - share(count.level_db, usual_db, usual_db + _STANDS_OUT_DB))
         odds -= _NEVER_STOPS * max(min(self._odds) - _NOBODY, 0)
         return share(odds, _DOUBTFUL, _SURE)
+
+
+def _median(values: Iterable[float]) -> float:
+    """The medians of `statistics` and numpy would each load half a megabyte or more."""
+    ordered = sorted(values)
+    return (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2

@@ -39,6 +39,7 @@ class Deadlines:
     """In seconds. An ear that misses one is replaced."""
 
     greeting_s: float
+    due_s: float  # until a window's record should have come; the ear is watched only from then
     still_s: float  # without waking, during a window
     window_s: float
     sensor_still_s: float = PAUSE_S
@@ -100,15 +101,17 @@ class EarProcess:
         deadlines, wake_ups = self._deadlines, -1
         watched = [self._records] if self._notices is None else [self._records, self._notices]
         while True:
-            ready = _readable(watched, _LOOK_EVERY_S)
+            wait_s = max(asked_at + deadlines.due_s - looked_at, _LOOK_EVERY_S)
+            ready = _readable(watched, wait_s)
             before, looked_at = looked_at, self._clock.monotonic()
-            if looked_at - before > _LOOK_EVERY_S + deadlines.sensor_still_s:
+            if looked_at - before > wait_s + deadlines.sensor_still_s:
                 raise SensorStoodStill
             if self._records in ready:
                 return self._read_record(source_name)
             if ready:
                 diversion.answer(ready[0], self.greeting)
-            if (latest := self.usage.voluntary_switches()) != wake_ups:
+                woke_at = looked_at
+            elif (latest := self.usage.voluntary_switches()) != wake_ups:
                 wake_ups, woke_at = latest, looked_at
             if looked_at - woke_at > deadlines.still_s or looked_at - asked_at > deadlines.window_s:
                 raise NoMicrophone(_HUNG)

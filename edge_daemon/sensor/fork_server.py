@@ -22,7 +22,12 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from edge_daemon.ear.hardening import forbid_dumps
 from edge_daemon.errors import HushcountError
-from edge_daemon.host.footprint import ProcessUsage, open_usage_files, shed_start_up_pages
+from edge_daemon.host.footprint import (
+    ProcessUsage,
+    fill_heap_gaps,
+    open_usage_files,
+    shed_start_up_pages,
+)
 from edge_daemon.host.libc import libc
 from edge_daemon.protocol.count import ConfusionTables
 from edge_daemon.protocol.pipe import Assignment
@@ -124,6 +129,7 @@ def serve(descriptor: int) -> None:
     @cache
     def load(path: Path | None) -> Counter:
         counter = Counter(path)
+        fill_heap_gaps()
         shed_start_up_pages()
         return counter
 

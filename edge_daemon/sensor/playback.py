@@ -73,7 +73,7 @@ class PlaybackEar(SupervisedEar):
 
     def _deadlines(self) -> Deadlines:
         """A recording may come down a pipe, at any pace."""
-        return Deadlines(inf, inf, inf, inf)
+        return Deadlines(inf, inf, inf, inf, inf)
 
 
 class _PlaybackLoop(Loop):

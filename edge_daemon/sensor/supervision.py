@@ -15,8 +15,8 @@ from edge_daemon.sensor.fork_server import ForkServer
 _GREETING_S = 4.0
 # A listening ear wakes several times a second.
 _STILL_S = 1.0
-# How long past its length a window may take: opening, settling and closing the microphone.
-_WINDOW_GRACE_S = 6.0
+# How long past its length a window takes, as a rule and at most, to open, settle and close.
+_USUAL_GRACE_S, _WINDOW_GRACE_S = 0.5, 6.0
 # After two failures an ear gets longer, in case its card is slow and not stuck.
 _PATIENCE_AFTER_FAILURES = 3
 _BY_EXIT_STATUS = {error.exit_status: error for error in (HushcountError, UsageError)}
@@ -107,5 +107,10 @@ class SupervisedEar:
 
     def _deadlines(self) -> Deadlines:
         patience = _PATIENCE_AFTER_FAILURES if self._failures > 1 else 1
-        window_s = self._assignment.sampling.window_s + _WINDOW_GRACE_S
-        return Deadlines(patience * _GREETING_S, patience * _STILL_S, window_s)
+        window_s = self._assignment.sampling.window_s
+        return Deadlines(
+            greeting_s=patience * _GREETING_S,
+            due_s=window_s + _USUAL_GRACE_S,
+            still_s=patience * _STILL_S,
+            window_s=window_s + _WINDOW_GRACE_S,
+        )

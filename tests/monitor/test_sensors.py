@@ -2,10 +2,10 @@
 
 import os
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
+from edge_daemon.host.clock import SimulatedClock
 from edge_daemon.host.footprint import ProcessUsage
 from edge_daemon.host.stopwatch import EAR_STAGES
 from edge_daemon.monitor import power
@@ -159,10 +159,37 @@ def test_windows_counted_while_a_meter_is_read_are_not_lost(tmp_path, monkeypatc
     assert recorded + recorder.records()[0]["windows_counted"] == activity.windows_counted == 3
 
 
+class Ear:
+    def __init__(self, cpu_s=0, mb=1):
+        self.mb, self.pss_reads = mb, 0
+        self.cpu_s = lambda: cpu_s
+        self.rss_mb = self.peak_rss_mb = lambda: self.mb
+
+    def pss_mb(self):
+        self.pss_reads += 1
+        return self.mb
+
+
+def test_pss_is_read_again_when_memory_changes_or_ten_minutes_pass(tmp_path):
+    clock, activity, sensor, ear = SimulatedClock(0), Activity(), Ear(mb=20), Ear(mb=10)
+    subjects, shared = [Subject({}, activity)], Shared(lambda: [sensor], [activity])
+    recorder = ResourceRecorder(subjects, shared, tmp_path, clock)
+
+    def a_minute_later():
+        clock.sleep(60)
+        return recorder.records()[0]["pss_mb"], sensor.pss_reads
+
+    activity.follow(ear)
+    assert [a_minute_later() for _ in range(2)] == [(30, 1), (30, 1)]
+    ear.mb += 1
+    assert a_minute_later() == (31, 2)
+    activity.follow(None)
+    assert [a_minute_later() for _ in range(7)] == [(20, 3)] * 6 + [(20, 4)]
+
+
 def test_no_figure_holds_the_time_that_an_ear_takes_to_decide(tmp_path):
     recorder = recorder_for(activity := Activity(), tmp_path)
-    memory = dict.fromkeys(("pss_mb", "rss_mb", "peak_rss_mb"), lambda: 1)
-    activity.follow(SimpleNamespace(cpu_s=lambda: 700, **memory))
+    activity.follow(Ear(cpu_s=700))
     activity.heard([{"network": 100, "decide": 600}.get(stage, 0) for stage in EAR_STAGES])
     record = recorder.records()[0]
     assert sum(record["stage_cpu_ms"].values()) == 100_000
