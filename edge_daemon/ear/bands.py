@@ -22,7 +22,7 @@ class BandLevels:
         # A spectrum is read as pairs of floats, and the squares of a pair add up to its power.
         edges = 2 * np.round(np.array(EDGES_HZ) / bin_hz).astype(int)
         self._starts, self._end = edges[:-1], int(edges[-1])
-        self._squares = vault.floats(frames, self._end)
+        self._squares = vault.scratch("squares", np.float32, frames, self._end)
         self._block = vault.floats(2, frames, BANDS)  # powers, then their logs
         self._of_block = vault.floats(STATISTICS, BANDS)
         self._of_window = vault.floats(STATISTICS, BANDS)

@@ -20,9 +20,9 @@ class EchoFinder:
     """Keeps only each block's clear peaks: a running sum would show which frames are neighbours."""
 
     def __init__(self, frames: int, vault: Vault) -> None:
-        spectra = vault.array(np.complex64, 4, frames, _BINS)
+        spectra = vault.scratch("echo phases", np.complex64, 4, frames, _BINS)
         self._phases, self._conjugates, self._crossed, products = spectra
-        self._reals = vault.floats(frames, _LAGS)
+        self._reals = vault.scratch("echo lags", np.float32, frames, _LAGS)
         self._sizes = self._reals.reshape(-1)[: self._phases.size].reshape(frames, _BINS)
         # Each frame times every later one, as rows that add to the sums for each distance apart.
         self._pairings = [

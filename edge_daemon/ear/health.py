@@ -36,8 +36,8 @@ class SignalHealth:
     def __init__(self, rate: int, vault: Vault) -> None:
         self._rate, self._stride = rate, stride_samples(rate)
         self._steps = vault.floats(BLOCK_FRAMES, _STEPS)
-        self._coarse = vault.floats(COARSE_BLOCK)
-        self._spectrum = vault.array(np.complex64, COARSE_BLOCK // 2 + 1)
+        self._coarse = vault.scratch("coarse", np.float32, COARSE_BLOCK)
+        self._spectrum = vault.scratch("coarse spectrum", np.complex64, COARSE_BLOCK // 2 + 1)
         self._pause = vault.floats(self._stride)
         self._wipe = wiper(self._coarse, self._spectrum)
         self.reset()

@@ -41,6 +41,7 @@ class Vault:
     def __init__(self) -> None:
         self.locked = True
         self._regions: list[NDArray[np.uint8]] = []
+        self._scratch: dict[object, NDArray[Any]] = {}
 
     def array(self, dtype: type[Scalar], *shape: int) -> NDArray[Scalar]:
         size = prod(shape) * np.dtype(dtype).itemsize
@@ -54,6 +55,12 @@ class Vault:
 
     def floats(self, *shape: int) -> Floats:
         return self.array(np.float32, *shape)
+
+    def scratch(self, use: str, dtype: type[Scalar], *shape: int) -> NDArray[Scalar]:
+        """Every channel gets the same array for one use, so it must keep nothing there."""
+        if (key := (use, dtype, shape)) not in self._scratch:
+            self._scratch[key] = self.array(dtype, *shape)
+        return self._scratch[key]
 
     def wipe(self) -> None:
         for region in self._regions:

@@ -101,8 +101,8 @@ class Shredder:
         self._fade = _fade(self._frame_samples)
         self._averaging = np.full(self._frame_samples, 1 / self._frame_samples, np.float32)
         native_bins = self._frame_samples // 2 + 1
-        self._frames = vault.floats(BLOCK_FRAMES, self._frame_samples)
-        transforms = vault.array(np.complex64, BLOCK_FRAMES, max(native_bins, _BINS))
+        self._frames = vault.scratch("frames", np.float32, BLOCK_FRAMES, self._frame_samples)
+        transforms = vault.scratch("spectra", np.complex64, BLOCK_FRAMES, max(native_bins, _BINS))
         self._native, self._spectra = transforms[:, :native_bins], transforms[:, :_BINS]
         self._flattener = _Flattener(vault)
         self._wipe = wiper(self._frames, transforms)
@@ -153,7 +153,7 @@ class _Flattener:
     """Divides each frame by its envelope, and keeps its level."""
 
     def __init__(self, vault: Vault) -> None:
-        scratch = vault.floats(3, BLOCK_FRAMES, _BINS + 2 * _MARGIN)
+        scratch = vault.scratch("envelope", np.float32, 3, BLOCK_FRAMES, _BINS + 2 * _MARGIN)
         # Each pass adds one scratch array to its shifted self, into the other.
         padded, odd, even = scratch.reshape(3, -1)
         chain = [padded, *[odd, even] * (len(SMOOTHING_SHIFTS) // 2)]
@@ -166,7 +166,7 @@ class _Flattener:
         self._ripple = odd[: self._envelope.size].reshape(self._envelope.shape)
         self._ripple_steps = self._ripple.reshape(-1, _RIPPLES.shape[1])
         # Complex, since numpy is slow to multiply by reals.
-        self._gain = vault.array(np.complex64, BLOCK_FRAMES, _BINS)
+        self._gain = vault.scratch("gain", np.complex64, BLOCK_FRAMES, _BINS)
         self._wipe = wiper(scratch, self._gain)
 
     def flatten(self, spectra: Spectra, ripples: Random | None) -> None:
