@@ -11,6 +11,7 @@ class KnownArray:
     card_channels: int
     channels: tuple[int, ...]  # the raw microphones
     positions_mm: Positions
+    half_turns: bool = False  # some openings give its channels as 3, 4, 1, 2
 
 
 ARRAYS = {
@@ -22,7 +23,11 @@ ARRAYS = {
     ),
     "respeaker-2-hat": KnownArray("seeed-2mic", 2, (1, 2), ((-29, 0), (29, 0))),
     "respeaker-4-hat": KnownArray(
-        "seeed-4mic", 4, (1, 2, 3, 4), ((-40.5, 0), (0, 40.5), (40.5, 0), (0, -40.5))
+        "seeed-4mic",
+        4,
+        (1, 2, 3, 4),
+        ((-40.5, 0), (0, 40.5), (40.5, 0), (0, -40.5)),
+        half_turns=True,
     ),
     "respeaker-6-hat": KnownArray(
         "seeed-8mic",

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from edge_daemon.array_types import Doubles
+from edge_daemon.array_types import Doubles, Integers
 from edge_daemon.config.arrays import Positions
 
 # An array whose width is under this share of its length is treated as a line.
@@ -19,7 +19,8 @@ PATHS = 257
 
 
 class Geometry:
-    def __init__(self, positions_mm: Positions) -> None:
+    def __init__(self, positions_mm: Positions, half_turns: bool = False) -> None:
+        self.half_turns = half_turns  # any window's directions may be turned by 180 degrees
         self.positions_mm = np.array(positions_mm, float) - np.mean(positions_mm, axis=0)
         _, (length, width), ((x, y), _) = np.linalg.svd(self.positions_mm[:, :2])
         # An array that is a line when seen from above can't tell its two sides apart.
@@ -32,11 +33,18 @@ class Geometry:
         self.highest_hz = 1.5 * SOUND_MM_PER_S / np.linalg.norm(self.positions_mm, axis=1).max()
         self.level = not self.positions_mm[:, 2].any()
 
-    def look_alikes_deg(self, azimuth_deg: float) -> list[float]:
-        """This direction, and its mirror image if the array is a line."""
+    def look_alikes_deg(self, azimuths_deg: Doubles) -> list[Doubles]:
+        """These directions, and any that the array can't tell from them."""
+        if self.axis_deg is not None:
+            return [azimuths_deg, 2 * self.axis_deg - azimuths_deg]
+        return [azimuths_deg, azimuths_deg + 180] if self.half_turns else [azimuths_deg]
+
+    def apparent_deg(self, azimuths: Doubles, elevations: Doubles) -> tuple[Doubles, Doubles]:
+        """As the ear gives them. A line hears only the angle to its axis."""
         if self.axis_deg is None:
-            return [azimuth_deg]
-        return [azimuth_deg, 2 * self.axis_deg - azimuth_deg]
+            return azimuths, elevations
+        along = unit_vectors(azimuths, elevations) @ unit_vectors(self.axis_deg, 0)
+        return self.axis_deg + np.degrees(np.arccos(along)), 0 * elevations
 
 
 class Grid:
@@ -44,12 +52,10 @@ class Grid:
 
     def __init__(self, geometry: Geometry, hz: Doubles) -> None:
         elevations = _ELEVATIONS_DEG if geometry.level else [*_ELEVATIONS_DEG, *-_ELEVATIONS_DEG]
-        azimuths, self.elevations_deg = (a.ravel() for a in np.meshgrid(BEARINGS_DEG, elevations))
-        cells = unit_vectors(azimuths, self.elevations_deg)
-        if geometry.axis_deg is not None:
-            across = np.degrees(np.arccos(cells @ unit_vectors(geometry.axis_deg, 0)))
-            azimuths, self.elevations_deg = geometry.axis_deg + across, 0 * across
-        self.bearings = np.round(azimuths / _STEP_DEG).astype(int) % len(BEARINGS_DEG)  # (cell,)
+        azimuths, elevations_deg = (a.ravel() for a in np.meshgrid(BEARINGS_DEG, elevations))
+        cells = unit_vectors(azimuths, elevations_deg)
+        azimuths, self.elevations_deg = geometry.apparent_deg(azimuths, elevations_deg)
+        self.bearings = nearest_bearing(azimuths)  # (cell,)
 
         self.pairs = list(combinations(range(len(geometry.positions_mm)), 2))
         spans = np.array([np.subtract(*geometry.positions_mm[[a, b]]) for a, b in self.pairs])
@@ -59,6 +65,11 @@ class Grid:
         turns = 2 * np.pi * np.outer(hz, paths_mm) / SOUND_MM_PER_S
         # (each bin's real and imaginary part, path)
         self.steering = np.stack([np.cos(turns), np.sin(turns)], 1, dtype="f4").reshape(-1, PATHS)
+
+
+def nearest_bearing(azimuths_deg: Doubles) -> Integers:
+    """Indices into BEARINGS_DEG."""
+    return np.round(azimuths_deg / _STEP_DEG).astype(int) % len(BEARINGS_DEG)
 
 
 def unit_vectors(azimuth_deg: Doubles | float, elevation_deg: Doubles | float) -> Doubles:

@@ -44,6 +44,10 @@ class MicrophoneSettings:
         return tuple((*position, 0)[:3] for position in positions)
 
     @property
+    def half_turns(self) -> bool:
+        return bool(self.array and ARRAYS[self.array].half_turns)
+
+    @property
     def channels_to_open(self) -> int | None:
         """How many to ask of a device that would supply any number."""
         whole_card = [ARRAYS[self.array].card_channels] if self.array else []

@@ -1,7 +1,7 @@
 """Where sounds begin. A syllable's first instant arrives straight, ahead of its echoes.
 
 Each onset votes for the direction whose delays best explain the channels' phases (SRP-PHAT).
-Only the tally outlasts a block, and only its few peaks outlast the window.
+Only the tally outlasts a block, and it keeps no order. Only its few peaks outlast the window.
 """
 
 from math import log10
@@ -22,10 +22,10 @@ _RECENT_FRAMES, _RISE = 7, 2
 _ONSETS = 12
 # By chance, steady noise looks like an onset in this share of the band.
 _STEADY_SHARE = 0.02
-_PEAK_DEG, _CLEARED_DEG = 10, 13
+PEAK_DEG, CLEARED_DEG = 10, 13
 _FAINTEST_VOTES = 0.025
 _APART_DEG = (BEARINGS_DEG - BEARINGS_DEG[:, None] + 180) % 360 - 180
-_SMOOTHING = np.maximum(1 - (_APART_DEG / _PEAK_DEG) ** 2, 0, dtype=np.float32)
+_SMOOTHING = np.maximum(1 - (_APART_DEG / PEAK_DEG) ** 2, 0, dtype=np.float32)
 # Two channels that agree this well with no delay are copies.
 _COPY = 0.9995
 # The geometry is wrong if it explains less than this share of what any delays could.
@@ -34,6 +34,8 @@ _VOTES_TO_JUDGE = 1.0
 # Below 1, so that a few strong onsets don't outvote many faint ones.
 _SURENESS_POWER = 0.7
 _USABLE_SHARE_OF_RATE = 0.45
+# A block's own noise casts about this many votes.
+_STRAY_VOTES = 0.05
 
 
 class DirectionFinder:
@@ -56,11 +58,15 @@ class DirectionFinder:
         self._by_path = vault.floats(_ONSETS, PATHS)
         self._by_cell = vault.floats(2, _ONSETS, len(grid.bearings))
         self._tally = vault.floats(3, len(BEARINGS_DEG))
+        self._block_s = block_samples / rate
+        self._block_votes = vault.floats(2, len(BEARINGS_DEG))
+        # Of the blocks' votes near each bearing: their sum, their squares' sum, the largest share.
+        self._spread = vault.floats(3, len(BEARINGS_DEG))
         # The onsets' weight; how well the geometry explains them; how well any delays could.
         self._fit = vault.floats(3)
         self._sameness = vault.floats(len(grid.pairs))
         sound = self._frames, self._transforms, self._phases, self._levels, self._onsets
-        self._wipe = wiper(*sound, self._by_path, self._by_cell)
+        self._wipe = wiper(*sound, self._by_path, self._by_cell, self._block_votes)
 
     def add(self, channels: list[Floats]) -> None:
         grid, weights = self._grid, self._transform(channels)
@@ -86,23 +92,35 @@ class DirectionFinder:
         cells, agreement = by_cell.argmax(axis=1), by_cell.max(axis=1) / len(grid.pairs)
         self._fit[:2] += sureness.sum(), sureness @ agreement
         votes = sureness * agreement**2
-        np.add.at(self._tally[0], grid.bearings[cells], votes)
+        np.add.at(self._block_votes[0], grid.bearings[cells], votes)
         np.add.at(self._tally[1], grid.bearings[cells], votes * grid.elevations_deg[cells])
+        self._tally_block()
         self._wipe()
+
+    def _tally_block(self) -> None:
+        (votes, near), (sums, squares, shares) = self._block_votes, self._spread
+        self._tally[0] += votes
+        all_votes = votes.sum() + _STRAY_VOTES
+        sums += np.matmul(_SMOOTHING, votes, out=near)
+        squares += np.square(near, out=votes)
+        np.maximum(shares, np.divide(near, all_votes, out=near), out=shares)
 
     def directions(self) -> tuple[Direction, ...]:
         votes, elevations, smoothed = self._tally
         found = []
         for _ in range(MAX_DIRECTIONS):
             peak = np.matmul(_SMOOTHING, votes, out=smoothed).argmax()
-            near = np.abs(_APART_DEG[peak]) < _PEAK_DEG
+            near = np.abs(_APART_DEG[peak]) < PEAK_DEG
             total = float(votes @ near) + 1e-9
             azimuth = BEARINGS_DEG[peak] + votes @ (near * _APART_DEG[peak]) / total
             strength = max(round(10 * log10(total / _FAINTEST_VOTES)), 0)
+            elevation = round(elevations @ near / total)
+            sums, squares, share = self._spread[:, peak].tolist()
+            duration = round(10 * self._block_s * sums**2 / (squares + 1e-12))
             found.append(
-                Direction(round(azimuth) % 360, round(elevations @ near / total), strength)
+                Direction(round(azimuth) % 360, elevation, strength, duration, round(10 * share))
             )
-            self._tally[:, np.abs(_APART_DEG[peak]) < _CLEARED_DEG] = 0
+            self._tally[:, np.abs(_APART_DEG[peak]) < CLEARED_DEG] = 0
         return tuple(sorted((d for d in found if d.strength_db), key=lambda d: -d.strength_db))
 
     def fault(self) -> ArrayFault:

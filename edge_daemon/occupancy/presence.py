@@ -25,6 +25,8 @@ _LOUD_BONUS, _LOUD_TALK_DB = 1.5, (23, 30)
 _RENEWS_HOLD, _RENEWS = 0.995, 0.45
 # People may listen to a screen, or present beside it, for this long with no other sign of them.
 _AUDIENCE_S = 2 * 3600
+# What they listen to is in the room, and goes on. Talk at an ignored door comes and goes.
+_PROGRAMME_BREAK_S = 300
 
 
 class Presence:
@@ -57,7 +59,7 @@ class Presence:
             self._forget()
         return lost
 
-    def heard(self, count: Count, seconds: float, ignored: bool) -> bool:
+    def heard(self, count: Count, seconds: float, ignored: bool, call: bool = False) -> bool:
         """One window, standing for this much time. Returns whether its talk renewed the hold.
 
         Talk that is `ignored` can only renew.
@@ -65,7 +67,9 @@ class Presence:
         talk_probability = 1 - count.posterior[0]
         self._unconfirmed_s += seconds
         if ignored:
-            if self.occupied and talk_probability > _DOUBTFUL and self._unconfirmed_s < _AUDIENCE_S:
+            plays_on = call or (self._quiet_s < _PROGRAMME_BREAK_S and insideness(count) > 0)
+            audience = self.occupied and self._unconfirmed_s < _AUDIENCE_S
+            if audience and plays_on and talk_probability > _DOUBTFUL:
                 self._quiet_s = -seconds
             talk_probability = 0
         sureness = share(*map(log_odds, (talk_probability, _DOUBTFUL, _SURE))) * insideness(count)

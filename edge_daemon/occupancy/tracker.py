@@ -80,21 +80,24 @@ class Tracker:
         if presence.missed(elapsed_s - heard_s if hearing else elapsed_s):
             self._meeting.end()
         if hearing:
-            confirmed = presence.heard(sound, heard_s, ignored)
+            confirmed = presence.heard(sound, heard_s, ignored, loudspeaker)
             self._silent_s = 0 if count.talkers or first else self._silent_s + heard_s
-            if count.talkers and (ignored or presence.suspects_talk):
-                self._use.talk(monotonic_s, confirmed or ignored)
+            if count.talkers and (confirmed or presence.suspects_talk):
+                self._use.talk(monotonic_s, confirmed)
             if not ignored and self._hears_work(sound, heard_s, monotonic_s):
                 presence.confirm()
                 self._use.work(monotonic_s)
         self._take_motion(monotonic_s, motion, motion_sensor_on)
 
+        talk = hearing and count.talkers and not presence.talk_is_next_door
         if not presence.occupied and not presence.suspects_talk:
             self._meeting.end()
+        elif talk and ignored:
+            self._meeting.overheard(count, heard_s)
+        elif talk:
+            self._meeting.heard(count, heard_s, monotonic_s, loudspeaker)
         elif loudspeaker or ignored:
             self._meeting.listened(heard_s)
-        elif hearing and count.talkers and not presence.talk_is_next_door:
-            self._meeting.heard(count, heard_s, monotonic_s)
 
         if presence.occupied:
             return self._occupied(self._silent_minutes, monotonic_s, loudspeaker)
@@ -146,7 +149,7 @@ class Tracker:
         (low, median, high), basis = self._meeting.estimate, self._meeting.basis
         if self._use.talk_is_over:
             low = median = 1
-        if self._use.talk_is_over or loudspeaker:
+        if self._use.talk_is_over or (loudspeaker and basis != Basis.SEATS):
             high, basis = MAX_TALKERS, Basis.PRESENCE
         ceiling = high if high < MAX_TALKERS else None
         return Occupancy(median, low, ceiling, True, silent_minutes, self._use.at(now_s), basis)

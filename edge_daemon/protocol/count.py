@@ -15,7 +15,7 @@ from edge_daemon.limits import MAX_CHANNELS, MAX_TALKERS
 MAX_DIRECTIONS = 6
 _CLASSES = MAX_TALKERS + 1
 # Whole numbers, no finer than the tracker needs, leave little room to carry anything else.
-_DIRECTION = struct.Struct("<HbB")
+_DIRECTION = struct.Struct("<HbBBB")
 _PACKED = struct.Struct(f"<{_CLASSES}Bh hbB?? Q b B{MAX_DIRECTIONS * _DIRECTION.size}s")
 # A finer posterior would carry something of the voice in its tails.
 _CERTAIN = 255
@@ -48,6 +48,8 @@ class Direction:
     azimuth_deg: int  # anticlockwise from x
     elevation_deg: int
     strength_db: int  # of the evidence, not of the sound: a clear second of talk gives about 20
+    duration_ds: int = 0  # in tenths of a second. Talk goes on, and a knock doesn't
+    prominence: int = 0  # its largest share of any moment's evidence, in tenths. An echo's is small
 
 
 _NO_DIRECTION = Direction(0, 0, 0)

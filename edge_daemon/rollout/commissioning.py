@@ -8,7 +8,7 @@ from statistics import median
 import numpy as np
 
 from edge_daemon.array_types import Doubles
-from edge_daemon.config.geometry import apart_deg
+from edge_daemon.config.geometry import Geometry, apart_deg
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.occupancy import LOWEST_LEVEL_DB, OccupancySettings
 from edge_daemon.messages.faults import advice
@@ -75,9 +75,13 @@ def judge(
         text = f"min_level_db is {rules.min_level_db:g}, which would drop soft talk in this room."
         findings.append(RoomFinding(FAIL, "level", text, {"occupancy.min_level_db": safe_db}))
     ignored = [list(arc) for arc in microphone.ignore_directions or ()]
+    seats = _bearings(inside)
+    if microphone.geometry_mm:  # an arc also shuts out whatever can't be told from it
+        geometry = Geometry(microphone.geometry_mm, microphone.half_turns)
+        seats = np.concatenate(geometry.look_alikes_deg(seats))
     for step in (DOOR, LOUDSPEAKER):
         if step in heard:
-            findings.append(_unwanted_talk(step, _talk(heard, step), inside, safe_db, ignored))
+            findings.append(_unwanted_talk(step, _talk(heard, step), seats, safe_db, ignored))
     return findings
 
 
@@ -153,7 +157,7 @@ def _array(inside: list[Count]) -> RoomFinding:
 
 
 def _unwanted_talk(
-    step: Step, talk: list[Count], inside: list[Count], safe_db: int, ignored: list[list[float]]
+    step: Step, talk: list[Count], seats: Doubles, safe_db: int, ignored: list[list[float]]
 ) -> RoomFinding:
     """Talk from outside or from a loudspeaker. Any arc that is offered is added to `ignored`."""
     if not talk:
@@ -161,7 +165,7 @@ def _unwanted_talk(
     if step is DOOR and _level_db(talk) < safe_db:
         text = "It is counted, but is fainter than any talk inside, so a level can leave it out."
         return RoomFinding(NOTE, step.name, text, {"occupancy.min_level_db": safe_db})
-    bearings, seats = _bearings(talk), _bearings(inside)
+    bearings = _bearings(talk)
     if len(bearings):
         middle = int(min(bearings, key=lambda one: apart_deg(bearings, one).sum()))
         steady = np.median(apart_deg(bearings, middle)) < _HALF_ARC_DEG

@@ -13,7 +13,8 @@ from edge_daemon.config.reader import InvalidSetting
 from edge_daemon.demo.synthetic import synthetic_turns
 from edge_daemon.ear.in_memory import InMemorySource
 from edge_daemon.ear.listener import Listener
-from edge_daemon.occupancy.seats import Seats, credences
+from edge_daemon.occupancy.clues import credences, direction_table
+from edge_daemon.occupancy.seats import Seats
 from edge_daemon.protocol.count import PACKED_BYTES, ArrayFault, Count, Direction
 from tests.rig.parts import sure_of
 
@@ -39,9 +40,8 @@ def hear(counter):
 
 
 def talk_from(count):
-    return [
-        d.azimuth_deg for d, p in zip(count.directions, credences(count), strict=True) if p > 0.5
-    ]
+    table = direction_table(count)
+    return table[credences(table, count.posterior) > 0.5, 0]
 
 
 @pytest.mark.parametrize(
@@ -68,9 +68,19 @@ def test_the_busiest_places_in_the_real_recordings_are_the_labelled_ones(counter
         seats = Seats(Geometry(SQUARE.geometry_mm))
         for start in (0, 5 * rate):
             count = listener.count(InMemorySource(card[start:], rate), 5, Random(0))
-            seats.heard(count, credences(count), 20, 20)
-        found = seats.places().azimuths_deg[: len(labels)]
+            seats.heard(count, 20, 20)
+        taken = seats.map().taken
+        peaks = taken * (taken > np.roll(taken, 1)) * (taken >= np.roll(taken, -1))
+        found = np.argsort(-peaks)[: len(labels)] * 360 / len(taken)
         assert apart_deg(found[:, None], labels).min(axis=0).max() <= 15, (file.name, found)
+
+
+def test_a_direction_says_how_long_its_talk_went_on(hear):
+    first, second = hear(SQUARE, turns(SQUARE, 50, 50, 50, 215)).directions[:2]
+    assert apart_deg(first.azimuth_deg, 50) < 8 > apart_deg(second.azimuth_deg, 215)
+    assert 25 < first.duration_ds < 45
+    assert 6 <= second.duration_ds < 20
+    assert min(first.prominence, second.prominence) >= 7
 
 
 def test_a_faulty_array_says_why_and_still_counts(hear):

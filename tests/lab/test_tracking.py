@@ -11,10 +11,11 @@ import numpy as np
 from edge_daemon.lab.corpus import Corpus
 from edge_daemon.lab.evaluation import presence, tracking
 from edge_daemon.lab.evaluation.visit_hearing import hear_visits
+from edge_daemon.lab.scenes.real_meeting import RealMeeting
 from edge_daemon.lab.scenes.stays import STAYS
 from edge_daemon.lab.scenes.visits import MEASURED, Material, VisitPlan
 from edge_daemon.lab.training import seating as training
-from edge_daemon.occupancy.seating import Seating
+from edge_daemon.occupancy import seats
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +24,7 @@ def tracked(small_corpus):
         VisitPlan(1, microphones=("one",)),
         VisitPlan(6, conversations=2, microphones=("one", "array")),
     ]
-    plans.append(VisitPlan(4, MEASURED))
+    plans += [VisitPlan(4, MEASURED), VisitPlan(3, callers=2)]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tracking, "_DAY", 60)
         patch.setattr(tracking, "_plans", lambda *_: plans)
@@ -56,17 +57,31 @@ def test_the_tracker_is_scored_by_kind_of_talk_and_size_of_group(tracked):
     json.dumps([rows, figures])
 
 
-def test_a_fitted_seating_tells_people_from_echoes_in_meetings_that_it_has_not_seen(
-    small_corpus, counter, tmp_path
+def test_a_call_is_scored_with_and_without_its_input(tracked):
+    *_, mae = tracked
+    assert mae["call, ignored", "array, table", "all"] < 1
+    assert mae["call, input on", "array, table", "all"] < 1
+    assert ("call, no input", "array, table", "all") in mae
+
+
+def test_a_real_meetings_speakers_are_each_given_their_own_turns(corpus):
+    meeting = RealMeeting.find(Corpus(corpus))
+    start, samples = 500 * 16_000, 60 * 16_000
+    voices = np.array([meeting.voice(person, start, samples) for person in range(meeting.people)])
+    assert (meeting.people, round(meeting.length_s)) == (4, 960)
+    assert (voices != 0).sum(axis=0).max() == 1
+    assert voices.any(axis=1).sum() > 1
+
+
+def test_a_fitted_seating_sizes_meetings_that_it_has_not_seen(
+    small_corpus, counter, tmp_path, monkeypatch
 ):
     corpus = Corpus(small_corpus)
-    training.train_seating(corpus, 0, path := tmp_path / "seating.json", visits=4)
-    visits = hear_visits(Material(corpus, "test"), [VisitPlan(3), VisitPlan(6)], counter, 1)
-    examples = [each for visit in visits for each in training._examples(visit, counter.confusion)]
-    clues = np.concatenate([example.places.clues for example in examples])
-    people = np.concatenate([example.taken for example in examples])
-    mistakes = np.mean((Seating.read(path).taken(clues) > 0.5) != people)
-    assert mistakes < 0.5 * min(people.mean(), 1 - people.mean())
+    training.train_seating(corpus, 0, path := tmp_path / "seating.json", visits=3)
+    monkeypatch.setattr(seats, "SEATING", path)
+    visits = hear_visits(Material(corpus, "test"), [VisitPlan(2), VisitPlan(8)], counter, 1)
+    everyone = tracking.group_rows(visits, counter.confusion)[-1]
+    assert everyone["mae"] < 0.6 * everyone["mae_best_constant"]
 
 
 @pytest.fixture(scope="module")

@@ -97,6 +97,8 @@ def test_a_loudspeakers_direction_is_offered_unless_somebody_sits_there():
         "microphone.ignore_directions": [[80, 110], [335, 15]]
     }
     assert offers({FAR: [heard_from(10)] * 6, LOUDSPEAKER: screen}, array) == {}
+    hat = MicrophoneSettings(array="respeaker-4-hat")
+    assert offers({FAR: [heard_from(180)] * 6, LOUDSPEAKER: screen}, hat) == {}
 
 
 def test_a_noise_gate_and_noise_suppression_are_named():

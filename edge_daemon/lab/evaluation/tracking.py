@@ -1,6 +1,7 @@
 """Score the tracker on whole meetings, heard by the real ear."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,12 @@ from edge_daemon.array_types import Floats, Integers
 from edge_daemon.config.microphone import MicrophoneSettings
 from edge_daemon.config.occupancy import OccupancySettings
 from edge_daemon.ear.shredder import RATE
-from edge_daemon.lab.corpus import Corpus, read_mono, read_turns
+from edge_daemon.lab.corpus import Corpus
 from edge_daemon.lab.evaluation.visit_hearing import HeardVisit, hear_visits
 from edge_daemon.lab.hearing import Ear
-from edge_daemon.lab.scenes.meeting_rooms import WINDOW
+from edge_daemon.lab.scenes.meeting_rooms import WINDOW, screen_arc
 from edge_daemon.lab.scenes.presence import people_and_building
+from edge_daemon.lab.scenes.real_meeting import RealMeeting
 from edge_daemon.lab.scenes.signals import at_level
 from edge_daemon.lab.scenes.visits import MEASURED, SAMPLING, Material, VisitPlan, any_window
 from edge_daemon.limits import MAX_TALKERS
@@ -40,24 +42,17 @@ def evaluate_tracker(
     """A row for each kind of talk, microphone and size of group; then single figures."""
     ear, material, rng = Ear(model), Material(corpus, split), np.random.default_rng(seed)
     confusion = ear.counter.confusion
-    heard_visits = hear_visits(
-        material, _plans(visits, material.measured.is_dir()), ear.counter, seed
-    )
-    conditions: dict[tuple[str, str], list[HeardVisit]] = {}
-    for visit in heard_visits:
-        plan = visit.plan
-        talk = "pacing" if plan.pacing else "split" if plan.conversations > 1 else "orderly"
-        conditions.setdefault((talk, f"{_NAMES[visit.kind]}, {plan.mount}"), []).append(visit)
-    rows = [
-        {"talk": talk, "microphone": microphone, **row}
-        for (talk, microphone), alike in conditions.items()
-        for row in _by_group(alike, confusion)
-    ]
+    heard_visits = hear_visits(material, _plans(visits, material), ear.counter, seed)
+    rows = group_rows(heard_visits, confusion)
 
     # People's own sounds are no empty room.
     noises = [clip for clips in people_and_building(corpus, split)[1].values() for clip in clips]
     days = {name: list(_empty(rng, noises, ear, lasts)) for name, lasts in _NOISE_LASTS.items()}
-    by_one = conditions["orderly", "one microphone, table"]
+    by_one = [
+        v
+        for v in heard_visits
+        if (v.plan.talk, v.kind, v.plan.mount) == ("orderly", "one", "table")
+    ]
     figures = _timings(by_one, next(iter(days.values()))[:_EMPTY], confusion)
     lone = [_ranges(track(v.counts, confusion)) for v in by_one if v.plan.people == 1]
     figures["lone_talker_range_width"] = np.mean([r[2] - r[0] for r in lone], 0)[
@@ -66,24 +61,53 @@ def evaluate_tracker(
     for name, day in days.items():
         false_windows = sum(bool(state.occupied) for state in track(day, confusion))
         figures[f"falsely_occupied_minutes_a_day ({name})"] = false_windows / PER_MINUTE
-    figures |= _real_meeting(corpus, ear)
+    figures |= _real_meeting(material.real_meeting, ear) if material.real_meeting else {}
     return rows, {name: round(float(value), 2) for name, value in figures.items()}
 
 
-def _plans(visits: int, measured: bool) -> list[VisitPlan]:
-    sizes = [1 + number % MAX_TALKERS for number in range(visits)]
-    some = range(visits // 3)
-    return [
+def _plans(visits: int, material: Material) -> list[VisitPlan]:
+    each = range(visits)
+    sizes = [1 + n % MAX_TALKERS for n in each]
+    plans = [
         *(VisitPlan(people, microphones=("one", "pair", "array")) for people in sizes),
         *(VisitPlan(people, "ceiling") for people in sizes),
-        *(VisitPlan(sizes[n], "wall") for n in some),
-        *(VisitPlan(10 - n % 6, conversations=2, microphones=("one", "array")) for n in some),
-        *(VisitPlan((1, 4)[n % 2], pacing=True) for n in some),
-        *(
-            VisitPlan(people, MEASURED, microphones=("one", "array"))
-            for people in sizes
-            if measured
-        ),
+        *(VisitPlan((1, 4)[n % 2], pacing=True) for n in each),
+        *(VisitPlan(sizes[n], callers=1 + n % 3) for n in each),
+        *(VisitPlan(1 + n % 4, turning=True) for n in each),
+        *(VisitPlan(people, "wall") for people in sizes),
+        *(VisitPlan(10 - n % 6, conversations=2, microphones=("one", "array")) for n in each),
+    ]
+    if material.measured.is_dir():
+        plans += [VisitPlan(people, MEASURED, microphones=("one", "array")) for people in sizes]
+    if material.real_meeting:
+        plans += [VisitPlan(material.real_meeting.people, real=True)] * visits
+    return plans
+
+
+def group_rows(heard_visits: list[HeardVisit], confusion: ConfusionTables) -> list[Row]:
+    conditions: dict[tuple[str, str, bool], list[HeardVisit]] = {}
+    for heard in heard_visits:
+        name = "turning HAT" if heard.plan.turning else _NAMES[heard.kind]
+        for talk, visit, loudspeaker in _set_ups(heard):
+            key = talk, f"{name}, {visit.plan.mount}", loudspeaker
+            conditions.setdefault(key, []).append(visit)
+    return [
+        {"talk": talk, "microphone": microphone, **row}
+        for (talk, microphone, loudspeaker), alike in conditions.items()
+        for row in _by_group(alike, confusion, loudspeaker)
+    ]
+
+
+def _set_ups(visit: HeardVisit) -> list[tuple[str, HeardVisit, bool]]:
+    """Each way to track a visit: its name, its settings, and whether the call's input is on."""
+    if not visit.screen:
+        return [(visit.plan.talk, visit, False)]
+    arc = screen_arc(visit.screen.azimuth_deg)
+    ignoring = replace(visit, microphone=replace(visit.microphone, ignore_directions=(arc,)))
+    return [
+        ("call, ignored", ignoring, True),
+        ("call, input on", visit, True),
+        ("call, no input", visit, False),
     ]
 
 
@@ -91,9 +115,13 @@ def track(
     counts: list[Count],
     confusion: ConfusionTables,
     microphone: MicrophoneSettings = MicrophoneSettings(),
+    loudspeaker: bool = False,
 ) -> list[Occupancy]:
     tracker = Tracker(OccupancySettings(), SAMPLING, confusion, microphone)
-    return [tracker.update(count, i * SAMPLING.interval_s) for i, count in enumerate(counts)]
+    return [
+        tracker.update(count, i * SAMPLING.interval_s, loudspeaker=loudspeaker)
+        for i, count in enumerate(counts)
+    ]
 
 
 def _ranges(states: list[Occupancy]) -> Integers:
@@ -106,9 +134,11 @@ def _ranges(states: list[Occupancy]) -> Integers:
     ).T
 
 
-def _by_group(visits: list[HeardVisit], confusion: ConfusionTables) -> Iterator[Row]:
+def _by_group(
+    visits: list[HeardVisit], confusion: ConfusionTables, loudspeaker: bool
+) -> Iterator[Row]:
     truth = np.concatenate([visit.took_part[_SCORED_FROM:].sum(axis=1) for visit in visits])
-    tracked = [track(visit.counts, confusion, visit.microphone)[_SCORED_FROM:] for visit in visits]
+    tracked = [track(v.counts, confusion, v.microphone, loudspeaker)[_SCORED_FROM:] for v in visits]
     low, estimate, high = np.concatenate([_ranges(states) for states in tracked], axis=1)
     counted = [np.maximum.accumulate([c.talkers for c in visit.counts]) for visit in visits]
     figures = {
@@ -122,7 +152,8 @@ def _by_group(visits: list[HeardVisit], confusion: ConfusionTables) -> Iterator[
     for name, (least, most) in _GROUPS.items():
         if (group := (least <= truth) & (truth <= most)).any():
             means = {key: round(float(values[group].mean()), 2) for key, values in figures.items()}
-            yield {"people": name, "readings": int(group.sum()), **means}
+            worst = int((estimate - truth)[group].max())
+            yield {"people": name, "readings": int(group.sum()), **means, "most_too_high": worst}
 
 
 def _empty(rng: Generator, noises: list[Floats], ear: Ear, noise_lasts: int) -> Iterator[Count]:
@@ -158,12 +189,9 @@ def _timings(
     }
 
 
-def _real_meeting(corpus: Corpus, ear: Ear) -> dict[str, float]:
-    """A corpus need not have one. It is sampled from each offset in turn."""
-    if not (parts := sorted(corpus.root.glob("meetings-validation/ES*.flac"))):
-        return {}
-    people = len({turn.speaker for part in parts for turn in read_turns(part.with_suffix(".rttm"))})
-    sound, interval = np.concatenate([read_mono(part) for part in parts]), SAMPLING.interval_s
+def _real_meeting(meeting: RealMeeting, ear: Ear) -> dict[str, float]:
+    """By one microphone, sampled from each offset in turn."""
+    sound, people, interval = meeting.sound, meeting.people, SAMPLING.interval_s
     figures = {}
     for offset in range(0, int(interval * RATE), WINDOW):
         starts = range(offset, len(sound) - WINDOW + 1, int(interval * RATE))

@@ -1,6 +1,6 @@
 """Hear simulated visits through the real ear: by their array, by two of its microphones, or one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 
 import numpy as np
@@ -12,7 +12,8 @@ from edge_daemon.ear.counter import Counter
 from edge_daemon.ear.in_memory import InMemorySource
 from edge_daemon.ear.listener import Listener
 from edge_daemon.ear.shredder import RATE
-from edge_daemon.lab.scenes.visits import SAMPLING, Material, Visit, VisitPlan
+from edge_daemon.lab.scenes.meeting_rooms import Place
+from edge_daemon.lab.scenes.visits import SAMPLING, TURNING_HAT, Material, Visit, VisitPlan
 from edge_daemon.protocol.count import Count
 
 
@@ -23,8 +24,9 @@ class HeardVisit:
     microphone: MicrophoneSettings
     counts: list[Count]
     took_part: Flags  # (window, person)
-    azimuths_deg: Doubles  # of each person
-    reaches_deg: Doubles  # how far from there they may be
+    sampled_s: Doubles  # (window, person): how long each talks
+    seats: list[Place]  # without their responses, as is the screen
+    screen: Place | None
 
 
 def hear_visits(
@@ -33,11 +35,14 @@ def hear_visits(
     heard_visits = []
     for number, plan in enumerate(tqdm(plans, "visits")):
         visit = Visit(np.random.default_rng([seed, number]), material, plan)
-        windows, seats = list(visit.windows()), visit.seats
-        azimuths_deg, reaches_deg = np.array([(s.azimuth_deg, s.reach_deg) for s in seats]).T
-        truth = visit.took_part(), azimuths_deg, reaches_deg
+        windows = list(visit.windows())
+        seats = [replace(seat, responses=[]) for seat in visit.seats]
+        screen = replace(visit.screen, responses=[]) if visit.screen else None
+        truth = visit.took_part(), visit.sampled_s(), seats, screen
         for kind in plan.microphones:
             microphone = microphone_of(visit.room.positions_mm, kind)
+            if plan.turning:
+                microphone = MicrophoneSettings(array=TURNING_HAT)
             listener, random = Listener(counter, microphone), Random(0)
             counts = [
                 listener.count(InMemorySource(w, RATE), SAMPLING.window_s, random) for w in windows

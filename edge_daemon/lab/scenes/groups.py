@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
+from edge_daemon.array_types import Doubles
 from edge_daemon.lab.corpus import Corpus, Turn
 from edge_daemon.lab.scenes.turns import TALKER_S, excerpt
 from edge_daemon.limits import MAX_TALKERS
@@ -27,6 +28,14 @@ def group_turns(
         real = excerpt(meeting, meeting[0].start_s + rng.uniform(0, spare_s), length_s)
         turns += _reassigned(rng, real, members.tolist())
     return sorted(turns, key=lambda turn: turn.start_s)
+
+
+def talked_s(turns: list[Turn], people: int, starts_s: Doubles, ends_s: Doubles) -> Doubles:
+    """(stretch, person): how long each of a group talks in each stretch of time."""
+    spoken = [(int(turn.speaker), turn.start_s, turn.end_s) for turn in turns]
+    person, began_s, ended_s = np.reshape(spoken, (-1, 3)).T
+    overlaps_s = np.minimum(ended_s, ends_s[:, None]) - np.maximum(began_s, starts_s[:, None])
+    return np.asarray(np.maximum(overlaps_s, 0) @ (person[:, None] == np.arange(people)))
 
 
 def _reassigned(rng: Generator, turns: list[Turn], members: list[int]) -> list[Turn]:

@@ -30,4 +30,4 @@ class MeasuredRoom:
     def _place(self, pattern: str, azimuth_deg: float) -> Place:
         measured = map(read_channels, sorted(self._folder.glob(pattern)))
         responses = [as_response(each.T[: len(_POSITIONS_MM)]) for each in measured]
-        return Place(responses, azimuth_deg, _STEP_DEG / 2)
+        return Place(responses, azimuth_deg, _STEP_DEG / 2, np.array([[azimuth_deg, 0]]))

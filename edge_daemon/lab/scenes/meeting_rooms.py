@@ -21,7 +21,9 @@ _IMAGE_ORDER = 17
 _TAIL_WAVES = 48
 _SHAPES = ("respeaker-usb", "respeaker-xvf3800", "respeaker-4-hat", "respeaker-6-hat")
 _ERROR_DEG = 8
-_ELBOW_ROOM_M, _LEAN_M = 0.6, 0.1
+_ELBOW_ROOM_M = 0.6
+# Nobody sits this near to the direction of the screen. It is the arc that `commission` offers.
+_SCREEN_ARC_DEG, _SEATING_TRIES = 20, 100
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,12 @@ class Place:
     responses: list[Spectra]
     azimuth_deg: float
     reach_deg: float  # how far from there it may seem to be
+    spots_deg: Doubles  # (posture or step, azimuth and elevation)
+
+
+def screen_arc(azimuth_deg: float) -> tuple[float, float]:
+    """For `ignore_directions`."""
+    return (azimuth_deg - _SCREEN_ARC_DEG) % 360, (azimuth_deg + _SCREEN_ARC_DEG) % 360
 
 
 def as_response(impulses: Doubles | Floats) -> Spectra:
@@ -45,28 +53,42 @@ def heard_together(sounds: list[tuple[Floats, Spectra]]) -> Floats:
     return np.asarray(scipy.fft.irfft(heard, _TRANSFORM)[:, :WINDOW].T, np.float32)
 
 
-class MeetingRoom:
-    def __init__(self, rng: Generator, mount: str, people: int) -> None:
+class FloorPlan:
+    """Where everything is. Its places have directions, but no responses."""
+
+    def __init__(self, rng: Generator, mount: str, chairs: int, array: str | None = None) -> None:
         self._rng = rng
-        self._table_m = np.array([rng.uniform(1.4, 2.4) + 0.15 * people, rng.uniform(1, 1.8)])
+        self._table_m = np.array([rng.uniform(1.4, 2.4) + 0.15 * chairs, rng.uniform(1, 1.8)])
+        if mount == "stand":  # amid a ring of tables
+            self._table_m += rng.uniform([0, 1], [1, 2])
         self._size_m = np.append(self._table_m + rng.uniform(1.9, 4, 2), rng.uniform(2.5, 3.3))
         self._centre_m = self._size_m[:2] / 2 + rng.uniform(-0.3, 0.3, 2)
         self.rt60_s = rng.uniform(0.25, 0.7)
-        x, y = np.array(ARRAYS[rng.choice(_SHAPES)].positions_mm).T
+        x, y = np.array(ARRAYS[array or rng.choice(_SHAPES)].positions_mm).T
         self.positions_mm = np.column_stack([0 * x, x, y] if mount == "wall" else [x, y, 0 * x])
         near_centre = self._centre_m + rng.uniform(-0.25, 0.25, 2)
         self._array_m = {
             "table": np.append(near_centre, 0.78),
+            "stand": np.append(near_centre, 1.2),
             "ceiling": np.append(near_centre, self._size_m[2] - 0.03),
             "wall": np.array([0.03, near_centre[1], 1.5]),
         }[mount]
-        # No board is quite as drawn.
-        built_mm = self.positions_mm + rng.normal(0, 0.5, self.positions_mm.shape)
-        self._microphones_m = self._array_m + built_mm / 1000
-        self._tail = self._diffuse_tail()
 
-    def seats(self, people: int) -> list[Place]:
-        """Anywhere round the table that leaves elbow room."""
+    def seats(
+        self, people: int, lean_m: float, postures: int, screen: Place | None = None
+    ) -> list[Place]:
+        """Anywhere round the table that leaves elbow room, and the screen in view."""
+        for _ in range(_SEATING_TRIES):
+            heads_m = self._round_the_table(people)
+            azimuths_deg = self._directions_deg(heads_m)[:, 0]
+            if not screen or apart_deg(azimuths_deg, screen.azimuth_deg).min() > _SCREEN_ARC_DEG:
+                break
+        return [
+            self._place(head + self._rng.uniform(-lean_m, lean_m, (postures, 3)))
+            for head in heads_m
+        ]
+
+    def _round_the_table(self, people: int) -> Doubles:
         half = self._table_m / 2 + 0.15
         corners = self._centre_m + half * np.array([[1, 1], [-1, 1], [-1, -1], [1, -1], [1, 1]])
         along = np.append(0, np.cumsum(np.abs(np.diff(corners, axis=0)).sum(axis=1)))
@@ -76,7 +98,16 @@ class MeetingRoom:
             [*(np.interp(at, along, side) for side in corners.T), self._rng.uniform(1.1, 1.3)]
             for at in self._rng.permutation(round_m)
         ]
-        return [self._place(head + self._rng.uniform(-_LEAN_M, _LEAN_M, (3, 3))) for head in heads]
+        return np.array(heads)
+
+    def screen(self) -> Place:
+        """Its loudspeaker, near the middle of a wall."""
+        spot = np.append(
+            self._centre_m + self._rng.uniform(-0.5, 0.5, 2), self._rng.uniform(0.9, 2)
+        )
+        side = self._rng.choice([0, 0, 1])
+        spot[side] = self._size_m[side] - 0.15
+        return self._place(spot[None])
 
     def stage(self) -> Place:
         """A presenter's path along a wall: in small steps, or between a few favourite spots."""
@@ -93,10 +124,32 @@ class MeetingRoom:
         return self._place(spot[None])
 
     def _place(self, spots_m: Doubles) -> Place:
-        x, y, _ = (np.vstack([spots_m.mean(axis=0), spots_m]) - self._array_m).T
-        middle, *each = np.degrees(np.arctan2(y, x)) % 360
-        reach_deg = apart_deg(np.array(each), middle).max() + _ERROR_DEG
-        return Place([self._response(spot) for spot in spots_m], middle, reach_deg)
+        middle, spots_deg = (
+            self._directions_deg(spots_m.mean(axis=0)),
+            self._directions_deg(spots_m),
+        )
+        reach_deg = apart_deg(spots_deg[:, 0], middle[0]).max() + _ERROR_DEG
+        return Place(self._responses(spots_m), middle[0], reach_deg, spots_deg)
+
+    def _directions_deg(self, spots_m: Doubles) -> Doubles:
+        """(..., azimuth and elevation). Like a flat array, it doesn't tell up from down."""
+        x, y, z = (spots_m - self._array_m).T
+        return np.degrees([np.arctan2(y, x), np.arctan2(abs(z), np.hypot(x, y))]).T % 360
+
+    def _responses(self, spots_m: Doubles) -> list[Spectra]:
+        return []
+
+
+class MeetingRoom(FloorPlan):
+    def __init__(self, rng: Generator, mount: str, chairs: int, array: str | None = None) -> None:
+        super().__init__(rng, mount, chairs, array)
+        # No board is quite as drawn.
+        built_mm = self.positions_mm + rng.normal(0, 0.5, self.positions_mm.shape)
+        self._microphones_m = self._array_m + built_mm / 1000
+        self._tail = self._diffuse_tail()
+
+    def _responses(self, spots_m: Doubles) -> list[Spectra]:
+        return [self._response(spot) for spot in spots_m]
 
     def _response(self, spot_m: Doubles) -> Spectra:
         """Image sources, and a diffuse tail for the energy that those of higher order hold."""

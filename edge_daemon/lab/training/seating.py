@@ -1,116 +1,181 @@
-"""Fit the model that turns an array's places into people."""
+"""Fit the network that turns an array's directions into people."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.optimize import minimize
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+from torch.nn import functional
+from tqdm import trange
 
-from edge_daemon.array_types import Doubles, Flags
-from edge_daemon.config.geometry import Geometry, apart_deg
+from edge_daemon.array_types import Doubles, Floats, Integers
+from edge_daemon.config.geometry import BEARINGS_DEG, Geometry, apart_deg
 from edge_daemon.ear.counter import Counter
-from edge_daemon.lab.corpus import Corpus
+from edge_daemon.lab.corpus import Corpus, Turn
 from edge_daemon.lab.evaluation.visit_hearing import HeardVisit, hear_visits
-from edge_daemon.lab.scenes.visits import SAMPLING, Material, VisitPlan
-from edge_daemon.limits import MAX_TALKERS
-from edge_daemon.occupancy.participants import GroupFilter
-from edge_daemon.occupancy.seating import Seating
-from edge_daemon.occupancy.seats import Places, Seats, credences, sigmoid
-from edge_daemon.protocol.count import ConfusionTables
+from edge_daemon.lab.scenes.meeting_rooms import Place, screen_arc
+from edge_daemon.lab.scenes.sketches import Lender, Sketch
+from edge_daemon.lab.scenes.visits import WINDOWS, Material, VisitPlan
+from edge_daemon.lab.training.optimiser import muon_and_adam
+from edge_daemon.occupancy.clues import clues, direction_table
+from edge_daemon.occupancy.seating import REACHES, SECTORS, Seating, sightings
 
-_UNITS = 12
-_DECAY = 2e-3
-_EVERY = 3  # windows
+_SPEAKERS = 200
+_MOUNTS = (
+    "table", "ceiling", "table", "stand", "ceiling", "table", "ceiling", "table", "wall", "table",
+    "ceiling",
+)  # fmt: skip
+_SKETCHES_A_VISIT, _STEPS_A_VISIT = 90, 90
+_DRY_SHARE = 0.3
+_KINDS, _UNITS = 16, 32
+_BATCH, _RATE, _DECAY = 32, 8e-3, 0.05
+_MAP_WEIGHT = 0.3
+_SECTORS_DEG = BEARINGS_DEG.reshape(SECTORS, -1).mean(axis=1)
 
 
 @dataclass(frozen=True)
 class _Example:
-    places: Places
-    taken: Flags
-    alone: float
-    participants: int
+    windows: Integers  # (sighting,)
+    bearings: Integers  # (sighting,)
+    clues: Floats  # (sighting, clue)
+    took_part: Floats  # (window, person)
+    whereabouts: Floats  # (person, sector), summing to 1 for each
 
 
-def train_seating(corpus: Corpus, seed: int, path: Path, visits: int = 200) -> None:
-    rng, counter = np.random.default_rng(seed), Counter()
+def train_seating(corpus: Corpus, seed: int, path: Path, visits: int = 77) -> None:
     plans = [
         VisitPlan(
-            people := int(rng.choice([1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 10])),
-            rng.choice(["table", "ceiling", "wall"], p=[0.48, 0.42, 0.1]),
-            conversations=1 + (people > 4 and rng.random() < 0.15),
-            pacing=rng.random() < 0.6 / people + 0.05,
-            microphones=("array", "pair")[: 1 + (number % 4 == 0)],
+            5,
+            _MOUNTS[number % len(_MOUNTS)],
+            conversations=2 if number % 8 == 7 else 1,
+            microphones=("array", "pair") if number % 7 == 0 else ("array",),
+            windows=40,
+            lean_m=0.015,
+            postures=2,
         )
         for number in range(visits)
     ]
-    heard_visits = hear_visits(Material(corpus, "train"), plans, counter, seed)
-    weights = asdict(fit_seating(heard_visits, counter.confusion, seed))
-    path.write_text(
-        json.dumps({name: rows.round(3).tolist() for name, rows in weights.items()}) + "\n"
+    material, rng = Material(corpus, "train", _SPEAKERS), np.random.default_rng(seed)
+    heard_visits = hear_visits(material, plans, Counter(), seed)
+    examples = [each for visit in heard_visits for each in _examples(rng, visit, material.meetings)]
+    layers = _fit(rng, examples, _STEPS_A_VISIT * visits)
+    path.write_text(json.dumps(layers, separators=(",", ":")) + "\n")
+
+
+def _examples(rng: Generator, visit: HeardVisit, meetings: list[list[Turn]]) -> list[_Example]:
+    positions_mm = visit.microphone.geometry_mm
+    plain, turning = Geometry(positions_mm), Geometry(positions_mm, half_turns=True)
+    tables = np.array([direction_table(count) for count in visit.counts])
+    posteriors = np.array([count.posterior for count in visit.counts])
+    lender = Lender(plain, tables, posteriors, visit.sampled_s, visit.seats)
+    examples = []
+    for _ in range(_SKETCHES_A_VISIT):
+        dry = rng.random() < _DRY_SHARE
+        sketch = lender.sketch(rng, meetings, _any_plan(rng, visit.plan.mount, dry), dry)
+        geometry = turning if plain.axis_deg is None and rng.random() < 0.1 else plain
+        examples.append(_example(rng, sketch, geometry))
+    return examples
+
+
+def _any_plan(rng: Generator, mount: str, dry: bool) -> VisitPlan:
+    people = int(rng.choice([1, 1, 2, 2, 3, 3, 4, 4, 4, 5, 5, 6, 7, 8, 9, 10]))
+    return VisitPlan(
+        people,
+        mount,
+        conversations=2 if people > 4 and rng.random() < 0.1 else 1,
+        pacing=rng.random() < 0.05 + 0.5 / people,
+        callers=int(rng.integers(1, 4)) if mount != "wall" and rng.random() < 0.27 else 0,
+        lean_m=rng.choice(
+            [0, 0, 0.02, 0.1] if dry or mount == "stand" else [0, 0.03, 0.1, 0.1, 0.1, 0.13]
+        ),
+        postures=int(rng.choice([2, 3, 3, 3, 8])),
     )
 
 
-def fit_seating(heard_visits: list[HeardVisit], confusion: ConfusionTables, seed: int) -> Seating:
-    examples = [example for visit in heard_visits for example in _examples(visit, confusion)]
-    clues = np.concatenate([example.places.clues for example in examples])
-    seating = _fit_places(clues, np.concatenate([example.taken for example in examples]), seed)
-
-    hints = np.array([seating.hints(example.places, example.alone) for example in examples])
-    truth = np.eye(MAX_TALKERS)[[example.participants - 1 for example in examples]]
-
-    def surprise(sizing: Doubles) -> float:
-        at_most = replace(seating, sizing=sizing.reshape(-1, 2)).at_most(hints)
-        chances = (np.diff(at_most, prepend=0) * truth).sum(axis=1)
-        return float(-np.log(chances + 1e-3).mean() + _DECAY * sizing @ sizing)
-
-    sizing = minimize(surprise, np.zeros(2 * (hints.shape[1] - 1)), method="L-BFGS-B").x
-    return replace(seating, sizing=sizing.reshape(-1, 2))
+def _example(rng: Generator, sketch: Sketch, geometry: Geometry) -> _Example:
+    # Now and then the input is on, and nobody at the far end says a word.
+    call, arcs = sketch.screen is not None or rng.random() < 0.02, []
+    if sketch.screen and rng.random() < 0.4:
+        arcs.append(screen_arc(sketch.screen.azimuth_deg + rng.normal(0, 3)))
+    found = clues(sketch.tables, sketch.posteriors, call, geometry, tuple(arcs))
+    rows, bearings = sightings(sketch.tables, found, geometry)
+    whereabouts = np.array([_whereabouts(seat, geometry) for seat in sketch.seats], "f4")
+    took_part = sketch.took_part.astype("f4")
+    return _Example(rows[0], bearings, found[rows].astype("f4"), took_part, whereabouts)
 
 
-def _fit_places(clues: Doubles, taken: Flags, seed: int) -> Seating:
-    mean, spread = clues.mean(axis=0), clues.std(axis=0) + 1e-3
-    inputs = np.column_stack([(clues - mean) / spread, np.ones(len(clues))])
+def _whereabouts(seat: Place, geometry: Geometry) -> Doubles:
+    azimuths_deg, _ = geometry.apparent_deg(*seat.spots_deg.T)
+    if geometry.half_turns:
+        azimuths_deg = np.append(azimuths_deg, azimuths_deg + 180)
+    sectors_away = apart_deg(azimuths_deg[:, None], _SECTORS_DEG) * SECTORS / 360
+    return np.asarray(np.maximum(1 - sectors_away, 0).mean(axis=0))
 
-    def layers(weights: Doubles) -> tuple[Doubles, Doubles]:
-        return weights[_UNITS + 1 :].reshape(-1, _UNITS), weights[: _UNITS + 1]
 
-    def loss_and_slope(weights: Doubles) -> tuple[float, Doubles]:
-        hidden, output = layers(weights)
-        units = np.tanh(inputs @ hidden)
-        logits = units @ output[:-1] + output[-1]
-        errors = (sigmoid(logits) - taken) / len(taken)
-        inward = inputs.T @ (np.outer(errors, output[:-1]) * (1 - units**2))
-        slope = np.concatenate([errors @ units, [errors.sum()], inward.ravel()])
-        loss = np.mean(np.logaddexp(0, logits) - taken * logits)
-        return loss + _DECAY / 2 * weights @ weights, slope + _DECAY * weights
+def _fit(rng: Generator, examples: list[_Example], steps: int) -> dict[str, list[list[float]]]:
+    torch.set_num_threads(1)
+    layers = _untrained(rng, examples[0].clues.shape[1])
+    seating, optimisers = Seating(dict(layers), torch), muon_and_adam(layers, _DECAY)
+    for step in trange(steps, desc="steps"):
+        evidence, taken, sizes = _batch(rng, examples, seating)
+        seats = seating.judge(evidence)
+        at_most = functional.pad(functional.pad(seats.at_most[:, :-1], (1, 0)), (0, 1), value=1)
+        chances = at_most.diff()[torch.arange(_BATCH), sizes - 1]
+        misplaced = functional.binary_cross_entropy(seats.taken.clip(1e-6, 1 - 1e-6), taken)
+        layers.zero_grad()
+        (_MAP_WEIGHT * SECTORS * misplaced - (chances + 1e-4).log().mean()).backward()
+        nn.utils.clip_grad_norm_(layers.parameters(), 3)
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = _RATE * min((step + 1) / 50, 1 - step / steps)
+            optimiser.step()
+    return {name: layer.double().round(decimals=3).tolist() for name, layer in layers.items()}
 
-    start = np.random.default_rng(seed).normal(0, 0.2, _UNITS * (inputs.shape[1] + 1) + 1)
-    hidden, output = layers(
-        minimize(loss_and_slope, start, jac=True, method="L-BFGS-B", tol=1e-6).x
+
+def _untrained(rng: Generator, clue_count: int) -> nn.ParameterDict:
+    shapes = {
+        "clues": (clue_count, _UNITS),
+        "evidence": (_UNITS, _KINDS),
+        "sectors": (2 * _KINDS, _UNITS),
+        **{f"near {reach}": (3 * _UNITS, _UNITS) for reach in REACHES},
+        **{f"whole {reach}": (_UNITS, _UNITS) for reach in REACHES},
+        "taken": (_UNITS, 1),
+        "summary": (2 * _UNITS, _UNITS),
+        "sizing": (_UNITS, 3),
+    }
+    layers = {
+        name: np.vstack([rng.normal(0, 0.7 / inputs**0.5, (inputs, outputs)), np.zeros(outputs)])
+        for name, (inputs, outputs) in shapes.items()
+    }
+    layers["taken"][-1] = -3  # most sectors are empty
+    layers["sizing"] /= 10
+    return nn.ParameterDict({name: torch.tensor(rows).float() for name, rows in layers.items()})
+
+
+def _batch(
+    rng: Generator, examples: list[_Example], seating: Seating
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Meetings stopped at any moment: their evidence by bearing, the seats taken, and how many."""
+    found, places, taken, sizes = [], [], [], []
+    for number, pick in enumerate(rng.integers(len(examples), size=_BATCH)):
+        example, last = examples[pick], int(WINDOWS * rng.random() ** 0.7)
+        # Some windows are lost, as when they pass for talk next door.
+        heard = (np.arange(WINDOWS) <= last) & (rng.random(WINDOWS) > rng.choice([0, 0.05, 0.15]))
+        kept, mirrored = heard[example.windows], rng.choice([1, -1])
+        found.append(example.clues[kept])
+        bearings = np.arange(len(BEARINGS_DEG))[::mirrored][example.bearings[kept]]
+        places.append(number * len(BEARINGS_DEG) + bearings)
+        taken.append((example.took_part[last] @ example.whereabouts)[::mirrored])
+        sizes.append(max(int(example.took_part[last].sum()), 1))
+    evidence = torch.zeros(_BATCH * len(BEARINGS_DEG), _KINDS).index_add(
+        0,
+        torch.tensor(np.concatenate(places)),
+        seating.evidence(torch.tensor(np.concatenate(found))),
     )
-    unscaled = hidden[:-1] / spread[:, None]
-    return Seating(np.vstack([unscaled, hidden[-1] - mean @ unscaled]), output, np.zeros(0))
-
-
-def _examples(visit: HeardVisit, confusion: ConfusionTables) -> Iterator[_Example]:
-    geometry = Geometry(visit.microphone.geometry_mm)
-    seats, group = Seats(geometry), GroupFilter(SAMPLING.window_s, confusion)
-    seconds = SAMPLING.interval_s
-    for window, count in enumerate(visit.counts):
-        if count.talkers:
-            group.heard(count.posterior, seconds, seconds)
-            seats.heard(count, credences(count), seconds, seconds)
-        if window % _EVERY == 0 and (places := seats.places()):
-            # The busiest place within a participant's reach is theirs; any others are not people.
-            free, taken = visit.took_part[window].copy(), []
-            for azimuth_deg in places.azimuths_deg:
-                away = [
-                    apart_deg(visit.azimuths_deg, a) for a in geometry.look_alikes_deg(azimuth_deg)
-                ]
-                reach = np.where(free, np.min(away, axis=0) / visit.reaches_deg, np.inf)
-                taken.append(reach.min() <= 1)
-                free[reach.argmin()] &= not taken[-1]
-            participants = max(int(visit.took_part[window].sum()), 1)
-            yield _Example(places, np.array(taken), group.alone, participants)
+    return (
+        evidence.reshape(_BATCH, -1, _KINDS),
+        torch.tensor(np.array(taken)).clip(0, 1),
+        torch.tensor(sizes),
+    )

@@ -1,0 +1,209 @@
+"""Meetings as an array's records alone, hundreds of times cheaper than their sound.
+
+Each window is borrowed from a visit that the real ear heard, with its errors, echoes and noises.
+Its talkers are moved to the seats of a new meeting, which has other turns and another table.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from edge_daemon.array_types import Doubles, Flags, Integers
+from edge_daemon.config.geometry import Geometry, apart_deg
+from edge_daemon.ear.directions import CLEARED_DEG, PEAK_DEG
+from edge_daemon.lab.corpus import Turn
+from edge_daemon.lab.scenes.groups import group_turns, talked_s
+from edge_daemon.lab.scenes.meeting_rooms import FloorPlan, Place
+from edge_daemon.lab.scenes.visits import CROSSING_S, PARTICIPANT_S, SAMPLING, VisitPlan
+from edge_daemon.limits import MAX_TALKERS
+from edge_daemon.occupancy.clues import AZIMUTH, ELEVATION
+from edge_daemon.protocol.count import MAX_DIRECTIONS
+
+# Only so many of a window's talkers are followed, those who talk longest.
+_FOLLOWED = 5
+# A talker's time in a window is cut into pieces, each of which may come from another spot.
+_PIECES = 4
+_OWN_DEG = 11
+_SHIFTS_IN_A_WINDOW = 0.3
+_A_WORD_S = 0.3
+
+
+@dataclass(frozen=True)
+class Sketch:
+    tables: Doubles  # (window, direction, column)
+    posteriors: Doubles  # (window, talkers)
+    took_part: Flags  # (window, person)
+    seats: list[Place]
+    screen: Place | None
+
+
+class Lender:
+    """A heard visit whose people sat still, so that the ear's errors can be told from them."""
+
+    def __init__(
+        self,
+        geometry: Geometry,
+        tables: Doubles,
+        posteriors: Doubles,
+        sampled_s: Doubles,
+        seats: list[Place],
+    ) -> None:
+        self._geometry, self._tables, self._posteriors = geometry, tables, posteriors
+        talkers, self._seconds = _longest_first(sampled_s)
+        true = self._apparent(np.array([_middle_deg(seat) for seat in seats]))[talkers]
+        away = apart_deg(tables[..., AZIMUTH, None], true[:, None, :, AZIMUTH])
+        away = np.where(self._seconds[:, None] > 0, away, 180)
+        # (window, direction): whether it is a talker's, and which one's.
+        self._owned, self._ranks = away.min(axis=-1) < _OWN_DEG, away.argmin(axis=-1)
+        self._true = np.take_along_axis(true, self._ranks[..., None], axis=1)
+
+    def sketch(
+        self, rng: Generator, meetings: list[list[Turn]], plan: VisitPlan, dry: bool
+    ) -> Sketch:
+        """A `dry` room is clearer than any that was heard, and its array judges elevation badly."""
+        starts_s, everyone = (
+            SAMPLING.interval_s * np.arange(plan.windows),
+            plan.people + plan.callers,
+        )
+        length_s, ends_s = plan.windows * SAMPLING.interval_s, starts_s + SAMPLING.window_s
+        turns = group_turns(rng, meetings, everyone, length_s, plan.conversations)
+        so_far_s = talked_s(turns, everyone, 0 * starts_s, ends_s)[:, : plan.people]
+        sampled_s = talked_s(turns, everyone, starts_s, ends_s)
+
+        room = FloorPlan(rng, plan.mount, max(plan.people, rng.integers(-15, MAX_TALKERS + 1)))
+        screen = room.screen() if plan.callers else None
+        seats = room.seats(plan.people, plan.lean_m, plan.postures, screen)
+        spots = [_sitting(rng, seat, plan.windows) for seat in seats]
+        if plan.pacing:
+            presenter = so_far_s[-1].argmax()
+            seats[presenter] = room.stage()
+            spots[presenter] = _walking(rng, seats[presenter], sampled_s[:, presenter])
+        if screen:
+            spots += [_sitting(rng, screen, plan.windows)] * plan.callers
+        tables, posteriors = self._records(
+            rng, sampled_s, self._apparent(np.stack(spots, axis=1)), dry
+        )
+        return Sketch(tables, posteriors, so_far_s >= PARTICIPANT_S, seats, screen)
+
+    def _records(
+        self, rng: Generator, sampled_s: Doubles, spots_deg: Doubles, dry: bool
+    ) -> tuple[Doubles, Doubles]:
+        """`spots_deg` is (window, person, piece, azimuth and elevation)."""
+        talkers, seconds = _longest_first(sampled_s)
+        lent, window = self._most_alike(rng, seconds), np.arange(len(seconds))[:, None]
+        azimuths, elevations, strengths, durations, prominences = np.moveaxis(
+            self._tables[lent], -1, 0
+        )[..., None]
+        owned, ranks, was = self._owned[lent, :, None], self._ranks[lent], self._true[lent, :, None]
+        now = spots_deg[window, talkers[window, ranks]]
+        longer = (seconds[window, ranks] / (self._seconds[lent[:, None], ranks] + 1e-3))[..., None]
+        share = np.where(owned, np.minimum(longer, 2), 1) / _PIECES
+
+        if dry:
+            azimuths = np.where(owned, was[..., AZIMUTH], azimuths)
+            strengths = np.where(
+                owned, strengths + rng.uniform(0, 9), strengths - rng.uniform(0, 20)
+            )
+            prominences = np.where(
+                owned, np.minimum(prominences + rng.integers(4), 10), prominences
+            )
+
+        # Echoes and noises mostly keep their places. A flat array measures an elevation's cosine.
+        turned = np.where(
+            rng.random((len(lent), 1, 1)) < 0.7,
+            rng.uniform(0, 360),
+            rng.uniform(0, 360, (len(lent), 1, 1)),
+        )
+        turned *= self._geometry.axis_deg is None
+        moved = np.where(owned, now[..., AZIMUTH] - was[..., AZIMUTH], turned)
+        tilt = owned * (_cos(now[..., ELEVATION]) - _cos(was[..., ELEVATION]))
+        pieces = np.broadcast_arrays(
+            azimuths + moved + rng.normal(0, 0.7, azimuths.shape),
+            np.degrees(
+                np.arccos(np.clip(_cos(elevations) + tilt, 0.2, _cos(np.minimum(elevations, 5))))
+            ),
+            (strengths > 0) * share * 10 ** ((strengths + rng.normal(0, 1, strengths.shape)) / 10),
+            durations * share,
+            prominences,
+        )
+        # Another counter would lean to more talkers or to fewer.
+        posteriors = self._posteriors[lent] ** (rng.uniform(1, 2) if dry else 1)
+        posteriors[:, 2:] *= rng.lognormal(0, 0.5)
+        posteriors /= posteriors.sum(axis=1, keepdims=True)
+        tables = _peaks(*(column.reshape(len(lent), -1) for column in pieces))
+        if dry:
+            tables[..., ELEVATION] *= rng.uniform(0.1, 1)
+        return tables, posteriors
+
+    def _most_alike(self, rng: Generator, seconds: Doubles) -> Integers:
+        """For each window, one of the lender's whose talkers talk for about as long."""
+        new, old = seconds[:, None], self._seconds
+        unlike = np.abs(np.sqrt(new) - np.sqrt(old)) + ((new > _A_WORD_S) != (old > _A_WORD_S)) / 2
+        return np.asarray(np.argmin(unlike.sum(axis=-1) - rng.gumbel(0, 0.2, unlike.shape[:2]), 1))
+
+    def _apparent(self, spots_deg: Doubles) -> Doubles:
+        return np.stack(self._geometry.apparent_deg(*np.moveaxis(spots_deg, -1, 0)), axis=-1)
+
+
+def _middle_deg(seat: Place) -> tuple[float, float]:
+    return seat.azimuth_deg, seat.spots_deg[:, ELEVATION].mean()
+
+
+def _longest_first(sampled_s: Doubles) -> tuple[Integers, Doubles]:
+    """(window, rank): who talks, and for how long."""
+    padded = np.pad(sampled_s, ((0, 0), (0, _FOLLOWED)))
+    talkers = np.argsort(-padded, axis=1)[:, :_FOLLOWED]
+    return talkers % sampled_s.shape[1], np.take_along_axis(padded, talkers, axis=1)
+
+
+def _sitting(rng: Generator, seat: Place, windows: int) -> Doubles:
+    """(window, piece, azimuth and elevation)"""
+    before, after = rng.integers(len(seat.spots_deg), size=(2, windows, 1))
+    shifted = rng.random((windows, 1)) * _PIECES / _SHIFTS_IN_A_WINDOW < np.arange(_PIECES)
+    return np.asarray(seat.spots_deg[np.where(shifted, after, before)])
+
+
+def _walking(rng: Generator, stage: Place, seconds: Doubles) -> Doubles:
+    last, windows = len(stage.spots_deg) - 1, len(seconds)
+    pace = rng.integers(2, size=windows) * rng.uniform(-1, 1, windows) * last / CROSSING_S
+    strolled = rng.integers(2 * last, size=(windows, 1))
+    strolled = strolled + np.outer(pace * seconds, np.linspace(0, 1, _PIECES))
+    at = np.abs(strolled % (2 * last) - last).round().astype(int)
+    # One who has stopped for a turn may give the next from elsewhere.
+    moved_on = (rng.random((windows, 1)) * _PIECES / _SHIFTS_IN_A_WINDOW) < np.arange(_PIECES)
+    spots_deg = stage.spots_deg[np.where(moved_on, np.roll(at, 1, axis=0), at)]
+    # Few come back to the very same spot, so stillness is no sign of a presenter.
+    spots_deg[..., AZIMUTH] += rng.normal(0, rng.choice([0, 2, 4]), (windows, 1))
+    return np.asarray(spots_deg)
+
+
+def _peaks(
+    azimuths: Doubles, elevations: Doubles, votes: Doubles, durations: Doubles, prominences: Doubles
+) -> Doubles:
+    """Gathers (window, piece) into a table of directions for each window, as the ear would."""
+    window, rows = np.arange(len(votes)), []
+    offsets = (azimuths[:, None] - azimuths[..., None] + 180) % 360 - 180
+    smoothing = np.maximum(1 - (offsets / PEAK_DEG) ** 2, 0)
+    for _ in range(MAX_DIRECTIONS):
+        peak = ((smoothing @ votes[..., None])[..., 0] * (votes > 0)).argmax(axis=1)
+        offset = offsets[window, peak]
+        near = votes * (np.abs(offset) < PEAK_DEG)
+        total = near.sum(axis=1) + 1e-9
+        rows.append(
+            [
+                (azimuths[window, peak] + np.vecdot(near, offset) / total) % 360,
+                np.vecdot(near, elevations) / total,
+                np.maximum(10 * np.log10(total), 0),
+                np.vecdot(near > 0, durations).clip(6, 48),
+                ((near > 0) * prominences).max(axis=1),
+            ]
+        )
+        votes = votes * (np.abs(offset) >= CLEARED_DEG)
+    tables = np.transpose(rows, (2, 0, 1)).round()
+    strongest_first = np.argsort(-tables[..., 2:3], axis=1)
+    return np.take_along_axis(tables, strongest_first, axis=1)
+
+
+def _cos(degrees: Doubles) -> Doubles:
+    return np.cos(np.radians(degrees))
