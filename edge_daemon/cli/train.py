@@ -7,13 +7,13 @@ from edge_daemon.cli.arguments import add_corpus_and_seed, number_between
 
 _SIZES = {
     "scenes": (
-        400_000,
-        "scenes to mix, and a quarter more for presence; each takes 46 kB in --work",
+        600_000,
+        "scenes to mix, and a sixth more for presence; each takes 46 kB in --work",
     ),
     "validation-scenes": (8000, "scenes that choose and calibrate the model"),
-    "steps": (20_000, "steps of 200 scenes to train for"),
-    "rounds": (20, "times to validate and write a checkpoint"),
-    "patience": (8, "stop after this many rounds without a gain"),
+    "steps": (30_000, "steps of 200 scenes to train for"),
+    "rounds": (30, "times to validate and write a checkpoint"),
+    "patience": (12, "stop after this many rounds without a gain"),
     "jobs": (1, "cores to use"),
 }
 

@@ -4,8 +4,8 @@ The constants were fitted on the validation visits of `hushcount evaluate --pres
 """
 
 from collections import deque
-from collections.abc import Iterable
-from math import exp, inf
+from math import exp, inf, log2
+from statistics import fmean, median
 
 from edge_daemon.occupancy.presence import share
 from edge_daemon.protocol.count import Count, log_odds
@@ -21,6 +21,11 @@ _BLENDS_IN, _STANDS_OUT_DB = 5.4, 16
 # If even the least likely recent window is above these log odds, the sound never stops.
 # The excess, times this factor, is taken off the present window's log odds.
 _NOBODY, _NEVER_STOPS = -0.9, 2.2
+# The model mistakes one noise in ten for somebody, so a noisy building raises the bar. A noise is
+# a window that is this much louder than the quietest, and whose log odds are this low or lower.
+_NOISE_DB, _SURELY_NOBODY = 16, -1.5
+# The log odds lose this much for each doubling of the recent noises.
+_PER_DOUBLING = 1.3
 # It takes more evidence to start an occupancy than to keep one.
 _STARTS, _KEEPS, _CEILING = 1.35, 0.8, 3.3
 _FADES_S = 600
@@ -58,10 +63,10 @@ class QuietWork:
             usual_db = _median(self._talk_db)
         odds -= _BLENDS_IN * (1 - share(count.level_db, usual_db, usual_db + _STANDS_OUT_DB))
         odds -= _NEVER_STOPS * max(min(self._odds) - _NOBODY, 0)
+        odds -= _PER_DOUBLING * log2(1 + _RECENT_WINDOWS * self._share_of_noises())
         return share(odds, _DOUBTFUL, _SURE)
 
-
-def _median(values: Iterable[float]) -> float:
-    """The medians of `statistics` and numpy would each load half a megabyte or more."""
-    ordered = sorted(values)
-    return (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
+    def _share_of_noises(self) -> float:
+        loud_db = min(self._levels_db) + _NOISE_DB
+        recent = zip(self._levels_db, self._odds, strict=True)
+        return fmean(db > loud_db and odds <= _SURELY_NOBODY for db, odds in recent)

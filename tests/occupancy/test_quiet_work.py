@@ -82,6 +82,22 @@ def test_a_machine_that_starts_in_a_silent_room_soon_lets_it_go(counter, interva
     assert {state.occupied for state in room.hear([WORK], 30)} == {False}
 
 
+@pytest.mark.parametrize("lasts", [1, 6])
+def test_noises_that_keep_changing_start_nothing_though_the_model_mistakes_some(room, lasts):
+    rng = np.random.default_rng(0)
+    noises = [window(0, odds, rng.uniform(-45, -25)) for odds in [*[-3] * 7, 3] * 10]
+    day = [each for noise in noises for each in [TONE, *[noise] * lasts]]
+    assert not any(state.occupied for state in room.hear(day, 180))
+
+
+def test_a_sound_that_would_do_in_a_quiet_building_is_doubted_in_a_noisy_one(counter):
+    likely, siren = window(0, 2, -40), window(0, -4, -35)
+    quiet, noisy = Room(counter.confusion), Room(counter.confusion)
+    noisy.hear([siren, TONE, TONE], 10)
+    assert quiet.hear([TONE, TONE, likely], 30)[-1].occupied
+    assert not any(state.occupied for state in noisy.hear([siren, TONE, likely], 30))
+
+
 def test_yesterdays_work_does_not_help_one_sound_to_start_an_occupancy(room):
     assert room.hear([TONE, WORK], 30)[-1].occupied
     room.close_microphone(12 * 60)

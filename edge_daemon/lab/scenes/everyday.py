@@ -68,6 +68,30 @@ def breathing(rng: Generator) -> Floats:
     return breath * _swells(rng, int(rng.integers(2, 7)), 0.25, 1.2)
 
 
+def pouring(rng: Generator) -> Floats:
+    """Into a cup, or down a throat: a second or three of uneven bubbles."""
+    sound = np.zeros(SCENE, np.float32)
+    pitch_hz, lasts_s = log_uniform(rng, 250, 1800), rng.uniform(0.8, 3.5)
+    for at_s in rng.uniform(0, lasts_s, int(log_uniform(rng, 8, 150))):
+        # The pitch rises as the cup fills.
+        hz = pitch_hz * rng.lognormal(0.15 * at_s, 0.4)
+        place(sound, _bubble(rng, min(hz, 4000), log_uniform(rng, 0.003, 0.02)), at_s)
+        place(sound, knock(rng, 2500, 0.001) * gain(rng.uniform(-30, -8)), at_s)
+    return sound
+
+
+def unfastening(rng: Generator) -> Floats:
+    """A can, a lid or a latch: a snap or two, and then a short hiss or scrape."""
+    sound = np.zeros(SCENE, np.float32)
+    for at_s in rng.uniform(0, 0.8, rng.integers(1, 5)):
+        snap = knock(rng, log_uniform(rng, 700, 4000), log_uniform(rng, 0.002, 0.02))
+        place(sound, snap * gain(rng.normal(0, 5)), at_s)
+    hiss = at_level(filtered(white(rng), colouring(rng, 5, rng.uniform(0, 3))), rng.uniform(-15, 6))
+    fading = np.exp(-np.minimum(SECONDS / log_uniform(rng, 0.04, 0.4), 30))
+    place(sound, hiss * fading, rng.uniform(0, 0.8))
+    return sound
+
+
 def ticking(rng: Generator) -> Floats:
     """A clock, or a part that turns: the same tick and tock at an even pace."""
     sound = np.zeros(SCENE, np.float32)
@@ -81,14 +105,11 @@ def ticking(rng: Generator) -> Floats:
 
 
 def dripping(rng: Generator) -> Floats:
-    """Each drop rings a bubble, whose pitch rises."""
     sound = np.zeros(SCENE, np.float32)
     pitch_hz, period_s = log_uniform(rng, 500, 2800), log_uniform(rng, 0.25, 4)
     for at_s in np.arange(rng.uniform(0, period_s), SECONDS[-1], period_s):
-        ring_s = log_uniform(rng, 0.008, 0.04)
-        time = SECONDS[: int(6 * ring_s * RATE)]
-        turns = pitch_hz * rng.lognormal(0, 0.15) * time * (1 + rng.uniform(0, 0.1) * time / ring_s)
-        place(sound, np.sin(2 * np.pi * turns) * np.exp(-time / ring_s), at_s + 0.03)
+        bubble = _bubble(rng, pitch_hz * rng.lognormal(0, 0.15), log_uniform(rng, 0.008, 0.04))
+        place(sound, bubble, at_s + 0.03)
         place(sound, knock(rng, 3000, 0.001) * gain(rng.uniform(-30, -6)), at_s)
     return sound
 
@@ -154,6 +175,13 @@ def knock(rng: Generator, pitch_hz: float, ring_s: float) -> Floats:
     ring = np.sin(2 * np.pi * modes_hz * time).sum(axis=0) * np.exp(-time / ring_s)
     impact = white(rng, len(time)) * np.exp(-2 * time / ring_s) * rng.uniform(0.5, 4)
     return np.asarray(ring + impact, np.float32)
+
+
+def _bubble(rng: Generator, pitch_hz: float, ring_s: float) -> Floats:
+    """Its pitch rises as it nears the surface."""
+    time = SECONDS[: int(6 * ring_s * RATE)]
+    turns = pitch_hz * time * (1 + rng.uniform(0, 0.1) * time / ring_s)
+    return np.asarray(np.sin(2 * np.pi * turns) * np.exp(-time / ring_s), np.float32)
 
 
 def _swells(rng: Generator, count: int, shortest_s: float, longest_s: float) -> Floats:

@@ -24,7 +24,7 @@ _EITHER = {"ball", "exercise", "hammer", "hammering", "running", "smash", "tool"
 
 _MADE_BY_PEOPLE: tuple[Synthesiser, ...] = (
     *(everyday.typing, everyday.handling, everyday.setting_down) * 3,
-    everyday.breathing,
+    *(everyday.breathing, everyday.pouring, everyday.unfastening) * 2,
     applause,
 )
 _MADE_BY_THE_BUILDING: tuple[Synthesiser, ...] = (
@@ -94,18 +94,21 @@ class PresenceMixer:
             made = [makers[number % len(makers)](rng) for number in range(size)]
             return _SoundStock(list(sounds.values()), made, made_share)
 
-        self._people = source(people, _MADE_BY_PEOPLE, 0.2)
+        self._people = source(people, _MADE_BY_PEOPLE, 0.28)
         self._building = source(building, _MADE_BY_THE_BUILDING, 0.4)
         self._ducts = [_duct(rng) for _ in range(size // 4 + 1)]
 
     def work(self, rng: Generator) -> Floats:
         """Somebody who doesn't talk, often over a sound of the building."""
-        room, level_db = self._mixer.room(rng, 0.3), rng.triangular(8, 20, 42)
+        room, level_db = self._mixer.room(rng, 0.3), _level_db(rng, 8, 20)
         sound = self._tone(rng) + _inside(rng, self._person(rng), room, level_db)
         return sound + self._underneath(rng, room, level_db)
 
     def soft_talk(self, rng: Generator) -> Floats:
         room, level_db = self._mixer.room(rng, 0.3), rng.triangular(4, 12, 36)
+        if rng.random() < 0.3:  # far off in a hall, so that echo alone doesn't mean next door
+            hall = max((self._mixer.room(rng) for _ in range(3)), key=lambda room: room.rt60_s)
+            room = hall if rng.random() < 0.5 else hall.through(room.positions[-1])
         if rng.random() < 0.15:  # facing away
             room = room.through(signals.low_pass(log_uniform(rng, 1000, 4000), 1))
         sound = self._tone(rng) + _inside(rng, self._talk(rng), room, level_db)
@@ -120,7 +123,7 @@ class PresenceMixer:
         return scene.samples
 
     def building(self, rng: Generator) -> Floats:
-        room, level_db = self._mixer.room(rng, 0.3), rng.triangular(0, 18, 42)
+        room, level_db = self._mixer.room(rng, 0.3), _level_db(rng, 0, 18)
         sound = self._building(rng)
         if rng.random() < 0.2:  # it starts or stops
             sound *= signals.wander(rng, SCENE, log_uniform(rng, 0.4, 2), 3).clip(0.01, 1)
@@ -150,12 +153,15 @@ class PresenceMixer:
 
     def _underneath(self, rng: Generator, room: Room, above_db: float) -> Floats | float:
         """Every kind of scene gets this as often, so that a second sound proves nothing."""
-        if rng.random() < 0.7:
-            return 0
-        return _inside(rng, self._building(rng), room, above_db - rng.uniform(2, 20))
+        draw, level_db = rng.random(), above_db - rng.uniform(2, 20)
+        if draw < 0.28:
+            return _inside(rng, self._building(rng), room, level_db)
+        if draw < 0.34:
+            return self._beyond(rng, self._talk(rng), room, min(level_db, 20))
+        return 0
 
     def _person(self, rng: Generator) -> Floats:
-        if rng.random() >= 0.07:
+        if rng.random() >= 0.09:
             return self._people(rng)
         laugh = self._mixer.outbursts.laughter(rng)
         return np.roll(np.pad(laugh, (0, SCENE - len(laugh))), rng.integers(SCENE))
@@ -177,10 +183,18 @@ class PresenceMixer:
         return np.roll(self._ducts[rng.integers(len(self._ducts))], rng.integers(SCENE))
 
 
+def _level_db(rng: Generator, faintest: float, usual: float) -> float:
+    """One room in eight is so quiet that any sound stands far above its tone."""
+    return rng.uniform(35, 60) if rng.random() < 1 / 8 else rng.triangular(faintest, usual, 42)
+
+
 def _inside(
     rng: Generator, sound: Floats, room: Room, level_db: float, path: Spectra | float = 1
 ) -> Floats:
-    response = room.positions[rng.integers(len(room.positions))] * path
+    response = room.positions[rng.integers(len(room.positions))]
+    if rng.random() < 0.1:  # beside the microphone
+        response = 1 + response * gain(rng.uniform(-40, -10))
+    response = response * path
     if rng.random() < 0.5:
         response *= colouring(rng, 2.5, rng.normal(0, 0.7))
     return at_peak(signals.filtered(sound, response), level_db)

@@ -32,7 +32,7 @@ class Room:
     positions: list[Spectra]  # the response from each seat to the microphone, of unit energy
     rt60_s: float
 
-    def through(self, response: Floats) -> "Room":
+    def through(self, response: Floats | Spectra) -> "Room":
         return Room([seat * response for seat in self.positions], self.rt60_s)
 
 

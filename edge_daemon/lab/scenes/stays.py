@@ -20,6 +20,7 @@ WINDOWS = 135
 TONE_DBFS = -58
 _VOICES = 60
 _JITTER_DB = 4
+_NOISE_LASTS = (1, 6)
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Stay:
     work: float = 0  # somebody's sounds, and in every other visit the building's beneath them
     types: bool = False  # those sounds are one keyboard's
     building: str | None = None  # the corpus's folder from which one kind of sound goes on
+    passing: float = 0  # a sound of the building of any kind, as loud as somebody's
+    changing: bool = False  # loud noises, a new one in each window or every two minutes
     meeting_windows: int = 0  # talk at the start
     soft_talk: bool = False
     work_outside: float = 0
@@ -41,10 +44,13 @@ STAYS = {
     "reading": Stay(True, work=0.12),
     "typing": Stay(True, work=0.8, types=True),
     "working, talk next door": Stay(True, work=0.35, talk_outside=1),
+    "working, passing noises": Stay(True, work=0.35, passing=0.15),
     "soft-talk": Stay(True, soft_talk=True),
     "left": Stay(False, building="sounds", meeting_windows=9),
     "empty": Stay(False, building="sounds"),
     "empty, other noises": Stay(False, building="noise"),
+    "empty, passing noises": Stay(False, passing=0.15),
+    "empty, changing noises": Stay(False, changing=True),
     "corridor": Stay(False, work_outside=0.2, talk_outside=0.05),
     "next-door": Stay(False, talk_outside=1),
 }
@@ -61,6 +67,7 @@ class StayMixer:
             "sounds": list(building.values()),
             "noise": [clips for kind, clips in with_noises.items() if kind not in building],
         }
+        self._any_noise = list(with_noises.values())
         self._rooms = [signals.spectrum(room[: SCENE // 10]) for room in corpus.rooms(split)]
         speakers = list(corpus.speakers(split).values())[:_VOICES]
         self._voices = [continuous_speech(files) for files in speakers]
@@ -90,14 +97,23 @@ class StayMixer:
             sound = signals.filtered(looped(clip, int(rng.integers(len(clip))), SCENE), path)
             return at_peak(sound, level_db + rng.uniform(-_JITTER_DB, _JITTER_DB))
 
+        def any_of(kinds: list[list[Floats]]) -> list[Floats]:
+            return kinds[rng.integers(len(kinds))]
+
         def somebody() -> list[Floats]:
-            return keyboard if stay.types else self._people[rng.integers(len(self._people))]
+            return keyboard if stay.types else any_of(self._people)
 
         yield tone[:SCENE] * np.float32(gain(TONE_DBFS))
         for window in range(WINDOWS):
             sounds = [looped(tone, int(rng.integers(len(tone))), SCENE)]
             if stay.building or (stay.work and number % 2):
                 sounds.append(heard(machine, room, machine_db if stay.building else near_db - 10))
+            if stay.passing and rng.random() < stay.passing:
+                sounds.append(heard(any_of(self._any_noise), room, near_db))
+            if stay.changing:
+                if window % _NOISE_LASTS[number % 2] == 0:
+                    machine, machine_db = any_of(self._any_noise), rng.uniform(10, 45)
+                sounds.append(heard(machine, room, machine_db))
             if rng.random() < stay.work:
                 sounds.append(heard(somebody(), room, near_db))
             if window < stay.meeting_windows:

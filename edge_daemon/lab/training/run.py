@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from itertools import islice
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -36,12 +37,15 @@ BATCH = 50
 WEIGHT_DECAY = 0.08
 # Windows of the user's recordings that join each batch of scenes.
 _RECORDED = 20
-# The learning rate rises for so many steps, holds, and falls to 0 over this share of the run.
+# The learning rate rises for so many steps, holds, and falls to 0 over this share of a cycle.
 _WARMING_STEPS, _COOLING_SHARE = 100, 0.65
+# By then the network knows its scenes by heart. So the last third of the steps is a second cycle,
+# which adds the last third of the scenes, and cools at once from this share of the learning rate.
+_FIRST_CYCLE_SHARE, _SECOND_HEAT = 2 / 3, 0.45
 _AVERAGED_STEPS = 400
 _RANGE_WINDOWS = 200
 # Presence is learned from one scene, and in one step, for every so many of the counter's.
-_SCENES_PER_PRESENCE, _STEPS_PER_PRESENCE = 4, 5
+_SCENES_PER_PRESENCE, _STEPS_PER_PRESENCE = 6, 6
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -122,7 +126,7 @@ def _range_windows(counting: Path, presence: Path) -> Examples:
 class _Run:
     def __init__(self, plan: TrainingPlan, speakers: int) -> None:
         torch.manual_seed(plan.seed)
-        self._plan = plan
+        self._plan, self._first_cycle = plan, ceil(plan.steps * _FIRST_CYCLE_SHARE)
         self._network, self._frame_loss = CountingNetwork(), FrameLoss(speakers)
         self._learners = torch.nn.ModuleList([self._network, self._frame_loss])
         self.averaged = copy.deepcopy(self._network)
@@ -136,13 +140,16 @@ class _Run:
         plan, weights = self._plan, list(self._learners.parameters())
         muon, adam = self._optimisers
         last = min(self.step + -(-plan.steps // plan.rounds), plan.steps)
+        if self.step < self._first_cycle:
+            last = min(last, self._first_cycle)
+            training = training[: ceil(len(training) * _FIRST_CYCLE_SHARE)]
         batches = shards.batches(training, BATCH, plan.seed, self.step * BATCHES_PER_STEP)
         while self.step < last:
             gradients = cores.map(self._gradients, enumerate(islice(batches, BATCHES_PER_STEP)))
             for weight, first, *others in zip(weights, *gradients, strict=True):
                 weight.grad = sum(others, first)
             torch.nn.utils.clip_grad_norm_(weights, 3 * BATCHES_PER_STEP, foreach=True)
-            warmth = min((self.step + 1) / _WARMING_STEPS, self._heat())
+            warmth = min((self.step % self._first_cycle + 1) / _WARMING_STEPS, self._heat())
             for optimiser in self._optimisers:
                 optimiser.param_groups[0]["lr"] = plan.learning_rate * warmth
             list(cores.map(muon.update, muon.param_groups[0]["params"]))
@@ -156,7 +163,10 @@ class _Run:
             yield
 
     def _heat(self) -> float:
-        return min((1 - self.step / self._plan.steps) / _COOLING_SHARE, 1)
+        step, first, steps = self.step, self._first_cycle, self._plan.steps
+        if step < first:
+            return min((1 - step / first) / _COOLING_SHARE, 1)
+        return _SECOND_HEAT * (steps - step) / (steps - first)
 
     def _gradients(self, numbered: tuple[int, Examples]) -> tuple[Tensor, ...]:
         number, examples = numbered
