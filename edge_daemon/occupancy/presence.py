@@ -16,10 +16,10 @@ _SILENCE_DRAIN_PER_S = 1 / 60
 _DOUBTFUL, _SURE = 0.8, 0.99
 # The log odds of somebody at which talk is surely next door, and surely in this room. Halfway
 # between, it is no evidence either way. These were fitted on validation visits.
-_OUTSIDE_TO_INSIDE = -1.0, 3.3
+_OUTSIDE_TO_INSIDE = -0.9, 4.1
 # A far talker in an echoing room sounds much like one next door, but is louder. So the log odds
 # rise by up to this much as the talk stands this far above the background's treble.
-_LOUD_BONUS, _LOUD_TALK_DB = 1.5, (23, 30)
+_LOUD_BONUS, _LOUD_TALK_DB = 2.9, (19, 28)
 # In an occupied room one window this sure is enough: a false "vacant" is the costly error.
 # It must leave this share of its own evidence, which it doesn't amid talk next door.
 _RENEWS_HOLD, _RENEWS = 0.995, 0.45

@@ -4,40 +4,46 @@ The constants were fitted on the validation visits of `hushcount evaluate --pres
 """
 
 from collections import deque
+from collections.abc import Iterable
 from math import exp, inf, log2
-from statistics import fmean, median
+from typing import NamedTuple
 
 from edge_daemon.occupancy.presence import share
 from edge_daemon.protocol.count import Count, log_odds
 
 # A window's evidence rises from 0 to 1 between these log odds of somebody.
-_DOUBTFUL, _SURE = 0.0, 1.7
+_DOUBTFUL, _SURE = -1.1, 2.1
 # People pause, and machines don't. So each window is judged against the quietest of the last few.
 _RECENT_WINDOWS = 30
 # At a long interval fewer will do, or a machine that starts up would hold the room for hours.
 _RECENT_S, _FEWEST_WINDOWS = 600, 10
 # A window as quiet as the quietest loses this much of its log odds. One so much louder loses none.
-_BLENDS_IN, _STANDS_OUT_DB = 5.4, 16
+_BLENDS_IN, _STANDS_OUT_DB = 5.8, 15.5
+# People's sounds leave the background as it was. One that lifts it this far loses up to this much.
+_LIFTS_BACKGROUND, _LIFT_DB = 1.6, (2, 22)
 # If even the least likely recent window is above these log odds, the sound never stops.
 # The excess, times this factor, is taken off the present window's log odds.
-_NOBODY, _NEVER_STOPS = -0.9, 2.2
+_NOBODY, _NEVER_STOPS = -0.5, 2.9
 # The model mistakes one noise in ten for somebody, so a noisy building raises the bar. A noise is
-# a window that is this much louder than the quietest, and whose log odds are this low or lower.
-_NOISE_DB, _SURELY_NOBODY = 16, -1.5
-# The log odds lose this much for each doubling of the recent noises.
-_PER_DOUBLING = 1.3
+# a window that stands out and has these log odds or less. Each doubling of them takes off so much.
+_SURELY_NOBODY, _PER_DOUBLING = -1.9, 0.95
 # It takes more evidence to start an occupancy than to keep one.
-_STARTS, _KEEPS, _CEILING = 1.35, 0.8, 3.3
-_FADES_S = 600
+_STARTS, _KEEPS, _CEILING = 1.64, 1.2, 3.4
+_FADES_S = 850
 # Windows closer together than this hear the same noise.
 _INDEPENDENT_S = 20
+
+
+class _Window(NamedTuple):
+    odds: float
+    level_db: float
+    background_db: float
 
 
 class QuietWork:
     def __init__(self, interval_s: float) -> None:
         windows = min(max(round(_RECENT_S / interval_s), _FEWEST_WINDOWS), _RECENT_WINDOWS)
-        self._odds: deque[float] = deque(maxlen=windows)
-        self._levels_db: deque[float] = deque(maxlen=windows)
+        self._recent: deque[_Window] = deque(maxlen=windows)
         self._talk_db: deque[float] = deque(maxlen=windows)
         self._evidence = 0.0
         self._last_s = -inf
@@ -53,20 +59,28 @@ class QuietWork:
     def _weigh(self, count: Count) -> float:
         if count.somebody is None:
             return 0
-        odds = log_odds(count.somebody)
-        self._odds.append(odds)
-        self._levels_db.append(count.level_db)
-        usual_db = min(self._levels_db)
+        now = _Window(log_odds(count.somebody), count.level_db, count.background.treble_db)
+        self._recent.append(now)
+        least = _Window(*map(min, zip(*self._recent, strict=True)))
+        usual_db = least.level_db
         if count.talkers:
             # Talk is weighed elsewhere. Work shows only where it rises above the talk next door.
-            self._talk_db.append(count.level_db)
+            self._talk_db.append(now.level_db)
             usual_db = _median(self._talk_db)
-        odds -= _BLENDS_IN * (1 - share(count.level_db, usual_db, usual_db + _STANDS_OUT_DB))
-        odds -= _NEVER_STOPS * max(min(self._odds) - _NOBODY, 0)
-        odds -= _PER_DOUBLING * log2(1 + _RECENT_WINDOWS * self._share_of_noises())
-        return share(odds, _DOUBTFUL, _SURE)
+        noises = sum(
+            each.level_db > least.level_db + _STANDS_OUT_DB and each.odds <= _SURELY_NOBODY
+            for each in self._recent
+        )
+        doubts = (
+            _BLENDS_IN * (1 - share(now.level_db - usual_db, 0, _STANDS_OUT_DB)),
+            _LIFTS_BACKGROUND * share(now.background_db - least.background_db, *_LIFT_DB),
+            _NEVER_STOPS * max(least.odds - _NOBODY, 0),
+            _PER_DOUBLING * log2(1 + _RECENT_WINDOWS * noises / len(self._recent)),
+        )
+        return share(now.odds - sum(doubts), _DOUBTFUL, _SURE)
 
-    def _share_of_noises(self) -> float:
-        loud_db = min(self._levels_db) + _NOISE_DB
-        recent = zip(self._levels_db, self._odds, strict=True)
-        return fmean(db > loud_db and odds <= _SURELY_NOBODY for db, odds in recent)
+
+def _median(values: Iterable[float]) -> float:
+    """The medians of `statistics` and numpy would each load half a megabyte or more."""
+    ordered = sorted(values)
+    return (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
