@@ -33,16 +33,12 @@ def tracked(small_corpus):
     return rows, figures, mae
 
 
-FAINT = pytest.mark.xfail(strict=True, reason="this faint lone talker is misjudged at first")
-
-
-@FAINT
 def test_a_room_is_occupied_from_the_first_minute_of_talk(tracked):
     _, figures, _ = tracked
     assert figures["occupied_share_after_first_minute"] > 0.9
 
 
-@FAINT
+@pytest.mark.xfail(strict=True, reason="the counter hears two voices in this faint talker")
 def test_one_microphone_takes_a_lone_talker_for_one(tracked):
     *_, mae = tracked
     assert mae["orderly", "one microphone, table", "1-2"] < 0.5
@@ -92,7 +88,6 @@ def stays(corpus):
         return presence.evaluate_presence(Corpus(corpus), "validation", None, 3, 0)
 
 
-@pytest.mark.xfail(strict=True, reason="in one of the three visits, birds pass for quiet work")
 def test_a_meetings_hold_adds_at_most_three_minutes_of_use_amid_the_buildings_sounds(stays):
     _, left, _ = stays
     assert left["minutes_in_use"] <= left["true_minutes"] + 3
