@@ -131,8 +131,10 @@ def measure(setup, arguments):
         sleep_until(began + PERIOD_S)
         spent_s, memory_mb = watch([family(sensor), [peer]], began, arguments.seconds)
 
-        names = [f"mic{number:02}/state" for number in range(rooms)] + ["peer/talkers"]
-        missed = sum(arguments.seconds // INTERVAL_S - len(heard.payloads(n)) for n in names)
+        due = arguments.seconds // INTERVAL_S
+        missed = rooms * due - len(heard.payloads("state"))
+        if len(heard.payloads("peer/talkers")) < due - 1:  # its last may still be under way
+            sys.exit("The plain script stopped counting.")
         time.sleep(1)  # for the monitor's last record
         records = [json.loads(line) for line in sensor.log.splitlines() if line.startswith("{")]
         resumed_s = [seconds_to_resume(sensor, heard) for _ in range(kills)]
