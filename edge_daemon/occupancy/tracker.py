@@ -81,7 +81,7 @@ class Tracker:
             self._meeting.end()
         if hearing:
             confirmed = presence.heard(sound, heard_s, ignored, loudspeaker)
-            self._silent_s = 0 if count.talkers or first else self._silent_s + heard_s
+            self._silent_s = 0 if self.talkers(sound) or first else self._silent_s + heard_s
             if count.talkers and (confirmed or presence.suspects_talk):
                 self._use.talk(monotonic_s, confirmed)
             if not ignored and self._hears_work(sound, heard_s, monotonic_s):

@@ -193,6 +193,12 @@ def test_doubtful_talk_is_in_the_room_if_it_is_loud_and_next_door_if_it_is_faint
     assert room.hear([doubtful(-35)], 2)[-1].occupied
 
 
+def test_talk_that_shows_no_talkers_does_not_end_the_silent_minutes(room):
+    muffled, clear = window(1, 0, -48), window(1, 2, -48)
+    assert room.hear([muffled, NEXT_DOOR, clear], 30)[-1].silent_minutes == 49
+    assert room.hear([TALK], 1)[-1].silent_minutes == 0
+
+
 def test_doubtful_talk_amid_talk_next_door_has_no_talkers_but_a_meeting_has(room):
     def talkers(windows):
         return [room.hear([each], 1 / 3) and room.tracker.talkers(each) for each in windows]
