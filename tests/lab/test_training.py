@@ -11,11 +11,12 @@ from edge_daemon.errors import UsageError
 from edge_daemon.lab.corpus import Corpus
 from edge_daemon.lab.evaluation import metrics, paper
 from edge_daemon.lab.evaluation.metrics import Trial
-from edge_daemon.lab.training import calibration, recordings
+from edge_daemon.lab.training import calibration, presence, recordings
 from edge_daemon.lab.training import run as training
 from edge_daemon.lab.training.batches import as_batch
 from edge_daemon.lab.training.examples import EXAMPLE
 from edge_daemon.lab.training.network import CountingNetwork
+from edge_daemon.lab.training.presence_examples import PRESENCE_EXAMPLE
 from tests.rig.parts import room
 from tests.rig.sensor import hushcount
 
@@ -62,6 +63,18 @@ def test_only_a_checkpoint_of_this_very_network_is_started_from(tmp_path):
     for wrong in (path, MODEL, tmp_path / "missing.pt"):
         with pytest.raises(UsageError, match="can't be read as a checkpoint"):
             run.start_from(wrong)
+
+
+def test_presence_is_trained_for_ten_passes_over_its_scenes(tmp_path, monkeypatch):
+    """However few steps fine-tune the counter."""
+
+    def stop(shards, steps, seed):
+        raise InterruptedError(f"{steps} steps")
+
+    monkeypatch.setattr(presence, "fit", stop)
+    np.save(shard := tmp_path / "shard.npy", np.zeros(20, PRESENCE_EXAMPLE))
+    with pytest.raises(InterruptedError, match=r"^2 steps"):
+        presence.train_presence(CountingNetwork(), [shard, shard], [], seed=0)
 
 
 def test_real_recordings_are_labelled_by_their_turns_and_reach_the_gradient(tmp_path):

@@ -1,5 +1,6 @@
 """Train the presence network, on top of a finished counter."""
 
+from math import ceil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ from edge_daemon.lab.training.presence_network import SUMMARY, PresenceNetwork
 from edge_daemon.limits import MIN_WINDOW_S
 
 _BATCH = 200
+# It always starts from nothing, so it needs these even when the counter is only fine-tuned.
+_PASSES = 10
 # The counter's layers stay within the CPU's cache at this size.
 _COUNTED_AT_ONCE = 50
 _LEARNING_RATE, _WEIGHT_DECAY, _WARMING_STEPS = 0.004, 0.15, 50
@@ -43,10 +46,12 @@ class CountedScenes(NamedTuple):
 
 
 def train_presence(
-    counter: CountingNetwork, training: list[Path], validation: list[Path], steps: int, seed: int
+    counter: CountingNetwork, training: list[Path], validation: list[Path], seed: int
 ) -> PresenceNetwork:
     """Its logit is calibrated on the validation scenes."""
-    network = fit([heard(counter, path) for path in tqdm(training, "hearing")], steps, seed)
+    shards = [heard(counter, path) for path in tqdm(training, "hearing")]
+    scenes = sum(len(shard.kinds) for shard in shards)
+    network = fit(shards, ceil(_PASSES * scenes / _BATCH), seed)
     calibrate_presence(network, [heard(counter, path) for path in validation])
     return network
 

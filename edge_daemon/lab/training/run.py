@@ -44,8 +44,8 @@ _WARMING_STEPS, _COOLING_SHARE = 100, 0.65
 _FIRST_CYCLE_SHARE, _SECOND_HEAT = 2 / 3, 0.45
 _AVERAGED_STEPS = 400
 _RANGE_WINDOWS = 200
-# Presence is learned from one scene, and in one step, for every so many of the counter's.
-_SCENES_PER_PRESENCE, _STEPS_PER_PRESENCE = 6, 6
+# Presence is learned from one scene for every so many of the counter's.
+_SCENES_PER_PRESENCE = 6
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -103,10 +103,7 @@ def train(
 
     run.averaged.load_state_dict(run.best_weights)
     temperature, confusion = calibrate(run.averaged, validation)
-    steps = -(-plan.steps // _STEPS_PER_PRESENCE)
-    presence = train_presence(
-        run.averaged, presence_training, presence_validation, steps, plan.seed
-    )
+    presence = train_presence(run.averaged, presence_training, presence_validation, plan.seed)
     ranges = _range_windows(training[0], presence_training[0])
     trained = BothNetworks(run.averaged, temperature, presence)
     export(trained, metadata(FRONT_END, confusion), ranges, out)
