@@ -19,8 +19,8 @@ _ECHOES_S, _CLEAR, _CLEAR_BESIDE_IT = 120, 0.8, 0.95
 # Only voices that overlap give the counter a floor this high, and those blur their directions.
 _CROWD = 5
 _A_SEAT = 0.5
-# Places along one path, with never a second voice, are one person who walks about.
-_LIKELY_ALONE = 0.8
+# Places along one path, with hardly a second voice, are one person who walks about.
+_LIKELY_ALONE = 0.5
 
 
 class Meeting:

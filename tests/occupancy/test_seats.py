@@ -72,6 +72,10 @@ def test_people_who_take_turns_are_counted_by_their_seats(counter, people):
     assert high - low <= 2
 
 
+def test_seats_all_round_the_table_are_counted_though_some_voices_sound_alike(counter):
+    assert Room(counter).hear(discussion(range(10, 360, 51)), 15)[-1].participants == 7
+
+
 def test_a_lone_talker_who_leans_reads_one_from_the_start(counter):
     states = Room(counter).hear([((0, azimuth),) for azimuth in (40, 46, 35, 43)], 15)
     assert {state.participants for state in states} == {1}
@@ -144,7 +148,7 @@ def test_a_long_film_changes_no_count(counter):
     assert room.hear([((0, 95),)], 1)[-1].participants == before.participants == 3
 
 
-@pytest.mark.xfail(strict=True, reason="two of these four still seats pass for one person's steps")
+@pytest.mark.xfail(strict=True, reason="the counter hears one voice at three of these four seats")
 def test_seats_are_kept_through_a_long_film(counter):
     room = Room(counter, SCREEN)
     room.hear(discussion(SIX[1:5]), 10)

@@ -1,6 +1,7 @@
 """Simulated groups of 1 to 10, made by reassigning and overlaying real meetings' turns."""
 
 import json
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from edge_daemon.limits import MAX_TALKERS
 _GROUPS_FITTED = 200
 _GROUP_S = 600
 _TICK_S = 0.05
+_ROUND_TURN_S = 12
 
 
 def group_turns(
@@ -28,6 +30,14 @@ def group_turns(
         real = excerpt(meeting, meeting[0].start_s + rng.uniform(0, spare_s), length_s)
         turns += _reassigned(rng, real, members.tolist())
     return sorted(turns, key=lambda turn: turn.start_s)
+
+
+def turns_in_a_round(rng: Generator, people: int, length_s: float) -> list[Turn]:
+    """All speak in order, for about as long as one another, and nobody interrupts."""
+    usual_s = _ROUND_TURN_S * rng.lognormal(0, 0.7)
+    lengths_s = usual_s * rng.uniform(0.5, 1.5, int(2 * length_s / usual_s) + 1)
+    spans_s = pairwise([0, *np.cumsum(lengths_s)])
+    return [Turn(str(number % people), *span_s) for number, span_s in enumerate(spans_s)]
 
 
 def talked_s(turns: list[Turn], people: int, starts_s: Doubles, ends_s: Doubles) -> Doubles:

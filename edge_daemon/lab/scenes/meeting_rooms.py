@@ -19,6 +19,7 @@ _TRANSFORM = scipy.fft.next_fast_len(WINDOW + _RESPONSE, real=True)
 _SOUND_M_PER_S = 343
 _IMAGE_ORDER = 17
 _TAIL_WAVES = 48
+_DEAD_SHARE = 0.15  # of the usual reverberation time
 _SHAPES = ("respeaker-usb", "respeaker-xvf3800", "respeaker-4-hat", "respeaker-6-hat")
 _ERROR_DEG = 8
 _ELBOW_ROOM_M = 0.6
@@ -141,8 +142,12 @@ class FloorPlan:
 
 
 class MeetingRoom(FloorPlan):
-    def __init__(self, rng: Generator, mount: str, chairs: int, array: str | None = None) -> None:
+    def __init__(
+        self, rng: Generator, mount: str, chairs: int, array: str | None = None, dead: bool = False
+    ) -> None:
         super().__init__(rng, mount, chairs, array)
+        if dead:
+            self.rt60_s *= _DEAD_SHARE
         # No board is quite as drawn.
         built_mm = self.positions_mm + rng.normal(0, 0.5, self.positions_mm.shape)
         self._microphones_m = self._array_m + built_mm / 1000

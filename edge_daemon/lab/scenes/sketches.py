@@ -13,7 +13,7 @@ from edge_daemon.array_types import Doubles, Flags, Integers
 from edge_daemon.config.geometry import Geometry, apart_deg
 from edge_daemon.ear.directions import CLEARED_DEG, PEAK_DEG
 from edge_daemon.lab.corpus import Turn
-from edge_daemon.lab.scenes.groups import group_turns, talked_s
+from edge_daemon.lab.scenes.groups import group_turns, talked_s, turns_in_a_round
 from edge_daemon.lab.scenes.meeting_rooms import FloorPlan, Place
 from edge_daemon.lab.scenes.visits import CROSSING_S, PARTICIPANT_S, SAMPLING, VisitPlan
 from edge_daemon.limits import MAX_TALKERS
@@ -27,6 +27,11 @@ _PIECES = 4
 _OWN_DEG = 11
 _SHIFTS_IN_A_WINDOW = 0.3
 _A_WORD_S = 0.3
+_ROUND_SHARE = 0.12
+_KEEPS_A_PART = 1.2
+_ALIKE_SHARE, _ALIKE_ODDS = 0.2, 0.01
+# Twice the mean difference between seats and presenters, in validation meetings.
+_FAR_DB, _FAR_PROMINENCE, _FAR_DEG = 5, 2, 26
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class Lender:
     ) -> None:
         self._geometry, self._tables, self._posteriors = geometry, tables, posteriors
         talkers, self._seconds = _longest_first(sampled_s)
+        self._people, self._main_talkers = len(seats), talkers[:, 0]
         true = self._apparent(np.array([_middle_deg(seat) for seat in seats]))[talkers]
         away = apart_deg(tables[..., AZIMUTH, None], true[:, None, :, AZIMUTH])
         away = np.where(self._seconds[:, None] > 0, away, 180)
@@ -67,7 +73,10 @@ class Lender:
             plan.people + plan.callers,
         )
         length_s, ends_s = plan.windows * SAMPLING.interval_s, starts_s + SAMPLING.window_s
-        turns = group_turns(rng, meetings, everyone, length_s, plan.conversations)
+        if rng.random() < _ROUND_SHARE:
+            turns = turns_in_a_round(rng, everyone, length_s)
+        else:
+            turns = group_turns(rng, meetings, everyone, length_s, plan.conversations)
         so_far_s = talked_s(turns, everyone, 0 * starts_s, ends_s)[:, : plan.people]
         sampled_s = talked_s(turns, everyone, starts_s, ends_s)
 
@@ -75,23 +84,24 @@ class Lender:
         screen = room.screen() if plan.callers else None
         seats = room.seats(plan.people, plan.lean_m, plan.postures, screen)
         spots = [_sitting(rng, seat, plan.windows) for seat in seats]
+        far = np.arange(everyone) >= plan.people
         if plan.pacing:
             presenter = so_far_s[-1].argmax()
+            far[presenter] = True
             seats[presenter] = room.stage()
             spots[presenter] = _walking(rng, seats[presenter], sampled_s[:, presenter])
         if screen:
             spots += [_sitting(rng, screen, plan.windows)] * plan.callers
-        tables, posteriors = self._records(
-            rng, sampled_s, self._apparent(np.stack(spots, axis=1)), dry
-        )
+        spots_deg = self._apparent(np.stack(spots, axis=1))
+        tables, posteriors = self._records(rng, sampled_s, spots_deg, far, dry)
         return Sketch(tables, posteriors, so_far_s >= PARTICIPANT_S, seats, screen)
 
     def _records(
-        self, rng: Generator, sampled_s: Doubles, spots_deg: Doubles, dry: bool
+        self, rng: Generator, sampled_s: Doubles, spots_deg: Doubles, far: Flags, dry: bool
     ) -> tuple[Doubles, Doubles]:
-        """`spots_deg` is (window, person, piece, azimuth and elevation)."""
+        """`spots_deg` is (window, person, piece, azimuth and elevation). `far` is (person,)."""
         talkers, seconds = _longest_first(sampled_s)
-        lent, window = self._most_alike(rng, seconds), np.arange(len(seconds))[:, None]
+        lent, window = self._most_alike(rng, talkers, seconds), np.arange(len(seconds))[:, None]
         azimuths, elevations, strengths, durations, prominences = np.moveaxis(
             self._tables[lent], -1, 0
         )[..., None]
@@ -109,15 +119,21 @@ class Lender:
                 owned, np.minimum(prominences + rng.integers(4), 10), prominences
             )
 
+        # From beyond the table, echoes blur a voice and make it seem to come from higher up.
+        blur = owned * far[talkers[window, ranks], None] * rng.random() * (not dry)
+        strengths = strengths - _FAR_DB * blur
+        prominences = np.maximum(prominences - _FAR_PROMINENCE * blur, 0)
+        raised = _FAR_DEG * blur * (self._geometry.axis_deg is None)
+
         # Echoes and noises mostly keep their places. A flat array measures an elevation's cosine.
         turned = np.where(
-            rng.random((len(lent), 1, 1)) < 0.7,
+            rng.random((len(lent), 1, 1)) < rng.choice([0.7, 1]),
             rng.uniform(0, 360),
             rng.uniform(0, 360, (len(lent), 1, 1)),
         )
         turned *= self._geometry.axis_deg is None
         moved = np.where(owned, now[..., AZIMUTH] - was[..., AZIMUTH], turned)
-        tilt = owned * (_cos(now[..., ELEVATION]) - _cos(was[..., ELEVATION]))
+        tilt = owned * (_cos(now[..., ELEVATION] + raised) - _cos(was[..., ELEVATION]))
         pieces = np.broadcast_arrays(
             azimuths + moved + rng.normal(0, 0.7, azimuths.shape),
             np.degrees(
@@ -127,23 +143,35 @@ class Lender:
             durations * share,
             prominences,
         )
-        # Another counter would lean to more talkers or to fewer.
         posteriors = self._posteriors[lent] ** (rng.uniform(1, 2) if dry else 1)
-        posteriors[:, 2:] *= rng.lognormal(0, 0.5)
-        posteriors /= posteriors.sum(axis=1, keepdims=True)
         tables = _peaks(*(column.reshape(len(lent), -1) for column in pieces))
         if dry:
             tables[..., ELEVATION] *= rng.uniform(0.1, 1)
-        return tables, posteriors
+        return tables, _miscounted(rng, posteriors, talkers, seconds)
 
-    def _most_alike(self, rng: Generator, seconds: Doubles) -> Integers:
+    def _most_alike(self, rng: Generator, talkers: Integers, seconds: Doubles) -> Integers:
         """For each window, one of the lender's whose talkers talk for about as long."""
         new, old = seconds[:, None], self._seconds
         unlike = np.abs(np.sqrt(new) - np.sqrt(old)) + ((new > _A_WORD_S) != (old > _A_WORD_S)) / 2
-        return np.asarray(np.argmin(unlike.sum(axis=-1) - rng.gumbel(0, 0.2, unlike.shape[:2]), 1))
+        # A seat's echoes and a voice's miscounts repeat, so each person tends to borrow from one.
+        parts = (talkers[:, :1] + rng.integers(self._people)) % self._people
+        unlike = unlike.sum(axis=-1) + rng.uniform(0, _KEEPS_A_PART) * (parts != self._main_talkers)
+        return np.asarray(np.argmin(unlike - rng.gumbel(0, 0.2, unlike.shape), axis=1))
 
     def _apparent(self, spots_deg: Doubles) -> Doubles:
         return np.stack(self._geometry.apparent_deg(*np.moveaxis(spots_deg, -1, 0)), axis=-1)
+
+
+def _miscounted(
+    rng: Generator, posteriors: Doubles, talkers: Integers, seconds: Doubles
+) -> Doubles:
+    """Another counter would lean to more talkers or to fewer, and some voices sound alike."""
+    odds = np.full(len(posteriors), rng.lognormal(0, 0.5))
+    if rng.random() < _ALIKE_SHARE:
+        first, second = talkers[:, :2].T % rng.integers(1, 4)
+        odds[(first == second) & (seconds[:, 1] > 0)] *= _ALIKE_ODDS
+    leaning = np.hstack([posteriors[:, :2], posteriors[:, 2:] * odds[:, None]])
+    return np.asarray(leaning / leaning.sum(axis=1, keepdims=True))
 
 
 def _middle_deg(seat: Place) -> tuple[float, float]:
@@ -174,7 +202,7 @@ def _walking(rng: Generator, stage: Place, seconds: Doubles) -> Doubles:
     moved_on = (rng.random((windows, 1)) * _PIECES / _SHIFTS_IN_A_WINDOW) < np.arange(_PIECES)
     spots_deg = stage.spots_deg[np.where(moved_on, np.roll(at, 1, axis=0), at)]
     # Few come back to the very same spot, so stillness is no sign of a presenter.
-    spots_deg[..., AZIMUTH] += rng.normal(0, rng.choice([0, 2, 4]), (windows, 1))
+    spots_deg[..., AZIMUTH] += rng.normal(0, rng.choice([0, 0, 2, 4]), (windows, 1))
     return np.asarray(spots_deg)
 
 

@@ -39,6 +39,7 @@ class VisitPlan:
     callers: int = 0  # who share the talk, through the screen's loudspeaker
     turning: bool = False  # the array is a HAT, some of whose windows begin on its third channel
     real: bool = False  # the talk is a real meeting's, whose size `people` must be
+    dead: bool = False  # the room has next to no echoes, and its fan is faint
     windows: int = WINDOWS
     lean_m: float = 0.1  # each way, between turns
     postures: int = 3
@@ -87,7 +88,7 @@ class Visit:
             self.seats = self.room.seats(plan.people)
         else:
             array = TURNING_HAT if plan.turning else None
-            self.room = MeetingRoom(rng, plan.mount, plan.people, array)
+            self.room = MeetingRoom(rng, plan.mount, plan.people, array, plan.dead)
             self.screen = self.room.screen() if plan.callers else None
             self.seats = self.room.seats(plan.people, plan.lean_m, plan.postures, self.screen)
             if plan.pacing:
@@ -99,7 +100,7 @@ class Visit:
             band_hz = rng.uniform(100, 300), rng.choice([3400, 7000, 7000])
             cone = butter(4, band_hz, "bandpass", output="sos", fs=RATE).astype(np.float32)
             self._voices[plan.people :] = [sosfilt(cone, v) for v in self._voices[plan.people :]]
-        self._fan, self._fan_db = self.room.by_a_wall(), -rng.uniform(12, 30)
+        self._fan, self._fan_db = self.room.by_a_wall(), -rng.uniform(12, 30) - 10 * plan.dead
         self._noisy = [self.room.by_a_wall(), self.room.by_a_wall()]
         # A printer or a keyboard, which makes the same noise from the same place again and again.
         self._machine = material.noise(rng) * gain(rng.uniform(-25, -12))

@@ -28,8 +28,8 @@ _MOUNTS = (
     "table", "ceiling", "table", "stand", "ceiling", "table", "ceiling", "table", "wall", "table",
     "ceiling",
 )  # fmt: skip
-_SKETCHES_A_VISIT, _STEPS_A_VISIT = 90, 90
-_DRY_SHARE = 0.3
+_SKETCHES_A_VISIT, _STEPS_A_VISIT = 70, 75
+_DEAD_SHARE, _DRY_SHARE = 0.16, 0.25
 _KINDS, _UNITS = 16, 32
 _BATCH, _RATE, _DECAY = 32, 8e-3, 0.05
 _MAP_WEIGHT = 0.3
@@ -45,13 +45,14 @@ class _Example:
     whereabouts: Floats  # (person, sector), summing to 1 for each
 
 
-def train_seating(corpus: Corpus, seed: int, path: Path, visits: int = 77) -> None:
+def train_seating(corpus: Corpus, seed: int, path: Path, visits: int = 91) -> None:
     plans = [
         VisitPlan(
             5,
             _MOUNTS[number % len(_MOUNTS)],
             conversations=2 if number % 8 == 7 else 1,
             microphones=("array", "pair") if number % 7 == 0 else ("array",),
+            dead=number >= visits * (1 - _DEAD_SHARE),
             windows=40,
             lean_m=0.015,
             postures=2,
@@ -86,7 +87,7 @@ def _any_plan(rng: Generator, mount: str, dry: bool) -> VisitPlan:
         people,
         mount,
         conversations=2 if people > 4 and rng.random() < 0.1 else 1,
-        pacing=rng.random() < 0.05 + 0.5 / people,
+        pacing=rng.random() < 0.1 + 0.45 / people,
         callers=int(rng.integers(1, 4)) if mount != "wall" and rng.random() < 0.27 else 0,
         lean_m=rng.choice(
             [0, 0, 0.02, 0.1] if dry or mount == "stand" else [0, 0.03, 0.1, 0.1, 0.1, 0.13]
