@@ -35,6 +35,9 @@ _SHREDDING = {
     "envelope_hz": shredder.ENVELOPE_HZ,
     "level_band_hz": list(shredder.LEVEL_BAND_HZ),
 }
+# A window whose shreds are this close in level is a room's tone or a far crowd. The counter can't
+# always tell which, so there the presence network's odds of nobody weigh on the odds of no talk.
+_FLAT_DB = 4
 _RETRAIN = "Remove the `model` setting to use the shipped one, or train it again."
 
 
@@ -84,6 +87,9 @@ class Counter:
             self.scrub({} if wiped else inputs)
         odds = np.exp(logits - logits.max(), dtype=float)
         somebody = rounded_probability(presence[0].item()) if presence else None
+        spread_db = -features.levels.min() * self._front_end.level_range_db
+        if somebody is not None:
+            odds[0] *= max((1 - somebody) / somebody, 1) if spread_db < _FLAT_DB else 1
         return Count(odds / odds.sum(), features.level_db, somebody=somebody)
 
     def scrub(self, unwiped: dict[str, Any]) -> None:

@@ -163,6 +163,12 @@ def test_rumble_far_louder_than_talk_leaves_the_count_as_it_is(counter, talkers,
     assert np.median(counted) == talkers
 
 
+def test_a_rooms_steady_tone_is_never_taken_for_a_far_crowd(counter):
+    listener = Listener(counter)
+    tones = [InMemorySource(room(0, seed=seed), 16_000) for seed in range(20)]
+    assert {listener.count(tone, 5, Random(0)).talkers for tone in tones} == {0}
+
+
 def test_the_count_is_the_posteriors_median():
     count = Count(np.array([0.4, 0.05, 0.25, 0.3, *[0] * 7]), 0)
     assert (count.talkers, count.confidence) == (2, 0.25)
