@@ -69,7 +69,7 @@ class Lender:
     ) -> Sketch:
         """A `dry` room is clearer than any that was heard, and its array judges elevation badly."""
         starts_s, everyone = (
-            SAMPLING.interval_s * np.arange(plan.windows),
+            SAMPLING.interval_s * np.arange(plan.windows, dtype=float),
             plan.people + plan.callers,
         )
         length_s, ends_s = plan.windows * SAMPLING.interval_s, starts_s + SAMPLING.window_s
@@ -80,7 +80,7 @@ class Lender:
         so_far_s = talked_s(turns, everyone, 0 * starts_s, ends_s)[:, : plan.people]
         sampled_s = talked_s(turns, everyone, starts_s, ends_s)
 
-        room = FloorPlan(rng, plan.mount, max(plan.people, rng.integers(-15, MAX_TALKERS + 1)))
+        room = FloorPlan(rng, plan.mount, max(plan.people, int(rng.integers(-15, MAX_TALKERS + 1))))
         screen = room.screen() if plan.callers else None
         seats = room.seats(plan.people, plan.lean_m, plan.postures, screen)
         spots = [_sitting(rng, seat, plan.windows) for seat in seats]
@@ -195,8 +195,8 @@ def _sitting(rng: Generator, seat: Place, windows: int) -> Doubles:
 def _walking(rng: Generator, stage: Place, seconds: Doubles) -> Doubles:
     last, windows = len(stage.spots_deg) - 1, len(seconds)
     pace = rng.integers(2, size=windows) * rng.uniform(-1, 1, windows) * last / CROSSING_S
-    strolled = rng.integers(2 * last, size=(windows, 1))
-    strolled = strolled + np.outer(pace * seconds, np.linspace(0, 1, _PIECES))
+    began = rng.integers(2 * last, size=(windows, 1))
+    strolled = began + np.outer(pace * seconds, np.linspace(0, 1, _PIECES))
     at = np.abs(strolled % (2 * last) - last).round().astype(int)
     # One who has stopped for a turn may give the next from elsewhere.
     moved_on = (rng.random((windows, 1)) * _PIECES / _SHIFTS_IN_A_WINDOW) < np.arange(_PIECES)

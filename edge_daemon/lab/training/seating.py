@@ -127,7 +127,7 @@ def _fit(rng: Generator, examples: list[_Example], steps: int) -> dict[str, list
         chances = at_most.diff()[torch.arange(_BATCH), sizes - 1]
         misplaced = functional.binary_cross_entropy(seats.taken.clip(1e-6, 1 - 1e-6), taken)
         layers.zero_grad()
-        (_MAP_WEIGHT * SECTORS * misplaced - (chances + 1e-4).log().mean()).backward()
+        torch.autograd.backward(_MAP_WEIGHT * SECTORS * misplaced - (chances + 1e-4).log().mean())
         nn.utils.clip_grad_norm_(layers.parameters(), 3)
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = _RATE * min((step + 1) / 50, 1 - step / steps)
