@@ -69,7 +69,7 @@ class Grid:
 
 def nearest_bearing(azimuths_deg: Doubles) -> Integers:
     """Indices into BEARINGS_DEG."""
-    return np.round(azimuths_deg / _STEP_DEG).astype(int) % len(BEARINGS_DEG)
+    return np.asarray(np.round(azimuths_deg / _STEP_DEG) % len(BEARINGS_DEG), int)
 
 
 def unit_vectors(azimuth_deg: Doubles | float, elevation_deg: Doubles | float) -> Doubles:
