@@ -67,10 +67,7 @@ class QuietWork:
             # Talk is weighed elsewhere. Work shows only where it rises above the talk next door.
             self._talk_db.append(now.level_db)
             usual_db = _median(self._talk_db)
-        noises = sum(
-            each.level_db > least.level_db + _STANDS_OUT_DB and each.odds <= _SURELY_NOBODY
-            for each in self._recent
-        )
+        noises = sum(_is_noise(each, least) for each in self._recent)
         doubts = (
             _BLENDS_IN * (1 - share(now.level_db - usual_db, 0, _STANDS_OUT_DB)),
             _LIFTS_BACKGROUND * share(now.background_db - least.background_db, *_LIFT_DB),
@@ -78,6 +75,12 @@ class QuietWork:
             _PER_DOUBLING * log2(1 + _RECENT_WINDOWS * noises / len(self._recent)),
         )
         return share(now.odds - sum(doubts), _DOUBTFUL, _SURE)
+
+
+def _is_noise(window: _Window, least: _Window) -> bool:
+    """Where noises follow one another without a pause, only their backgrounds stand out."""
+    rise_db = max(window.level_db - least.level_db, window.background_db - least.background_db)
+    return rise_db > _STANDS_OUT_DB and window.odds <= _SURELY_NOBODY
 
 
 def _median(values: Iterable[float]) -> float:

@@ -90,6 +90,14 @@ def test_noises_that_keep_changing_start_nothing_though_the_model_mistakes_some(
     assert not any(state.occupied for state in room.hear(day, 180))
 
 
+def test_unbroken_noises_of_one_level_start_nothing_though_the_model_mistakes_some(room):
+    def noise(log_odds, level_db, background_db):
+        return [replace(window(0, log_odds, level_db), background=Background(background_db))] * 6
+
+    day = [*noise(-3, -34, -75), *noise(-4, -25, -45) * 3, *noise(3, -22, -72)]
+    assert not any(state.occupied for state in room.hear(day[:24] * 2, 16) + room.hear(day, 120))
+
+
 def test_a_sound_that_would_do_in_a_quiet_building_is_doubted_in_a_noisy_one(counter):
     likely, siren = window(0, 2, -40), window(0, -4, -35)
     quiet, noisy = Room(counter.confusion), Room(counter.confusion)
