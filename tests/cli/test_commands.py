@@ -1,13 +1,14 @@
 import json
 import re
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from edge_daemon import __version__
+from edge_daemon import __version__, cli
 from tests.rig.broker import free_port
-from tests.rig.parts import ROOT, room
+from tests.rig.parts import room
 from tests.rig.sensor import ALONE, hushcount, patched, write_config
 
 
@@ -40,7 +41,7 @@ def test_a_missing_library_names_the_commands_own_extra(words, absent, extra):
 def test_help_lists_each_command_once_under_its_users_with_the_lab_last():
     groups = re.findall(r"(?m)^(.+):\n((?:  [a-z].*\n)+)", hushcount("--help").stdout)
     listed = {heading: re.findall(r"(?m)^  (\w+)", lines) for heading, lines in groups}
-    modules = (ROOT / "edge_daemon/cli").glob("*.py")
+    modules = Path(cli.__file__).parent.glob("*.py")
     commands = [module.stem for module in modules if "def add_arguments(" in module.read_text()]
     assert sorted(name for names in listed.values() for name in names) == sorted(commands)
     assert "init" in listed["for installers"]
