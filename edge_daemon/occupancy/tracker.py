@@ -100,7 +100,7 @@ class Tracker:
             self._meeting.listened(heard_s)
 
         if presence.occupied:
-            return self._occupied(self._silent_minutes, monotonic_s, loudspeaker)
+            return self._occupied(monotonic_s, loudspeaker)
         return self._not_occupied(may_be_vacant=hearing)
 
     def update_unheard(
@@ -145,11 +145,12 @@ class Tracker:
             return False
         return self._quiet_work.heard(sound, seconds, now_s, bool(self._presence.occupied))
 
-    def _occupied(self, silent_minutes: int, now_s: float, loudspeaker: bool) -> Occupancy:
+    def _occupied(self, now_s: float, loudspeaker: bool) -> Occupancy:
         (low, median, high), basis = self._meeting.estimate, self._meeting.basis
         if self._use.talk_is_over:
             low = median = 1
         if self._use.talk_is_over or (loudspeaker and basis != Basis.SEATS):
             high, basis = MAX_TALKERS, Basis.PRESENCE
         ceiling = high if high < MAX_TALKERS else None
-        return Occupancy(median, low, ceiling, True, silent_minutes, self._use.at(now_s), basis)
+        in_use = self._use.at(now_s)
+        return Occupancy(median, low, ceiling, True, self._silent_minutes, in_use, basis)
