@@ -62,7 +62,7 @@ def test_each_page_follows_a_real_sensor_on_a_phone_and_a_desktop(
         assert fits(page)
         go(page, "Health")
         expect(row(page, "Laboratory")).to_contain_text(re.compile(r"Working.*\d+ MB"))
-        expect(page.locator(".troubles")).to_contain_text("hushcount doctor")
+        expect(page.locator(".troubles li", has_text="Attic")).to_contain_text("hushcount doctor")
         assert fits(page)
 
     sensor.kill()
