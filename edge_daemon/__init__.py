@@ -2,7 +2,7 @@
 
 import os
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Both are read once, when their library loads, so they must precede every other import.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
