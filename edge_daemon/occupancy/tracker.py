@@ -44,17 +44,23 @@ class Tracker:
     def array_fault(self) -> ArrayFault:
         return self._meeting.array_fault
 
-    def audible(self, count: Count) -> Count:
-        """Without sound that is fainter than `min_level_db`, or talk that comes from next door."""
+    def possibly_inside(self, count: Count) -> Count:
+        """Without sound that is fainter than `min_level_db`, or talk that is surely next door.
+
+        Doubtful talk stays: it may be a far talker's, and the tracker weighs it with other windows.
+        """
         count = self._loud_enough(count)
         if insideness(count) == -1:
             return replace(count, posterior=_NOBODY, directions=())
         return count
 
     def talkers(self, count: Count) -> int:
-        """In this room, as far as it can tell. Ask after `update` with the same window."""
-        is_next_door = insideness(count) < 0 or self._presence.talk_is_next_door
-        return 0 if is_next_door else self._loud_enough(count).talkers
+        """Those who are likely in this room. Ask after `update` with the same window.
+
+        This is stricter than `possibly_inside`, since one published talker keeps a booking.
+        """
+        likely_next_door = insideness(count) < 0 or self._presence.talk_is_next_door
+        return 0 if likely_next_door else self._loud_enough(count).talkers
 
     def _loud_enough(self, count: Count) -> Count:
         if self._min_level_db is not None and count.level_db < self._min_level_db:
@@ -72,8 +78,8 @@ class Tracker:
         """`motion` was seen since the last window; `loudspeaker` may have spoken in this one."""
         first = self._last_s is None
         elapsed_s, heard_s = self._advance(monotonic_s)
-        # `sound` still has any talk from next door, which counts against. `count` leaves it out.
-        sound, count = self._loud_enough(count), self.audible(count)
+        # `sound` still has talk that is surely next door, which counts against.
+        sound, count = self._loud_enough(count), self.possibly_inside(count)
         hearing = self._proof.holds_after(sound, monotonic_s)
         ignored = self._meeting.ignores(count, monotonic_s)
         presence = self._presence

@@ -151,7 +151,7 @@ def test_with_a_model_that_only_counts_talkers_talk_alone_counts(room):
 
 def test_talk_next_door_has_no_talkers_and_its_odd_clear_phrase_starts_nothing(room):
     clear = window(1, 4, -48)
-    assert [room.tracker.audible(each).talkers for each in (NEXT_DOOR, clear)] == [0, 1]
+    assert [room.tracker.possibly_inside(each).talkers for each in (NEXT_DOOR, clear)] == [0, 1]
     states = room.hear([*[NEXT_DOOR] * 6, clear, clear], 60)
     assert {state.occupied for state in states} == {False}
     assert room.hear([TALK], 4 / 3)[-1].occupied

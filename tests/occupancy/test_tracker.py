@@ -155,7 +155,7 @@ def test_a_posterior_rounded_for_the_pipe_keeps_no_tails_and_tracks_the_same(cou
 
 def test_talk_below_min_level_is_ignored(counter):
     tracker = Room(counter.confusion, min_level_db=-50).tracker
-    assert [tracker.audible(sure_of(2, db)).talkers for db in (-51, -49)] == [0, 2]
+    assert [tracker.possibly_inside(sure_of(2, db)).talkers for db in (-51, -49)] == [0, 2]
 
 
 @settings(derandomize=True, max_examples=40, deadline=None, database=None)
