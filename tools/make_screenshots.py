@@ -1,4 +1,4 @@
-"""Takes the manual's pictures of the hub. It needs the extra `dev`, and Chromium."""
+"""Takes the manual's pictures of the hub. It needs Chromium, and the extras `dev` and `plots`."""
 
 import io
 import re
