@@ -75,6 +75,7 @@ def test_each_kind_of_source_is_laid_out_and_only_what_failed_is_fetched_again(h
     listed = manifest(
         tmp_path,
         ("noise/train/cut.opus", "a b#1.mp3", "", "", "2"),
+        ("noise/train/short.opus", "a b#1.mp3", "", "", "0.25"),
         ("arrays/test/both.flac", "call.wav"),
         ("meetings-validation/call.rttm", "call.wav"),
         ("speech/test/s/u2.txt", "all.txt", "u2"),
@@ -86,11 +87,12 @@ def test_each_kind_of_source_is_laid_out_and_only_what_failed_is_fetched_again(h
     root = tmp_path / "corpus"
     result = hushcount("corpus", root, "--manifest", listed, "--mirror", host.url)
     assert result.returncode == 1
-    assert "2 of 8 files are missing" in result.stderr
+    assert "2 of 9 files are missing" in result.stderr
     assert "404" in result.stdout
     assert "not audio" in result.stdout
     cut = read_mono(root / "noise/train/cut.opus")
     assert (len(cut), pitch_hz(cut)) == (32_000, 440)
+    assert len(read_mono(root / "noise/train/short.opus")) == 4000
     assert soundfile.info(root / "arrays/test/both.flac").channels == 2
     sides = read_turns(root / "meetings-validation/call.rttm")
     assert [(t.speaker, round(t.start_s, 1), round(t.end_s, 1)) for t in sides] == [

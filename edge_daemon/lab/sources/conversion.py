@@ -16,7 +16,7 @@ from edge_daemon.ear.containers import open_container
 from edge_daemon.ear.shredder import RATE
 from edge_daemon.lab.sources.manifest import Entry
 
-_FORMATS = {".opus": ("OGG", "OPUS"), ".flac": ("FLAC", "PCM_24")}
+_OPUS_BITS_PER_S = 28_000
 _BLOCK_S = 0.02
 _TALK_RANGE_DB = 30
 _PAUSE_BLOCKS, _WORD_BLOCKS = 15, 5
@@ -39,9 +39,26 @@ def converted(entry: Entry, content: bytes) -> bytes:
     elif not entry.file.startswith("arrays/"):
         samples = samples.mean(axis=1, keepdims=True)
     samples = samples[: round(entry.seconds * RATE) if entry.seconds else None]
-    container, codec = _FORMATS[suffix]
-    file = io.BytesIO()
-    soundfile.write(file, samples / max(np.abs(samples).max(), 1), RATE, codec, format=container)
+    encode = {".flac": _flac, ".opus": _opus}[suffix]
+    return encode(samples / max(np.abs(samples).max(), 1))
+
+
+def _flac(samples: Floats) -> bytes:
+    soundfile.write(file := io.BytesIO(), samples, RATE, "PCM_24", format="FLAC")
+    return file.getvalue()
+
+
+def _opus(samples: Floats) -> bytes:
+    """PyAV's build of the encoder is several times as quick as soundfile's."""
+    layout = f"{samples.shape[1]}c"
+    frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), "flt", layout)
+    frame.sample_rate = RATE
+    frame.pts = 0  # or a clip of under a second comes back longer
+    with av.open(file := io.BytesIO(), "w", "ogg") as container:
+        stream = container.add_stream(
+            "libopus", RATE, format="flt", layout=layout, bit_rate=_OPUS_BITS_PER_S
+        )
+        container.mux([*stream.encode(frame), *stream.encode(None)])
     return file.getvalue()
 
 
