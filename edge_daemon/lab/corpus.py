@@ -29,6 +29,8 @@ class Turn:
 @dataclass(frozen=True)
 class Corpus:
     root: Path
+    # Of each folder's speakers, rooms or sounds, only this many are read. None reads them all.
+    sample_size: int | None = None
 
     @classmethod
     def find(cls, given: Path | None) -> "Corpus":
@@ -45,17 +47,18 @@ class Corpus:
 
     def speakers(self, split: str) -> dict[str, list[Path]]:
         folders = sorted(p for p in self._folder("speech", split).iterdir() if p.is_dir())
-        return {folder.name: files for folder in folders if (files := audio_files(folder))}
+        recorded = {folder: files for folder in folders if (files := audio_files(folder))}
+        return {folder.name: recorded[folder] for folder in self._sample(list(recorded))}
 
     def noises(self, split: str) -> list[Floats]:
         return [clip for clips in self.noises_by_kind(split).values() for clip in clips]
 
     def noises_by_kind(self, split: str) -> Sounds:
-        return _by_kind(self._folder("noise", split))
+        return _by_kind(self._files("noise", split))
 
     def sounds(self, split: str, source: Literal["people", "building"]) -> Sounds:
         """People who don't talk, or what an empty room hears."""
-        return _by_kind(self._folder("sounds", f"{split}/{source}"))
+        return _by_kind(self._files("sounds", f"{split}/{source}"))
 
     def laughs(self, split: str) -> list[Floats]:
         """A corpus need have none."""
@@ -63,12 +66,20 @@ class Corpus:
         return [read_mono(path) for path in audio_files(folder)] if folder.is_dir() else []
 
     def rooms(self, split: str) -> list[Floats]:
-        return [read_mono(path) for path in audio_files(self._folder("rooms", split))]
+        return [read_mono(path) for path in self._files("rooms", split)]
 
     def meetings(self, split: str) -> list[list[Turn]]:
         # The corpus has no validation turns; validation differs in voices, rooms and noises.
         folder = self._folder("turns", "test" if split == "test" else "train")
         return [read_turns(path) for path in sorted(folder.glob("*.rttm"))]
+
+    def _files(self, kind: str, split: str) -> list[Path]:
+        return self._sample(audio_files(self._folder(kind, split)))
+
+    def _sample(self, paths: list[Path]) -> list[Path]:
+        """Evenly spaced, since neighbours by name are of one source or kind."""
+        size = min(self.sample_size or len(paths), len(paths))
+        return [paths[number * len(paths) // size] for number in range(size)]
 
     def _folder(self, kind: str, split: str) -> Path:
         folder = self.root / kind / split
@@ -77,9 +88,9 @@ class Corpus:
         return folder
 
 
-def _by_kind(folder: Path) -> Sounds:
+def _by_kind(files: list[Path]) -> Sounds:
     sounds: Sounds = {}
-    for path in audio_files(folder):
+    for path in files:
         sounds.setdefault(path.stem.split("-")[0], []).append(read_mono(path))
     return sounds
 

@@ -49,6 +49,22 @@ def test_a_run_resumed_on_more_cores_makes_the_same_usable_model(
     assert hushcount("count", "--model", tmp_path / "counter.onnx", clip).returncode == 0
 
 
+@pytest.mark.parametrize(("scenes", "speakers", "rooms"), [(1999, 60, 60), (2000, 2018, 201)])
+def test_only_a_run_of_less_than_one_shard_is_mixed_from_a_sample_of_the_corpus(
+    corpus, tmp_path, monkeypatch, scenes, speakers, rooms
+):
+    def mixer(source, split, _):
+        names = source.speakers(split)
+        assert (len(names), len(source.rooms(split))) == (speakers, rooms)
+        assert {name.split("-")[0] for name in names} == {"an4", "cv", "ls", "so"}
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(training.shards, "Mixer", mixer)
+    plan = training.TrainingPlan(scenes, 50, 4, 2, 5, 0, 0.003)
+    with pytest.raises(KeyboardInterrupt):
+        training.train(Corpus(corpus), plan, tmp_path, tmp_path / "counter.onnx", 1)
+
+
 def test_only_a_checkpoint_of_this_very_network_is_started_from(tmp_path):
     run, path = (
         training._Run(training.TrainingPlan(100, 50, 4, 2, 5, 1, 0.003), 3),

@@ -4,7 +4,7 @@ import copy
 import logging
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from math import ceil
 from pathlib import Path
@@ -46,6 +46,9 @@ _AVERAGED_STEPS = 400
 _RANGE_WINDOWS = 200
 # Presence is learned from one scene for every so many of the counter's.
 _SCENES_PER_PRESENCE = 6
+# Preparing the whole corpus takes minutes, so less than one shard of scenes is mixed from a sample
+# of it. The largest crowd needs this many speakers.
+_SAMPLE_SIZE = 60
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -83,7 +86,9 @@ def train(
     _use_one_core()
 
     def mixed(split: str, scenes: int, presence_scenes: int) -> tuple[list[Path], list[Path]]:
-        store = shards.SceneStore(corpus, split, plan.seed, work, jobs)
+        is_trial = scenes < shards.SHARD_SCENES
+        source = replace(corpus, sample_size=_SAMPLE_SIZE) if is_trial else corpus
+        store = shards.SceneStore(source, split, plan.seed, work, jobs)
         return store.for_presence(presence_scenes), store.for_counting(scenes)
 
     presence_training, training = mixed(
