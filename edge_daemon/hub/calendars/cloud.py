@@ -8,8 +8,9 @@ from http import HTTPStatus
 from typing import Any
 
 from edge_daemon.errors import HushcountError
-from edge_daemon.host.clock import Clock
+from edge_daemon.host.clock import Clock, iso_time
 from edge_daemon.hub.calendars.booking import (
+    DAY_S,
     MAX_BOOKINGS,
     Calendar,
     CalendarError,
@@ -27,6 +28,11 @@ _LONGEST_WAIT_S = 10
 _SIGN_IN_AGAIN_S = 10
 
 Json = dict[str, Any]
+
+
+def span_to_ask_for(start: int, end: int) -> tuple[str, str]:
+    """An all-day event has no zone, so a service may place it up to a day from where we do."""
+    return iso_time(start - DAY_S), iso_time(end + DAY_S)
 
 
 class CloudService(ABC):

@@ -12,9 +12,9 @@ from google.auth.exceptions import GoogleAuthError
 from google.oauth2 import service_account
 
 from edge_daemon.config.hub import GoogleSettings
-from edge_daemon.host.clock import Clock, iso_time
-from edge_daemon.hub.calendars.booking import DAY_S, Booking, CalendarError
-from edge_daemon.hub.calendars.cloud import PAGE_SIZE, CloudService, Json
+from edge_daemon.host.clock import Clock
+from edge_daemon.hub.calendars.booking import Booking, CalendarError
+from edge_daemon.hub.calendars.cloud import PAGE_SIZE, CloudService, Json, span_to_ask_for
 from edge_daemon.hub.calendars.download import HttpReply, download
 from edge_daemon.mqtt.credentials import credential
 
@@ -91,10 +91,10 @@ class GoogleCalendar:
     zone: ZoneInfo
 
     def bookings(self, start: int, end: int) -> list[Booking]:
-        # An all-day event has no zone, so Google may place it up to a day from where we do.
+        since, until = span_to_ask_for(start, end)
         query = {
-            "timeMin": iso_time(start - DAY_S),
-            "timeMax": iso_time(end + DAY_S),
+            "timeMin": since,
+            "timeMax": until,
             "singleEvents": "true",
             "maxResults": PAGE_SIZE,
             "fields": _FIELDS,

@@ -11,9 +11,9 @@ import msal
 from icalendar.timezone import tzp
 
 from edge_daemon.config.hub import MicrosoftSettings
-from edge_daemon.host.clock import Clock, iso_time
-from edge_daemon.hub.calendars.booking import DAY_S, Booking, CalendarError
-from edge_daemon.hub.calendars.cloud import PAGE_SIZE, CloudService, Json
+from edge_daemon.host.clock import Clock
+from edge_daemon.hub.calendars.booking import Booking, CalendarError
+from edge_daemon.hub.calendars.cloud import PAGE_SIZE, CloudService, Json, span_to_ask_for
 from edge_daemon.hub.calendars.download import HttpReply, download
 from edge_daemon.mqtt.credentials import credential, read_password
 
@@ -92,10 +92,10 @@ class GraphCalendar:
     zone: ZoneInfo
 
     def bookings(self, start: int, end: int) -> list[Booking]:
-        # An all-day event has no zone, so Graph may place it up to a day from where we do.
+        since, until = span_to_ask_for(start, end)
         query = {
-            "startDateTime": iso_time(start - DAY_S),
-            "endDateTime": iso_time(end + DAY_S),
+            "startDateTime": since,
+            "endDateTime": until,
             "$select": _FIELDS,
             "$top": PAGE_SIZE,
         }
