@@ -94,10 +94,20 @@ def test_a_room_whose_settings_are_not_known_gets_no_notice(site, visit):
         expect(page.locator("main").locator("article, button")).to_have_count(0)
 
 
+def test_only_a_room_with_a_calendar_is_told_that_bookings_may_be_released(site, visit):
+    hub, report = site("room,calendar\nlab,lab.ics\nden,")
+    page = visit(hub.url)
+    for room, has_calendar in (("lab", True), ("den", False)):
+        report(room, DEFAULT)
+        page.goto(f"{hub.url}#/notice?room={room}")
+        expect(page.locator("article")).to_contain_text(f"{room} ·")
+        assert ("may be released" in page.inner_text("article")) == has_calendar
+
+
 def test_the_longest_notice_fits_one_page(site, visit):
     longest = "Wide Words " * MAX_TEXT
     words = dict.fromkeys(("purpose", "contact", "access"), longest[:MAX_NOTICE_CHARACTERS])
-    hub, report = site(notice=words)
+    hub, report = site("room,calendar\nlab,lab.ics", notice=words)
     hours = ClosedTimes("19:00", "07:00", (1, 2, 3, 4, 5, 6, 7), "America/Argentina/Buenos_Aires")
     report("lab", replace(EVERYTHING, quiet_hours=hours), name=longest[:MAX_TEXT])
     page = visit(f"{hub.url}#/notice?room=lab", color_scheme="dark")

@@ -61,6 +61,6 @@ function sheet(room) {
     h("h2", TITLE),
     h("p.note", h("bdi", words.label(room)), " · ", h("bdi", site), ` · as of ${today}`),
     live.site.simulated && h("p.note", "This room is simulated."),
-    paragraphs(room.privacy, notice).filter(Boolean).map(paragraph),
+    paragraphs(room.privacy, notice, room.calendar_read !== null).filter(Boolean).map(paragraph),
   );
 }

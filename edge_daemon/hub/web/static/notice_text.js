@@ -11,7 +11,7 @@ export const TITLE = "This room has an occupancy sensor that listens";
  * Each paragraph's heading, then its sentences. Whatever doesn't apply is false or null.
  * `privacy` is what the room's sensor reports, and `site` comes from the hub's config.
  */
-export function paragraphs(privacy, site) {
+export function paragraphs(privacy, site, hasCalendar) {
   const { quiet_hours: quietHours, pause_minutes: pauseMinutes } = privacy;
   const isContinuous = privacy.window_s === privacy.interval_s;
   return [
@@ -26,6 +26,10 @@ export function paragraphs(privacy, site) {
         : "It sends only a summary of each quarter of an hour.",
     ],
     ["What it is for.", site.purpose ?? TO_WRITE_ON],
+    hasCalendar && [
+      "Bookings.",
+      "This room's bookings are compared with its use, and one to which nobody comes may be released.",
+    ],
     [
       "What happens to the sound.",
       "For about a second after it arrives, the sound is still clear, in the computer's working memory.",
