@@ -14,6 +14,7 @@ from edge_daemon.hub.bookings.live import (
     RoomCalendar,
     describe_booking,
 )
+from edge_daemon.hub.bookings.rule import nobody_came_early
 from edge_daemon.hub.calendars.booking import Booking
 from edge_daemon.messages import status as reasons
 from edge_daemon.messages.diagnostics import Diagnostics
@@ -126,6 +127,15 @@ class WatchedRoom:
     def no_shows(self) -> list[Booking]:
         return self.calendar.no_shows(self.no_sign) if self.calendar else []
 
+    def may_release(self, start: int) -> bool:
+        """Whether the room is surely empty, given a no-show that began at `start`.
+
+        A microphone can miss somebody who keeps still, so a motion sensor must agree.
+        """
+        has_motion_sensor = self.status and self.status.motion_working
+        saw_nobody = has_motion_sensor and self.state and self.state.motion is False
+        return bool(saw_nobody and nobody_came_early(start, self.no_sign.since))
+
     def take_state(self, state: State, now: float, retained: bool) -> bool:
         """False if it is stale or a repeat."""
         fresh = self.states.take(state.time, now, retained)
@@ -184,7 +194,7 @@ class WatchedRoom:
     def describe(self) -> dict[str, Any]:
         """As /api/rooms gives it."""
         state, status, is_ok = self.state, self.status, self.health == RoomHealth.OK
-        running = self.running
+        running, booked = self.running, self.booked
         reading = _NO_STATE
         if state:
             reading = {"time": iso_time(state.time), **state.values(), "motion": state.motion}
@@ -196,7 +206,8 @@ class WatchedRoom:
             "listed": self.listed,
             **reading,
             "ventilate_for": self.ventilate_for,
-            **describe_booking(self.calendar, self.booked),
+            **describe_booking(self.calendar, booked),
+            "may_release": bool(booked and booked.no_show and self.may_release(booked.start)),
             "health": self.health,
             "reason": self.reason,
             "since": None if is_ok or self.last_heard is None else iso_time(self.last_heard),

@@ -26,11 +26,11 @@ _FAILED = "A no-show could not be released, so the room may still be booked. {er
 
 
 def releasable(room: WatchedRoom, now: float) -> list[Booking]:
-    """A microphone can miss somebody who keeps still, so a motion sensor must agree."""
-    has_motion_sensor = room.status and room.status.motion_working
-    if not (has_motion_sensor and room.state and room.state.motion is False):
-        return []
-    return [booking for booking in room.no_shows() if booking.release_id and now < booking.end]
+    return [
+        booking
+        for booking in room.no_shows()
+        if booking.release_id and now < booking.end and room.may_release(booking.start)
+    ]
 
 
 @dataclass

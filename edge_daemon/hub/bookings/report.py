@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_daemon.hub.bookings.rule import grace_ends, is_no_show
+from edge_daemon.hub.bookings.rule import EARLY_S, grace_ends, is_no_show, nobody_came_early
 from edge_daemon.hub.bookings.spans import Integers, RoomSpans
 from edge_daemon.hub.bookings.store import BookingStore
 from edge_daemon.hub.history.quarters import Figures
@@ -50,13 +50,13 @@ class _BookingTotals(NamedTuple):
     unbooked_s: int
     read_s: int
     booked_s: int
-    # The time booked if every no-show had been kept to its end, and if each had been released.
+    # The time booked if every no-show had been kept to its end, and if releasing had been on.
     if_kept_s: int
     if_released_s: int
 
 
 class _Comparison:
-    """Some bookings, beside the quarters that are `asked` for and those of their grace periods."""
+    """Some bookings, beside the quarters that are `asked` for and those that judge them."""
 
     def __init__(
         self, store: BookingStore, bookings: _BookingColumns, asked: Integers, room_count: int
@@ -65,7 +65,7 @@ class _Comparison:
         self.grace_ends = grace_ends(
             bookings.starts, bookings.ends, bookings.grace_from, store.grace_s
         )
-        self._starts = np.union1d(asked, self._quarters_of_grace_periods())
+        self._starts = np.union1d(asked, self._quarters_to_judge_by())
         # (room, quarter)
         self._in_use_s, self._no_sign_s = np.zeros((2, room_count, self._starts.size), np.int16)
         for start, stored in store.history.of_site_by_start(self._starts.tolist()):
@@ -78,8 +78,8 @@ class _Comparison:
         """(room, quarter)"""
         return self._in_use_s[:, self._starts.searchsorted(asked)]
 
-    def no_shows(self) -> NDArray[np.bool_]:
-        """For each booking."""
+    def verdicts(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """For each booking, whether it is a no-show, and whether it is one to release."""
         starts, ends, bookings = self._starts, self._starts + PERIOD_S, self.bookings
         # A stretch begins after a quarter with a hint or a gap, and after any that was left out.
         after_left_out = np.where(starts == np.roll(ends, 1), 0, starts)
@@ -87,13 +87,13 @@ class _Comparison:
             np.where(self._no_sign_s == PERIOD_S, after_left_out, ends), axis=1
         )
         last = starts.searchsorted(self.grace_ends) - 1
-        stretch = no_sign_since[bookings.rooms, last], ends[last]
-        found: NDArray[np.bool_] = is_no_show(bookings.starts, self.grace_ends, *stretch)
-        return found | (bookings.seen_live > 0)
+        since = no_sign_since[bookings.rooms, last]
+        found = is_no_show(bookings.starts, self.grace_ends, since, ends[last])
+        return found | (bookings.seen_live > 0), found & nobody_came_early(bookings.starts, since)
 
-    def _quarters_of_grace_periods(self) -> Integers:
+    def _quarters_to_judge_by(self) -> Integers:
         judged = self.grace_ends < END_OF_TIME
-        starts, ends = self.bookings.starts[judged], self.grace_ends[judged]
+        starts, ends = self.bookings.starts[judged] - EARLY_S, self.grace_ends[judged]
         if not starts.size:
             return np.zeros(0, np.int64)
         every = np.arange(starts.min() // PERIOD_S * PERIOD_S, ends.max(), PERIOD_S)
@@ -160,16 +160,16 @@ def _add_up(
         is_wanted = (each.rooms < count) & (hours.seconds_between(0, each.starts, each.ends) > 0)
         each = _BookingColumns(*table[:, is_wanted])
         comparison = _Comparison(store, each, asked, count)
-        no_show = comparison.no_shows()
+        no_show, to_release = comparison.verdicts()
         # One that goes on into the next batch has been counted there.
         counted = each.held_until <= next_start
         counted &= hours.seconds_between(0, each.starts, each.held_until) > 0
         booked, if_kept, if_released = (
-            RoomSpans(each.rooms, each.starts, np.where(no_show, until, each.held_until))
+            RoomSpans(each.rooms, each.starts, until)
             for until in (
                 each.held_until,
-                each.ends,
-                np.minimum(comparison.grace_ends, each.held_until),
+                np.where(no_show, each.ends, each.held_until),
+                np.minimum(np.where(to_release, comparison.grace_ends, each.ends), each.held_until),
             )
         )
         totals += [
@@ -205,7 +205,7 @@ def bookings_of_day(
     each = _BookingColumns(*store.bookings(*span, room))
     if not each.rooms.size:
         return [] if store.reads(*span, room).size else None
-    no_shows = _Comparison(store, each, np.array(starts[:1]), int(each.rooms[0]) + 1).no_shows()
+    no_shows, _ = _Comparison(store, each, np.array(starts[:1]), int(each.rooms[0]) + 1).verdicts()
     found = np.column_stack([each.starts, each.ends, each.held_until, no_shows]).tolist()
 
     def local(time: int) -> str:

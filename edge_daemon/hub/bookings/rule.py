@@ -8,6 +8,8 @@ from edge_daemon.messages.payload import END_OF_TIME
 
 # Nobody is expected at the start of a longer booking, such as an all-day one.
 LONGEST_JUDGED_S = 12 * 3600
+# People come to a booking up to this long before its start.
+EARLY_S = 15 * 60
 
 # Unix seconds: one number, or an array with one for each booking.
 Times = Any
@@ -30,3 +32,11 @@ def is_no_show(start: Times, grace_end: Times, no_sign_since: Times, no_sign_unt
     A hint of somebody ends such a stretch, and so does any unknown time.
     """
     return (no_sign_since <= start) & (grace_end <= no_sign_until)
+
+
+def nobody_came_early(start: Times, no_sign_since: Times) -> Any:
+    """Releasing needs this too, since whoever came early may have kept still ever since.
+
+    The last meeting's leaving is no exception: no sensor can tell whether somebody slipped in.
+    """
+    return no_sign_since <= start - EARLY_S

@@ -35,6 +35,27 @@ def test_any_hint_or_doubt_keeps_the_booking_to_its_end(room, window):
     assert not room.calendar.released
 
 
+@pytest.mark.parametrize("window", ["MOTION", "WORK", "TALK", "UNSURE", "LOST"])
+@pytest.mark.parametrize("minute", [-14, -2])
+def test_whoever_may_have_come_early_and_kept_still_keeps_the_booking(room, window, minute):
+    room.until(minute).until(minute + WINDOW, getattr(rig, window)).until(59)
+    assert room.is_no_show() and room.shown()["may_release"] is False
+    assert not room.calendar.released
+    assert (room.report().no_shows, room.report().hours_freeable) == (1, 0)
+
+
+def test_the_hold_of_a_meeting_that_ended_in_good_time_does_not_keep_the_booking(room):
+    assert room.until(-15 - WINDOW, TALK).until(1, rig.HELD).until(15).calendar.released
+
+
+@pytest.mark.parametrize("motion_working", [True, False])
+def test_another_booking_system_is_told_when_it_may_release(tmp_path, motion_working):
+    room = BookedRoom(tmp_path, booking(0, 60), motion_working=motion_working)
+    assert room.until(15 - WINDOW).shown()["may_release"] is False
+    assert room.until(15).shown()["may_release"] is motion_working
+    assert room.until(16, rig.MOTION).shown()["may_release"] is False
+
+
 def test_a_room_that_sends_only_summaries_is_never_released(room):
     room.sends_states = False
     room.until(15).deliver_summaries()
@@ -69,9 +90,9 @@ def test_a_hub_that_has_forgotten_all_but_its_history_does_not_decline_again(tmp
     room = BookedRoom(tmp_path, booking(0, 60), database=database, release=True)
     room.calendar.on_release = lambda: None
     room.until(15)
-    room.clock.wall_offset -= 20 * 60  # so that it watches the whole grace period again
+    room.clock.wall_offset -= 35 * 60  # so that it watches all that releasing needs again
     room.start_hub()
-    assert room.until(20).is_no_show()
+    assert room.until(20).shown()["may_release"]
     assert len(room.calendar.released) == 1
 
 
