@@ -32,6 +32,8 @@ _STARTS, _KEEPS, _CEILING = 1.64, 1.2, 3.4
 _FADES_S = 850
 # Windows closer together than this hear the same noise.
 _INDEPENDENT_S = 20
+# Work makes many sounds that are too faint to judge. Without even those, a room has fallen silent.
+_ANY_SOUND_DB, _SILENT_AFTER_S = 3, 120
 
 
 class _Window(NamedTuple):
@@ -47,18 +49,27 @@ class QuietWork:
         self._talk_db: deque[float] = deque(maxlen=windows)
         self._evidence = 0.0
         self._last_s = -inf
+        self._silent_s = 0.0
+
+    @property
+    def has_fallen_silent(self) -> bool:
+        return self._silent_s >= _SILENT_AFTER_S
 
     def heard(self, count: Count, seconds: float, now_s: float, occupied: bool) -> bool:
         """One window, standing for this much time. Returns whether it confirms somebody."""
-        gained = self._weigh(count) * min(seconds / _INDEPENDENT_S, 1)
+        weight, rise_db = self._weigh(count)
+        seconds = min(seconds, _INDEPENDENT_S)
+        gained = weight * (seconds / _INDEPENDENT_S)
+        self._silent_s = 0 if gained or rise_db >= _ANY_SOUND_DB else self._silent_s + seconds
         # Evidence fades while the microphone is closed too, or it would last through the night.
         left = self._evidence * exp((self._last_s - now_s) / _FADES_S)
         self._evidence, self._last_s = min(left + gained, _CEILING), now_s
         return gained > 0 and self._evidence >= (_KEEPS if occupied else _STARTS)
 
-    def _weigh(self, count: Count) -> float:
+    def _weigh(self, count: Count) -> tuple[float, float]:
+        """The window's evidence, and how far it stands above the usual level, in dB."""
         if count.somebody is None:
-            return 0
+            return 0, 0
         now = _Window(log_odds(count.somebody), count.level_db, count.background.treble_db)
         self._recent.append(now)
         least = _Window(*map(min, zip(*self._recent, strict=True)))
@@ -67,14 +78,15 @@ class QuietWork:
             # Talk is weighed elsewhere. Work shows only where it rises above the talk next door.
             self._talk_db.append(now.level_db)
             usual_db = _median(self._talk_db)
+        rise_db = now.level_db - usual_db
         noises = sum(_is_noise(each, least) for each in self._recent)
         doubts = (
-            _BLENDS_IN * (1 - share(now.level_db - usual_db, 0, _STANDS_OUT_DB)),
+            _BLENDS_IN * (1 - share(rise_db, 0, _STANDS_OUT_DB)),
             _LIFTS_BACKGROUND * share(now.background_db - least.background_db, *_LIFT_DB),
             _NEVER_STOPS * max(least.odds - _NOBODY, 0),
             _PER_DOUBLING * log2(1 + _RECENT_WINDOWS * noises / len(self._recent)),
         )
-        return share(now.odds - sum(doubts), _DOUBTFUL, _SURE)
+        return share(now.odds - sum(doubts), _DOUBTFUL, _SURE), rise_db
 
 
 def _is_noise(window: _Window, least: _Window) -> bool:

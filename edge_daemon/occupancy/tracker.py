@@ -90,9 +90,8 @@ class Tracker:
             self._silent_s = 0 if self.talkers(sound) or first else self._silent_s + heard_s
             if count.talkers and (confirmed or presence.suspects_talk):
                 self._use.talk(monotonic_s, confirmed)
-            if not ignored and self._hears_work(sound, heard_s, monotonic_s):
-                presence.confirm()
-                self._use.work(monotonic_s)
+            if not ignored:
+                self._listen_for_work(sound, heard_s, monotonic_s)
         self._take_motion(monotonic_s, motion, motion_sensor_on)
 
         talk = hearing and count.talkers and not presence.talk_is_next_door
@@ -146,10 +145,14 @@ class Tracker:
             return Occupancy(0, 0, 0, False, self._silent_minutes, False, None)
         return Occupancy(None, None, None, None, self._silent_minutes, None, None)
 
-    def _hears_work(self, sound: Count, seconds: float, now_s: float) -> bool:
+    def _listen_for_work(self, sound: Count, seconds: float, now_s: float) -> None:
         if self._quiet_work is None:
-            return False
-        return self._quiet_work.heard(sound, seconds, now_s, bool(self._presence.occupied))
+            return
+        if self._quiet_work.heard(sound, seconds, now_s, bool(self._presence.occupied)):
+            self._presence.confirm()
+            self._use.work(now_s)
+        elif self._quiet_work.has_fallen_silent:
+            self._use.fall_silent()
 
     def _occupied(self, now_s: float, loudspeaker: bool) -> Occupancy:
         (low, median, high), basis = self._meeting.estimate, self._meeting.basis

@@ -12,24 +12,30 @@ _ROUNDING_S = 1e-6
 class RecentUse:
     def __init__(self) -> None:
         self.talk_is_over = False
-        self._talked_s = self._until_s = -inf
+        self._talked_s = self._until_s = self._work_until_s = -inf
 
     def at(self, now_s: float) -> bool:
-        return now_s < self._until_s - _ROUNDING_S
+        return now_s < max(self._until_s, self._work_until_s) - _ROUNDING_S
 
     def talk(self, now_s: float, confirmed: bool) -> None:
         """A stray window, which may be a cough, doesn't begin a meeting."""
         if confirmed:
             self._talked_s = now_s
-        self._sign(now_s, _LASTS_S)
+        self._sign(now_s)
 
     def motion(self, now_s: float) -> None:
-        self._sign(now_s, _LASTS_S)
+        self._sign(now_s)
 
     def work(self, now_s: float) -> None:
         """Soon after talk these are the sounds of leaving, so they count for less time."""
-        self._sign(now_s, min(max(now_s - self._talked_s, _LASTS_S), _WORK_LASTS_S))
+        lasts_s = min(now_s - self._talked_s, _WORK_LASTS_S)
+        self._work_until_s = max(self._work_until_s, now_s + lasts_s)
+        self._sign(now_s)
 
-    def _sign(self, now_s: float, lasts_s: float) -> None:
-        self._until_s = max(self._until_s, now_s + lasts_s)
+    def fall_silent(self) -> None:
+        """Whoever was at work has probably left, so the next booking must not inherit their use."""
+        self._work_until_s = -inf
+
+    def _sign(self, now_s: float) -> None:
+        self._until_s = now_s + _LASTS_S
         self.talk_is_over = now_s - self._talked_s >= _TALK_IS_OVER_S

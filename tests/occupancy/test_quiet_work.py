@@ -15,7 +15,7 @@ def window(talkers, log_odds, level_db):
     return replace(sure_of(talkers, level_db), somebody=rounded_probability(log_odds))
 
 
-TONE, WORK = window(0, -4, -60), window(0, 4, -42)
+TONE, FAINT, WORK = window(0, -4, -60), window(0, -2, -55), window(0, 4, -42)
 TALK, GROUP, NEXT_DOOR = window(1, 5, -30), window(4, 5, -30), window(1, -2, -48)
 
 
@@ -175,6 +175,26 @@ def test_a_meetings_hold_adds_at_most_three_minutes_of_use_though_people_leave_n
     after = room.hear([WORK], 1) + room.hear([TONE], 30)
     assert 1 <= minutes_in_use(after) <= 3
     assert {(s.participants, s.basis) for s in after if s.occupied} == {(4, Basis.VOICES)}
+
+
+@pytest.mark.parametrize("interval_s", [5, 20])
+def test_use_ends_two_minutes_after_work_falls_silent_and_the_hold_goes_on(counter, interval_s):
+    room = Room(counter.confusion, interval_s)
+    room.hear([TONE, TONE, WORK], 10)
+    assert all(state.in_use for state in room.hear([TONE], 5 / 3))
+    room.hear([TONE], 1 / 3)
+    after = room.hear([FAINT, TONE], 12)
+    assert {(state.in_use, state.occupied) for state in after} == {(False, True)}
+
+
+def test_faint_sounds_carry_use_through_six_minutes_after_a_clear_one_and_no_longer(room):
+    room.hear([TONE, TONE, WORK], 10)
+    assert minutes_in_use(room.hear([*[TONE] * 4, FAINT], 15)) == pytest.approx(6, abs=0.4)
+
+
+def test_at_a_long_interval_a_few_silent_windows_do_not_end_use(counter):
+    room = Room(counter.confusion, interval_s=60)
+    assert all(state.in_use for state in room.hear([WORK, *[TONE] * 4], 60)[10:])
 
 
 def test_one_who_stays_on_to_work_after_a_meeting_is_not_taken_for_its_group(room):
