@@ -17,6 +17,8 @@ _DOUBTFUL, _SURE = 0.8, 0.99
 # The log odds of somebody at which talk is surely next door, and surely in this room. Halfway
 # between, it is no evidence either way. These were fitted on validation visits.
 _OUTSIDE_TO_INSIDE = -0.9, 4.1
+# Below this insideness, a lone window of talk in those visits was mostly from behind a door.
+_LIKELY_INSIDE = 0.5
 # A far talker in an echoing room sounds much like one next door, but is louder. So the log odds
 # rise by up to this much as the talk stands this far above the background's treble.
 _LOUD_BONUS, _LOUD_TALK_DB = 2.9, (19, 28)
@@ -50,6 +52,11 @@ class Presence:
     def talk_is_next_door(self) -> bool:
         """By the last few windows together, so one clear phrase doesn't change it."""
         return self._evidence < 0
+
+    def talk_is_inside(self, count: Count) -> bool:
+        """Of the window just heard. Doubtful talk needs the windows before it to bear it out."""
+        own_and_recent = insideness(count), self._evidence
+        return min(own_and_recent) >= 0 and max(own_and_recent) >= _LIKELY_INSIDE
 
     def missed(self, seconds: float) -> bool:
         """Returns whether so much has been missed that the room is unknown again."""

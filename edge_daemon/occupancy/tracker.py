@@ -59,8 +59,7 @@ class Tracker:
 
         This is stricter than `possibly_inside`, since one published talker keeps a booking.
         """
-        likely_next_door = insideness(count) < 0 or self._presence.talk_is_next_door
-        return 0 if likely_next_door else self._loud_enough(count).talkers
+        return self._loud_enough(count).talkers if self._presence.talk_is_inside(count) else 0
 
     def _loud_enough(self, count: Count) -> Count:
         if self._min_level_db is not None and count.level_db < self._min_level_db:

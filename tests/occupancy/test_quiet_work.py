@@ -235,3 +235,12 @@ def test_doubtful_talk_amid_talk_next_door_has_no_talkers_but_a_meeting_has(room
     assert talkers([muffled, NEXT_DOOR, NEXT_DOOR, clear, muffled]) == [0] * 5
     assert talkers([GROUP] * 3)[1:] == [4, 4]
     assert talkers([TONE] * 9 + [TALK])[-1] == 1
+
+
+def test_a_lone_window_of_doubtful_talk_has_no_talkers_but_sure_or_lasting_talk_has(room):
+    def talkers(windows):
+        return [room.hear([each], 1 / 3) and room.tracker.talkers(each) for each in windows]
+
+    doubtful = window(1, 2.5, -48)
+    assert talkers([doubtful, TONE, TONE, TALK, *[TONE] * 3]) == [0, 0, 0, 1, 0, 0, 0]
+    assert talkers([doubtful] * 3) == [0, 1, 1]
