@@ -55,7 +55,9 @@ def changed_text(
 ) -> tuple[Settings, str]:
     """What the file would mean and hold after the changes. A new one starts with the heading."""
     if path.exists():
-        read_settings(path, schema)
+        present = read_settings(path, schema)
+        if not changes:
+            return present, read_text(path)
     text = change_settings(read_text(path) if path.exists() else heading, changes)
     try:
         return parse_settings(text, path, schema), text
