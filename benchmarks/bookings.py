@@ -1,4 +1,4 @@
-"""The CPU time that bookings add to a report, beside that of the rest of it.
+"""The CPU time that bookings add to a report and to a room's page.
 
 usage: python -m benchmarks.bookings [--rooms 1000]
 """
@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import text
 
 from edge_daemon.config.hub import HistorySettings, WorkingHours
-from edge_daemon.hub.bookings.report import booked_use
+from edge_daemon.hub.bookings.report import booked_use, bookings_of_day
 from edge_daemon.hub.bookings.store import BookingStore, CalendarReading, StoredBooking
 from edge_daemon.hub.history.quarters import Account, Figures, Part
 from edge_daemon.hub.history.store import History
@@ -24,6 +24,7 @@ from edge_daemon.hub.reports.periods import ReportPeriod
 
 DAY_S, HOUR_S = 86_400, 3600
 NOW = datetime(2027, 1, 1, tzinfo=UTC)
+ZONE = ZoneInfo("UTC")
 DAYS = 365
 BOOKINGS_A_DAY = 6
 EMPTY, USED = Figures(900, no_sign_s=900), Figures(900, 900, 2700, 3600, 3, 4, seats_s=900)
@@ -67,7 +68,7 @@ def store_a_year(store, rooms):
 def cpu_s(job, *arguments):
     began = time.process_time()
     job(*arguments)
-    return round(time.process_time() - began, 2)
+    return round(time.process_time() - began, 3)
 
 
 def main():
@@ -81,11 +82,14 @@ def main():
         result = {"rooms": len(rooms), "bookings": store_a_year(store, rooms)}
         for name, days in (("week", 7), ("month", 30), ("year", DAYS)):
             query = {"from": str(NOW.date() - timedelta(days))}
-            starts = ReportPeriod.parse(query, NOW.date(), WorkingHours()).starts(ZoneInfo("UTC"))
+            starts = ReportPeriod.parse(query, NOW.date(), WorkingHours()).starts(ZONE)
             result[name] = {
                 "use_s": cpu_s(usage.report, history, starts, now, ()),
                 "bookings_s": cpu_s(booked_use, store, starts, now),
+                "one_rooms_bookings_s": cpu_s(booked_use, store, starts, now, rooms[0]),
             }
+        yesterday = NOW.date() - timedelta(1)
+        result["one_rooms_day_s"] = cpu_s(bookings_of_day, store, rooms[0], yesterday, ZONE)
         history.database.close()
     print(json.dumps(result, indent=1))
 

@@ -4,13 +4,13 @@ usage: python -m benchmarks.hub live [--rooms 10000] [--laps 4] [--postgresql]
        python -m benchmarks.hub year [--rooms 1000] [--postgresql]
        python -m benchmarks.hub pages [--rooms 1000] [--postgresql]
 
-`pages` is the quick part of `year`: it stores only what the pages read, and times only them.
+`year` and `pages` time every page and every request of the API. `pages` is the quicker, since it
+stores only 14 weeks and leaves out the longer reports. Give `--rooms 40` for a small site.
 """
 
 import argparse
 import json
 import os
-import random
 import re
 import shutil
 import tempfile
@@ -23,29 +23,31 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import yaml
 from playwright.sync_api import sync_playwright
-from sqlalchemy import create_engine, text
 
+from benchmarks.command_inputs import PASSWORD
+from benchmarks.history import store_history
 from edge_daemon.config.hub import HistorySettings
-from edge_daemon.hub.history import headcounts
-from edge_daemon.hub.history.headcounts import Check, Headcount
-from edge_daemon.hub.history.quarters import Account, Figures, Part
 from edge_daemon.hub.history.store import History
-from edge_daemon.hub.history.stored_room import StoredRoom
+from edge_daemon.hub.web.login import set_password
 from edge_daemon.messages.privacy import ClosedTimes, PrivacySettings
-from edge_daemon.messages.state import Basis
+from edge_daemon.messages.status import STOPPED
 from tests.rig.broker import Mosquitto, free_port
-from tests.rig.hub import HubProcess, PostgreSql, greeting, publish, state, write_hub_config
+from tests.rig.hub import DIRECT, HubProcess, PostgreSql, greeting, publish, state, write_hub_config
 from tests.rig.waiting import wait_for
 
 INTERVAL_S = 20
-DAY_S = 86_400
 # By its address: what a page draws last.
 PAGES = {"now": ".tile", "room?room=r7": ".heat", "health": ".rows", "notice?room=r7": "article"}
 STORED_PAGES = {"use": ".weeks", "accuracy": ".scores", "headcount": ".counter"}
+READS = (
+    *("api/site", "api/rooms", "api/changes", "api/history?room=r7", "api/use", "api/use.csv"),
+    *("api/trend", "api/accuracy", "api/accuracy.csv", "api/points.csv", "metrics"),
+)
 NIGHT = ClosedTimes("19:00", "07:00", (6, 7), "Europe/Berlin")
 PRIVACY = PrivacySettings(5, INTERVAL_S, NIGHT, 60, True, True, False, False, True)
-CHECKS_PER_ROOM = 20
+REPEATS = 3
 # Polling would have Chromium draw frames, and count them as the page's CPU time.
 DRAWN = """(selector) => new Promise((done, fail) => {
   const drawn = () => requestAnimationFrame(() => setTimeout(done));
@@ -108,16 +110,18 @@ class Bench:
         status = Path(f"/proc/{self.hub.pid}/status").read_text()
         return round(int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024)
 
-    def timed(self, action):
-        """The slowest of three."""
-        times = []
-        for _ in range(3):
-            before = np.array([self.cpu_s(), browser_cpu_s(), time.monotonic()])
+    def timed(self, action, in_browser=False):
+        """The slowest of its repeats."""
+        meters = {"browser_cpu_s": browser_cpu_s} if in_browser else {}
+        meters |= {"hub_cpu_s": self.cpu_s, "elapsed_s": time.monotonic}
+        worst = dict.fromkeys(meters, 0)
+        for _ in range(REPEATS):
+            before = {name: read() for name, read in meters.items()}
             action()
-            ended = time.monotonic()
-            times.append([self.cpu_s(), browser_cpu_s(), ended] - before)
-        names = "hub_cpu_s", "browser_cpu_s", "elapsed_s"
-        return dict(zip(names, np.max(times, axis=0).round(2), strict=True))
+            # The clock is read nearest to the action, since the other meters take time.
+            for name, read in reversed(meters.items()):
+                worst[name] = max(worst[name], round(read() - before[name], 2))
+        return worst
 
     def time_pages(self, pages):
         """Each from a blank tab until it is drawn."""
@@ -129,7 +133,7 @@ class Bench:
             tab.evaluate(DRAWN, pages[name])
 
         load("now")  # the browser's own start
-        times = {name: self.timed(lambda name=name: load(name)) for name in pages}
+        times = {name: self.timed(lambda name=name: load(name), in_browser=True) for name in pages}
         tab.close()
         return times
 
@@ -197,14 +201,60 @@ def start_on_history(bench):
     return backup_s
 
 
+def time_api(bench):
+    def ask(path, body=None):
+        with DIRECT.open(bench.hub.url + path, body and json.dumps(body).encode()) as answer:
+            return answer.read()
+
+    # Only a room that is unlisted and has stopped can be retired.
+    unlisted, entries = [f"old{number}" for number in range(REPEATS)], []
+    for room in unlisted:
+        publish(bench.client, room, *greeting(reason=STOPPED))
+    wait_for(lambda: bench.hub.room(unlisted[-1]))
+    headcount = {"room": "r7", "people": 3}
+    requests = {path: lambda path=path: ask(path) for path in READS} | {
+        "api/headcounts": lambda: entries.append(json.loads(ask("api/headcounts", headcount))),
+        "api/headcounts/undo": lambda: ask("api/headcounts/undo", entries.pop()),
+        "api/retire": lambda: ask("api/retire", {"room": unlisted.pop()}),
+    }
+    return {path: bench.timed(request) for path, request in requests.items()}
+
+
+def time_login(bench):
+    """It restarts the hub with a user, so it comes last."""
+    bench.hub.stop()
+    set_password(bench.folder / "users", "ann", PASSWORD)
+    settings = yaml.safe_load(bench.config.read_text())
+    settings["web"]["users_file"] = "users"
+    bench.config.write_text(yaml.safe_dump(settings))
+    bench.hub = HubProcess(bench.config)
+    bench.stack.callback(bench.hub.stop)
+    tab, url = bench.browser.new_page(), bench.hub.url
+
+    def sign_in_and_out():
+        form = {"user": "ann", "password": PASSWORD}
+        tab.request.post(f"{url}login", form=form, fail_on_status_code=True)
+        tab.request.post(f"{url}logout", fail_on_status_code=True)
+
+    return {
+        "page": bench.timed(lambda: tab.goto(f"{url}login"), in_browser=True),
+        "sign_in_and_out": bench.timed(sign_in_and_out),
+    }
+
+
 def pages(bench):
-    store_history(bench, weeks=14, rows_of="room_id = (SELECT id FROM rooms WHERE room = 'r7')")
+    one_room = "room_id = (SELECT id FROM rooms WHERE room = 'r7')"
+    store_history(bench.database, bench.rooms, weeks=14, rows_of=one_room)
     start_on_history(bench)
-    return {"pages": bench.time_pages(PAGES | STORED_PAGES)}
+    return {
+        "pages": bench.time_pages(PAGES | STORED_PAGES),
+        "api": time_api(bench),
+        "login": time_login(bench),
+    }
 
 
 def year(bench):
-    rows = store_history(bench, weeks=53)
+    rows = store_history(bench.database, bench.rooms, weeks=53)
     backup_s = start_on_history(bench)
     today = date.fromisoformat(bench.hub.get("site")["today"])
     month, whole_year = ({"from": today - timedelta(days)} for days in (30, 364))
@@ -215,9 +265,7 @@ def year(bench):
         "month_csv": lambda: bench.hub.fetch("use.csv", **month),
         "month_all_hours": lambda: bench.hub.get("use", **month, **always),
         "year": lambda: bench.hub.get("use", **whole_year),
-        "trend": lambda: bench.hub.get("trend"),
         "year_trend": lambda: bench.hub.get("trend", **whole_year),
-        "accuracy": lambda: bench.hub.get("accuracy"),
     }
     return {
         "rows": rows,
@@ -225,56 +273,10 @@ def year(bench):
         "sqlite_mb": sum(file.stat().st_size for file in bench.folder.glob("*.sqlite")) >> 20,
         "pages": bench.time_pages(PAGES | STORED_PAGES | {f"use?from={month['from']}": ".weeks"}),
         "reports": {name: bench.timed(ask) for name, ask in reports.items()},
+        "api": time_api(bench),
         "hub_peak_mb": bench.peak_mb(),
+        "login": time_login(bench),
     }
-
-
-def store_history(bench, weeks, rows_of="TRUE"):
-    """One random day through the hub's own writer, which the database copies to the others."""
-    history, chance = History(HistorySettings(bench.database), "hq"), random.Random(0)
-    history.database.open()
-    history.add_rooms([StoredRoom(room) for room in bench.rooms])
-    numbers = {room.room: number for number, room in history.rooms().items()}
-    first = int(time.time()) // 900 * 900 - 7 * weeks * DAY_S
-    for start in range(first, first + DAY_S, 900):
-        busy = 0.5 if 7 <= start % DAY_S // 3600 < 17 else 0.02
-        parts = []
-        for room in bench.rooms:
-            people = chance.randint(1, 8) if chance.random() < busy else 0
-            used_s = people and chance.randint(1, 900)
-            high = people and people + 1
-            sums = 900, used_s, people * used_s, high * used_s
-            figures = Figures(*sums, people, high, seats_s=used_s)
-            parts.append(Part(room, start, Account.from_stored(900, None, *figures)))
-        history.write(parts, numbers)
-    store_headcounts(history, bench.rooms, chance)
-    history.database.close()
-    url = bench.database.replace("postgresql:", "postgresql+psycopg:")
-    engine = create_engine(url if "://" in url else f"sqlite:///{url}")
-    copies = (
-        "INSERT INTO quarters SELECT start + :s, room_id, heard_s, in_use_s, person_s, high_s, "
-        "peak, peak_high, includes_hold, counted_until + :s, gaps, seats_s, voices_s, presence_s, "
-        f"no_sign_s FROM quarters WHERE start < :end AND {rows_of}",
-        "INSERT INTO packed_quarters SELECT site, start + :s, figures FROM packed_quarters "
-        "WHERE start < :end",
-    )
-    for day in range(1, 7 * weeks):
-        with engine.begin() as connection:
-            for copy in copies:
-                connection.execute(text(copy), {"s": day * DAY_S, "end": first + DAY_S})
-    with engine.begin() as connection:
-        rows = connection.scalar(text("SELECT count(*) FROM quarters"))
-    engine.dispose()
-    return rows
-
-
-def store_headcounts(history, rooms, chance):
-    entries = []
-    for number, room in enumerate(rooms * CHECKS_PER_ROOM):
-        said = chance.randint(0, 8)
-        check = Check.of(max(said + chance.randint(-1, 2), 0), state(said, basis=Basis.SEATS))
-        entries.append(Headcount(str(number), room, time.time(), check))
-    headcounts.add(history, entries)
 
 
 def main():
