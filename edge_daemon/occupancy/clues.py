@@ -11,7 +11,7 @@ from edge_daemon.protocol.count import MAX_DIRECTIONS, Count
 Arcs = tuple[tuple[float, ...], ...]
 # A count's directions as a table have these columns.
 AZIMUTH, ELEVATION, STRENGTH, DURATION, PROMINENCE = COLUMNS = range(5)
-_BESIDE_DEG, _NEAR_DEG = 20, 50
+_BESIDE_DEG, _NEAR_DEG, _STAGE_DEG = 20, 50, 90
 
 
 def direction_table(count: Count) -> Doubles:
@@ -54,6 +54,8 @@ def clues(
     away = _separations_deg(table)
     others = credence[..., None, :] * (1 - np.eye(MAX_DIRECTIONS))
     talk = posterior[..., 1:].sum(axis=-1, keepdims=True) + 1e-9
+    several = posterior[..., 2:].sum(axis=-1, keepdims=True) / talk
+    clear_others = others * prominences[..., None, :] / 10
     line = geometry.axis_deg is not None
     columns = np.broadcast_arrays(
         credence,
@@ -64,12 +66,15 @@ def clues(
         prominences / 5 - 1,
         elevations / 20 - 1,
         # People hand over to one another within a window. One person's steps have one voice.
-        2 * posterior[..., 2:].sum(axis=-1, keepdims=True) / talk - 1,
+        2 * several - 1,
+        np.log((several + 0.005) / (1.005 - several)) / 3,
         2 * posterior[..., 3:].sum(axis=-1, keepdims=True) / talk,
         others.sum(axis=-1),
         2 * (others * _nearness(away, _BESIDE_DEG)).sum(axis=-1),
         2 * (others * _nearness(away, _NEAR_DEG)).sum(axis=-1),
         2 * (others * _nearness(180 - away, _BESIDE_DEG)).sum(axis=-1),
+        2 * (clear_others * _nearness(away, _STAGE_DEG)).sum(axis=-1),
+        (clear_others * durations[..., None, :]).sum(axis=-1) / 10,
         ignored,
         (others * ignored[..., None, :]).sum(axis=-1),
         call and not ignored_arcs,  # so one of the places may be its loudspeaker

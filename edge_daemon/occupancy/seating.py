@@ -25,7 +25,7 @@ SECTORS = len(BEARINGS_DEG) // 2
 REACHES = (1, 2, 4, 8)
 _FAINT = 0.03
 # Chosen on validation meetings. The network is too sure of itself there, so the tails are thin.
-_FLOOR, _CEILING = 0.003, 0.975
+_FLOOR, _CEILING = 0.003, 0.99
 # Seats hide behind one another from an array that is a line, so it can put no high ceiling on them.
 _LINE_SEES = 4
 _A_TRACE, _STRIDE_DEG, _PATH_DEG = 0.2, 50, 150

@@ -8,6 +8,7 @@ need_modules("pyroomacoustics", "scipy", "tqdm")
 
 import numpy as np
 
+from edge_daemon.config.geometry import Geometry, apart_deg
 from edge_daemon.lab.corpus import Corpus
 from edge_daemon.lab.evaluation import presence, tracking
 from edge_daemon.lab.evaluation.visit_hearing import hear_visits
@@ -16,6 +17,7 @@ from edge_daemon.lab.scenes.stays import STAYS
 from edge_daemon.lab.scenes.visits import MEASURED, Material, VisitPlan
 from edge_daemon.lab.training import seating as training
 from edge_daemon.occupancy import seats
+from edge_daemon.occupancy.seating import SECTORS
 
 
 @pytest.fixture(scope="module")
@@ -69,15 +71,42 @@ def test_a_real_meetings_speakers_are_each_given_their_own_turns(corpus):
     assert voices.any(axis=1).sum() > 1
 
 
+@pytest.fixture(scope="module")
+def fitted_seating(small_corpus, tmp_path_factory):
+    path = tmp_path_factory.mktemp("fitted") / "seating.json"
+    training.train_seating(Corpus(small_corpus), 0, path, visits=3, presenters=1)
+    return path
+
+
+@pytest.fixture(scope="module")
+def unseen_visits(small_corpus, counter):
+    material = Material(Corpus(small_corpus), "test")
+    return hear_visits(material, [VisitPlan(2), VisitPlan(8)], counter, 1)
+
+
 def test_a_fitted_seating_sizes_meetings_that_it_has_not_seen(
-    small_corpus, counter, tmp_path, monkeypatch
+    fitted_seating, unseen_visits, counter, monkeypatch
 ):
-    corpus = Corpus(small_corpus)
-    training.train_seating(corpus, 0, path := tmp_path / "seating.json", visits=3)
-    monkeypatch.setattr(seats, "SEATING", path)
-    visits = hear_visits(Material(corpus, "test"), [VisitPlan(2), VisitPlan(8)], counter, 1)
-    everyone = tracking.group_rows(visits, counter.confusion)[-1]
+    monkeypatch.setattr(seats, "SEATING", fitted_seating)
+    everyone = tracking.group_rows(unseen_visits, counter.confusion)[-1]
     assert everyone["mae"] < 0.6 * everyone["mae_best_constant"]
+
+
+def test_a_fitted_seating_tells_people_from_echoes_in_meetings_that_it_has_not_seen(
+    fitted_seating, unseen_visits, monkeypatch
+):
+    monkeypatch.setattr(seats, "SEATING", fitted_seating)
+    sectors_deg, people, judged = np.arange(SECTORS) * 360 / SECTORS, [], []
+    for visit in unseen_visits:
+        heard = seats.Seats(Geometry(visit.microphone.geometry_mm))
+        for count in visit.counts:
+            heard.heard(count, 20, 20)
+        taken = heard.map().taken
+        for azimuth in (each.azimuth_deg for count in visit.counts for each in count.directions):
+            people.append(any(apart_deg(s.azimuth_deg, azimuth) < s.reach_deg for s in visit.seats))
+            judged.append(taken[apart_deg(sectors_deg, azimuth) < 12].sum() > 0.5)
+    mistakes = np.mean(np.not_equal(judged, people))
+    assert mistakes < 0.5 * min(np.mean(people), 1 - np.mean(people))
 
 
 @pytest.fixture(scope="module")

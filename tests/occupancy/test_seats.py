@@ -148,7 +148,6 @@ def test_a_long_film_changes_no_count(counter):
     assert room.hear([((0, 95),)], 1)[-1].participants == before.participants == 3
 
 
-@pytest.mark.xfail(strict=True, reason="the counter hears one voice at three of these four seats")
 def test_seats_are_kept_through_a_long_film(counter):
     room = Room(counter, SCREEN)
     room.hear(discussion(SIX[1:5]), 10)

@@ -110,12 +110,12 @@ class FloorPlan:
         spot[side] = self._size_m[side] - 0.15
         return self._place(spot[None])
 
-    def stage(self) -> Place:
+    def stage(self, steps: int | None = None) -> Place:
         """A presenter's path along a wall: in small steps, or between a few favourite spots."""
         far_corner = np.append(self._size_m[:2] - 0.5, self._rng.uniform(1.25, 1.7))
         start = far_corner.copy()
         start[self._rng.integers(2)] = 0.5
-        steps = self._rng.choice([3, 5, 6, 20, 20, 20])
+        steps = steps or int(self._rng.choice([3, 5, 6, 20, 20, 20]))
         return self._place(np.linspace(start, far_corner, steps))
 
     def by_a_wall(self) -> Place:

@@ -1,7 +1,7 @@
 """Fit the network that turns an array's directions into people."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -28,10 +28,12 @@ _MOUNTS = (
     "table", "ceiling", "table", "stand", "ceiling", "table", "ceiling", "table", "wall", "table",
     "ceiling",
 )  # fmt: skip
-_SKETCHES_A_VISIT, _STEPS_A_VISIT = 70, 75
+_PRESENTERS_MOUNTS = ("table", "ceiling", "table", "wall", "table", "ceiling", "table")
+_STILL = VisitPlan(5, lean_m=0.015, postures=2)
+_SKETCHES_A_VISIT, _SKETCHES_A_PRESENTER, _STEPS_A_VISIT = 110, 45, 75
 _DEAD_SHARE, _DRY_SHARE = 0.16, 0.25
 _KINDS, _UNITS = 16, 32
-_BATCH, _RATE, _DECAY = 32, 8e-3, 0.05
+_BATCH, _RATE, _DECAY = 48, 8e-3, 0.05
 _MAP_WEIGHT = 0.3
 _SECTORS_DEG = BEARINGS_DEG.reshape(SECTORS, -1).mean(axis=1)
 
@@ -45,20 +47,11 @@ class _Example:
     whereabouts: Floats  # (person, sector), summing to 1 for each
 
 
-def train_seating(corpus: Corpus, seed: int, path: Path, visits: int = 91) -> None:
-    plans = [
-        VisitPlan(
-            5,
-            _MOUNTS[number % len(_MOUNTS)],
-            conversations=2 if number % 8 == 7 else 1,
-            microphones=("array", "pair") if number % 7 == 0 else ("array",),
-            dead=number >= visits * (1 - _DEAD_SHARE),
-            windows=40,
-            lean_m=0.015,
-            postures=2,
-        )
-        for number in range(visits)
-    ]
+def train_seating(
+    corpus: Corpus, seed: int, path: Path, visits: int = 91, presenters: int = 63
+) -> None:
+    plans = [_seated(number, visits) for number in range(visits)]
+    plans += [_presented(number) for number in range(presenters)]
     material, rng = Material(corpus, "train", _SPEAKERS), np.random.default_rng(seed)
     heard_visits = hear_visits(material, plans, Counter(), seed)
     examples = [each for visit in heard_visits for each in _examples(rng, visit, material.meetings)]
@@ -66,28 +59,52 @@ def train_seating(corpus: Corpus, seed: int, path: Path, visits: int = 91) -> No
     path.write_text(json.dumps(layers, separators=(",", ":")) + "\n")
 
 
+def _seated(number: int, visits: int) -> VisitPlan:
+    return replace(
+        _STILL,
+        mount=_MOUNTS[number % len(_MOUNTS)],
+        conversations=2 if number % 8 == 7 else 1,
+        microphones=("array", "pair") if number % 7 == 0 else ("array",),
+        dead=number >= visits * (1 - _DEAD_SHARE),
+        windows=40,
+    )
+
+
+def _presented(number: int) -> VisitPlan:
+    return replace(
+        _STILL,
+        people=(1, 3, 4)[number % 3],
+        mount=_PRESENTERS_MOUNTS[number % len(_PRESENTERS_MOUNTS)],
+        pacing=True,
+        microphones=("array", "pair") if number % 10 == 0 else ("array",),
+    )
+
+
 def _examples(rng: Generator, visit: HeardVisit, meetings: list[list[Turn]]) -> list[_Example]:
     positions_mm = visit.microphone.geometry_mm
     plain, turning = Geometry(positions_mm), Geometry(positions_mm, half_turns=True)
     tables = np.array([direction_table(count) for count in visit.counts])
     posteriors = np.array([count.posterior for count in visit.counts])
-    lender = Lender(plain, tables, posteriors, visit.sampled_s, visit.seats)
+    lender = Lender(plain, tables, posteriors, visit.sampled_s, visit.seats, visit.plan.pacing)
     examples = []
-    for _ in range(_SKETCHES_A_VISIT):
-        dry = rng.random() < _DRY_SHARE
-        sketch = lender.sketch(rng, meetings, _any_plan(rng, visit.plan.mount, dry), dry)
+    for _ in range(_SKETCHES_A_PRESENTER if visit.plan.pacing else _SKETCHES_A_VISIT):
+        dry = not visit.plan.pacing and rng.random() < _DRY_SHARE
+        sketch = lender.sketch(rng, meetings, _any_plan(rng, visit.plan, dry), dry)
         geometry = turning if plain.axis_deg is None and rng.random() < 0.1 else plain
         examples.append(_example(rng, sketch, geometry))
     return examples
 
 
-def _any_plan(rng: Generator, mount: str, dry: bool) -> VisitPlan:
+def _any_plan(rng: Generator, heard: VisitPlan, dry: bool) -> VisitPlan:
+    mount = heard.mount
+    if heard.people == 1:
+        return VisitPlan(1, mount, pacing=True)
     people = int(rng.choice([1, 1, 2, 2, 3, 3, 4, 4, 4, 5, 5, 6, 7, 8, 9, 10]))
     return VisitPlan(
         people,
         mount,
         conversations=2 if people > 4 and rng.random() < 0.1 else 1,
-        pacing=rng.random() < 0.1 + 0.45 / people,
+        pacing=heard.pacing or rng.random() < 0.05 + 0.3 / people,
         callers=int(rng.integers(1, 4)) if mount != "wall" and rng.random() < 0.27 else 0,
         lean_m=rng.choice(
             [0, 0, 0.02, 0.1] if dry or mount == "stand" else [0, 0.03, 0.1, 0.1, 0.1, 0.13]
