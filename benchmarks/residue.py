@@ -14,7 +14,7 @@ from tests.rig.memory import changeable_memory, where_found
 from tests.rig.microphone import VirtualMicrophone
 from tests.rig.sensor import Sensor, write_config
 
-RATE = 44_100
+RATE = 16_000  # what the ear asks of the sound server, so the samples arrive unchanged
 MARK = np.random.default_rng(0).integers(-9000, 9000, 30 * RATE, np.int16)
 STEREO = np.column_stack([MARK, MARK])
 # Each form that the samples take, and its words for one sample.

@@ -7,7 +7,6 @@ Only the tally outlasts a block, and it keeps no order. Only its few peaks outla
 from math import log10
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from edge_daemon.array_types import Floats, fft
 from edge_daemon.config.geometry import BEARINGS_DEG, PATHS, Geometry, Grid
@@ -41,7 +40,7 @@ _STRAY_VOTES = 0.05
 class DirectionFinder:
     def __init__(self, geometry: Geometry, rate: int, block_samples: int, vault: Vault) -> None:
         frame = round(_FRAME_S * rate / 32) * 32
-        self._taper = np.hanning(frame).astype(np.float32)
+        self._taper = np.hanning(frame).astype(np.float32).reshape(2, -1)
         hz = np.fft.rfftfreq(frame, 1 / rate)
         top_hz = min(_HIGHEST_HZ, _USABLE_SHARE_OF_RATE * rate, geometry.highest_hz)
         self._band = slice(*np.searchsorted(hz, (_LOWEST_HZ, top_hz)))
@@ -133,13 +132,15 @@ class DirectionFinder:
 
     def _transform(self, channels: list[Floats]) -> Floats:
         """(frame, bin): how much is onset. Fills `_phases`, whose products have that size."""
-        frame = len(self._taper)
-        count = 2 * len(channels[0]) // frame - 1
+        rising, falling = self._taper
+        count = len(channels[0]) // (hop := len(rising)) - 1
+        frames = self._frames[:count]
         all_power, (weights, magnitudes) = self._levels[0], self._levels[1:, :count]
         power, all_phases = all_power[_RECENT_FRAMES:][:count], self._phases[:, :count]
         for samples, phases in zip(channels, all_phases, strict=True):
-            pieces = sliding_window_view(samples, frame)[:: frame // 2]
-            frames = np.multiply(pieces, self._taper, out=self._frames[:count])
+            halves = samples[: (count + 1) * hop].reshape(-1, hop)
+            np.multiply(halves[:-1], rising, out=frames[:, :hop])
+            np.multiply(halves[1:], falling, out=frames[:, hop:])
             fft.rfft(frames, norm="forward", out=self._transforms[:count])
             phases[:] = self._transforms[:count, self._band]
             np.abs(phases, out=magnitudes)

@@ -39,7 +39,7 @@ def overwrite_freed_memory() -> None:
     libc.mallopt(_M_PERTURB, 0xFF)
     libc.mallopt(_M_MMAP_MAX, 0)
     libc.mallopt(_M_ARENA_MAX, 1)
-    # Keeps the network's scratch memory, which would be faulted in again for every window.
+    # Or else each of the network's layers would fault its scratch memory in again.
     libc.mallopt(_M_TRIM_THRESHOLD, _KEPT_HEAP_BYTES)
 
 

@@ -10,6 +10,7 @@ from edge_daemon.ear.intake import Intake, ShreddedChannel
 from edge_daemon.ear.memory import Vault, unbuffered_arithmetic
 from edge_daemon.ear.shredder import silent_shreds
 from edge_daemon.ear.source import AudioSource, Format
+from edge_daemon.host.libc import libc
 from edge_daemon.host.stopwatch import Stopwatch
 from edge_daemon.protocol.count import ArrayFault, Count
 from edge_daemon.protocol.failures import NoSignal
@@ -62,9 +63,18 @@ class Listener:
             self._counter(features)
 
     def wipe(self) -> None:
-        self._vault.wipe()
-        if self._intake:
-            self._intake.vault.wipe()
+        for vault in self._vaults():
+            vault.wipe()
+
+    def rest(self) -> None:
+        """Gives the wiped buffers back to the system until the next window."""
+        with self.stopwatch.stage("wipe"):
+            for vault in self._vaults():
+                vault.give_back()
+            libc.malloc_trim(0)
+
+    def _vaults(self) -> list[Vault]:
+        return [self._vault, self._intake.vault] if self._intake else [self._vault]
 
     def _count_lane(self, lane: ShreddedChannel) -> Count:
         with self.stopwatch.stage("features"):

@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 from edge_daemon.array_types import Floats, Scalar
 from edge_daemon.host.libc import libc
 
+# Linux before 5.18 refuses this, and the pages stay.
+_MADV_DONTNEED_LOCKED = 24
+
 
 def wiper(*arrays: NDArray[Any]) -> Callable[[], None]:
     """Each call zeroes these contiguous arrays; as bytes, which is several times quicker."""
@@ -48,7 +51,7 @@ class Vault:
         pages = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
         pages.madvise(mmap.MADV_DONTDUMP)
         region = np.frombuffer(pages, np.uint8)
-        if libc.mlock(ctypes.c_void_p(region.ctypes.data), ctypes.c_size_t(size)) != 0:
+        if libc.mlock(*_span(region)) != 0:
             self.locked = False
         self._regions.append(region)
         return region.view(dtype).reshape(shape)
@@ -65,3 +68,12 @@ class Vault:
     def wipe(self) -> None:
         for region in self._regions:
             region.fill(0)
+
+    def give_back(self) -> None:
+        """Call after `wipe`. The pages return, locked and zeroed, when they are next used."""
+        for region in self._regions:
+            libc.madvise(*_span(region), _MADV_DONTNEED_LOCKED)
+
+
+def _span(region: NDArray[np.uint8]) -> tuple[ctypes.c_void_p, ctypes.c_size_t]:
+    return ctypes.c_void_p(region.ctypes.data), ctypes.c_size_t(region.size)

@@ -36,7 +36,8 @@ class Microphone(AudioSource):
                 f"The microphone {self.device} is busy. Stop the program or the room that holds "
                 "it, and check that this user is in the group `audio`."
             )
-        self.format = best_format(self.device, assignment.microphone.channels_to_open)
+        self._channels_wanted = assignment.microphone.channels_to_open
+        self.format = best_format(self.device, self._channels_wanted)
         try:
             assignment.microphone.candidates(self.format.channels)
         except UsageError as error:  # the right microphone may yet be plugged in
@@ -49,14 +50,17 @@ class Microphone(AudioSource):
         self._unfinished_read = False
         self._looked_at = 0.0
 
-    def needs(self, own_socket: int) -> Needs:
-        """Opens it to see what it uses, but hears nothing."""
+    def examine(self, own_socket: int) -> Needs:
+        """Opens it to see what it uses, which settles its `format`. Hears nothing."""
         # The scan may have left a connection to some other server. ALSA makes its own each time.
         clear = drop_sockets if is_alsa(self.device) else lambda _: None
         clear(own_socket)
         try:
             with closing(self._open()):
-                return present_needs(own_socket)
+                needs = present_needs(own_socket)
+            if needs.server:
+                self.format = best_format(self.device, self._channels_wanted, on_a_server=True)
+            return needs
         finally:
             clear(own_socket)
 

@@ -1,7 +1,8 @@
 """All that is asked of PortAudio, sounddevice's private names included."""
 
 import ctypes
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -16,6 +17,8 @@ from edge_daemon.protocol.failures import MicrophoneFailed, NoMicrophone, Overfl
 _MAX_REAL_CHANNELS = 18
 # The counter works at the first, so it is the cheapest. The last ones lose part of its band.
 _CARD_RATES = (16_000, 48_000, 32_000, 44_100, 24_000, 22_050, 96_000, 192_000, 11_025, 8_000)
+# An AC-3 encoder and a resampler, which would load over 10 MB of FFmpeg.
+_FFMPEG_PLUGINS = (b"pcm.a52", b"pcm.lavrate")
 
 
 class _Overriding:
@@ -31,6 +34,9 @@ class _Overriding:
 @cache
 def load() -> Any:
     """Imports sounddevice without its scan for devices, which could hang. Forks then share it."""
+    # Where PulseAudio is installed, each scan would load a copy of this, and keep it.
+    with suppress(OSError):
+        ctypes.CDLL("libpulse.so.0")
     binding: Any = import_module("_sounddevice")
     ffi = binding.ffi
     binding.ffi = _Overriding(
@@ -54,12 +60,10 @@ def input_devices() -> list[SoundDevice]:
     """PortAudio scans once in each process, so a fresh list takes a fresh ear."""
     sounddevice = load()
     try:
-        sounddevice._initialize()
+        with _sparing_memory():
+            sounddevice._initialize()
     except sounddevice.PortAudioError as error:
         raise NoMicrophone(f"PortAudio can't start: {error}. Check the sound system.") from None
-    # The scan loaded every ALSA plugin, FFmpeg among them: over 10 MB of memory.
-    with suppress(OSError):
-        ctypes.CDLL("libasound.so.2").snd_config_update_free_global()
     default = sounddevice.default.device[0]
     free = [
         SoundDevice(
@@ -75,18 +79,34 @@ def input_devices() -> list[SoundDevice]:
     return free + busy_cards(free)
 
 
+@contextmanager
+def _sparing_memory() -> Iterator[None]:
+    """A scan loads every ALSA plugin. This hides the largest, and then unloads the rest."""
+    alsa = ctypes.CDLL("libasound.so.2")
+    alsa.snd_config_update()
+    config, entry = ctypes.c_void_p.in_dll(alsa, "snd_config"), ctypes.c_void_p()
+    for name in _FFMPEG_PLUGINS:
+        if config and alsa.snd_config_search(config, name, ctypes.byref(entry)) == 0:
+            alsa.snd_config_delete(entry)
+    yield
+    alsa.snd_config_update_free_global()
+
+
 def is_alsa(device: SoundDevice) -> bool:
     host = load().query_devices(device.index)["hostapi"]
     return bool(load().query_hostapis(host)["name"] == "ALSA")
 
 
-def best_format(device: SoundDevice, channels_wanted: int | None) -> Format:
+def best_format(
+    device: SoundDevice, channels_wanted: int | None, on_a_server: bool = False
+) -> Format:
     """A speakerphone's default rate may be its loudspeaker's, so each rate is tried."""
     sounddevice = load()
     channels = device.channels if device.channels <= _MAX_REAL_CHANNELS else channels_wanted or 2
     default = int(sounddevice.query_devices(device.index)["default_samplerate"])
-    # A plugin takes any rate, by resampling worse than the shredder does.
-    for rate in (*_CARD_RATES, default) if card_address(device.name) else (default, *_CARD_RATES):
+    # A plugin takes any rate, but only a sound server is sure to resample well.
+    cheapest_first = on_a_server or card_address(device.name)
+    for rate in (*_CARD_RATES, default) if cheapest_first else (default, *_CARD_RATES):
         with suppress(sounddevice.PortAudioError):
             sounddevice.check_input_settings(device.index, channels, "float32", samplerate=rate)
             return Format(rate, channels)

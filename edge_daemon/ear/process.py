@@ -6,7 +6,7 @@ import select
 import socket
 import traceback
 from contextlib import nullcontext, suppress
-from dataclasses import asdict, astuple, replace
+from dataclasses import replace
 from pathlib import Path
 from random import Random, SystemRandom
 
@@ -50,8 +50,8 @@ def live(
             device = choose(input_devices(), assignment.microphone)
             greeting = Greeting(device.name)
             source = microphone = Microphone(device, assignment, _PipeClock(requests))
-            needs = microphone.needs(handshake_socket)
-            rate, channels = astuple(microphone.format)
+            needs = microphone.examine(handshake_socket)
+            rate, channels = microphone.format.rate, microphone.format.channels
             greeting = Greeting(device.name, rate, channels, needs.server, needs.card)
             seal = Seal(needs)
             for_the_sensor += seal.diversion
@@ -63,7 +63,7 @@ def live(
         problem = f"Can't start to listen: {error!r}. Please report this."
         greeting = replace(greeting, problem=problem)
     with socket.socket(fileno=handshake_socket) as handshake:
-        socket.send_fds(handshake, [json.dumps(asdict(greeting)).encode()], for_the_sensor)
+        socket.send_fds(handshake, [json.dumps(vars(greeting)).encode()], for_the_sensor)
     for descriptor in for_the_sensor:
         os.close(descriptor)
     if greeting.problem:
@@ -99,6 +99,7 @@ def _hear(listener: Listener, source: AudioSource, window_s: float, random: Rand
         result = type(failure)(detail=failure.detail)
     if isinstance(result, NoSignal):
         source.release()
+    listener.rest()
     return Record(result, getattr(source, "played_s", 0), listener.stopwatch.lap())
 
 

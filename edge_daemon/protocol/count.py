@@ -2,7 +2,7 @@
 
 import struct
 from bisect import bisect_left
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from enum import IntEnum
 from itertools import accumulate
 from math import exp, log
@@ -90,11 +90,11 @@ class Count:
         return _PACKED.pack(
             *(round(_CERTAIN * share) for share in self.posterior.tolist()),
             round(_STEPS_PER_DB * self.level_db),
-            *astuple(self.background),
+            *vars(self.background).values(),
             sum(1 << channel - 1 for channel in self.channels),
             _NOT_JUDGED if self.somebody is None else _step(log_odds(self.somebody)),
             self.array_fault,
-            b"".join(_DIRECTION.pack(*astuple(direction)) for direction in slots),
+            b"".join(_DIRECTION.pack(*vars(direction).values()) for direction in slots),
         )
 
     @classmethod

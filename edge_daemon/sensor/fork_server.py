@@ -29,6 +29,7 @@ from edge_daemon.host.footprint import (
     shed_start_up_pages,
 )
 from edge_daemon.host.libc import libc
+from edge_daemon.limits import MAX_WINDOW_S
 from edge_daemon.protocol.count import ConfusionTables
 from edge_daemon.protocol.pipe import Assignment
 
@@ -124,19 +125,24 @@ def serve(descriptor: int) -> None:
     _close_all_but([descriptor], standard_input=True)
     from edge_daemon.ear import portaudio
     from edge_daemon.ear.counter import Counter
+    from edge_daemon.ear.listener import Listener
     from edge_daemon.ear.process import live
 
+    load = cache(Counter)
+
     @cache
-    def load(path: Path | None) -> Counter:
-        counter = Counter(path)
+    def prepare(model: Path | None, for_a_microphone: bool) -> Counter:
+        """What is set up here is in memory once, and not once for each ear."""
+        if for_a_microphone:
+            portaudio.load()
+        counter = load(model)
+        Listener(counter).rehearse(MAX_WINDOW_S)
         fill_heap_gaps()
         shed_start_up_pages()
         return counter
 
     def fork_ear(assignment: Assignment, descriptors: list[int]) -> int:
-        if not assignment.recording:
-            portaudio.load()
-        counter = load(assignment.model)
+        counter = prepare(assignment.model, not assignment.recording)
 
         def become_an_ear() -> None:
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)

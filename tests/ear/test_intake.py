@@ -214,6 +214,12 @@ def test_two_seconds_are_the_least_that_is_counted(hear):
         hear(TALK[:31_999])
 
 
+def test_a_listener_that_has_rested_hears_just_as_before(listener):
+    before = listener.count(InMemorySource(TALK, 16_000), 5, Random(0))
+    listener.rest()
+    assert listener.count(InMemorySource(TALK, 16_000), 5, Random(0)).pack() == before.pack()
+
+
 def test_every_buffer_is_wiped_when_a_window_fails(listener):
     class Failing(InMemorySource):
         def read(self, into):

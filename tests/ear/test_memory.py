@@ -15,7 +15,7 @@ from tests.rig.parts import need_modules, need_root
 from tests.rig.sensor import patched
 from tests.rig.waiting import wait_for
 
-RATE = 44_100  # what PortAudio asks of the sound server, so the samples arrive unchanged
+RATE = 16_000  # what the ear asks of the sound server, so the samples arrive unchanged
 MARK = np.random.default_rng(0).integers(-9000, 9000, 30 * RATE, np.int16)
 STEREO = np.column_stack([MARK, MARK])
 SHOWN_BYTES = 2**20
@@ -25,6 +25,9 @@ SHOWN_BYTES = 2**20
 SHOW = f"""
 import mmap, os, numpy
 from edge_daemon.ear.features import FeatureExtractor
+from edge_daemon.ear.listener import Listener
+# Pages that went back to the system could not be searched.
+Listener.rest = lambda _: None
 def mapped(name):
     with open(name, "w+b") as file:
         file.truncate({SHOWN_BYTES})

@@ -119,16 +119,18 @@ def test_a_busy_card_and_a_missing_channel_are_named(open_card):
 
 
 @pytest.mark.parametrize(
-    ("name", "offered", "chosen"),
+    ("name", "on_a_server", "offered", "chosen"),
     [
-        (CARD.name, {16_000}, 16_000),
-        (CARD.name, {8_000, 32_000}, 32_000),
-        (CARD.name, {16_000, 48_000}, 16_000),
-        ("pulse", {16_000, 48_000}, 48_000),
+        (CARD.name, False, {16_000}, 16_000),
+        (CARD.name, False, {8_000, 32_000}, 32_000),
+        (CARD.name, False, {16_000, 48_000}, 16_000),
+        ("default", False, {16_000, 48_000}, 48_000),
+        ("default", True, {16_000, 48_000}, 16_000),
+        ("jack", True, {48_000}, 48_000),
     ],
 )
 def test_rates_are_probed_since_the_default_may_be_a_loudspeakers(
-    monkeypatch, name, offered, chosen
+    monkeypatch, name, on_a_server, offered, chosen
 ):
     def check_input_settings(*_, samplerate):
         if samplerate not in offered:
@@ -140,4 +142,5 @@ def test_rates_are_probed_since_the_default_may_be_a_loudspeakers(
         check_input_settings=check_input_settings,
     )
     monkeypatch.setattr(portaudio, "load", lambda: sounddevice)
-    assert portaudio.best_format(SoundDevice(0, name, 1, None, False), None) == Format(chosen, 1)
+    device = SoundDevice(0, name, 1, None, False)
+    assert portaudio.best_format(device, None, on_a_server) == Format(chosen, 1)

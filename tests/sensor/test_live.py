@@ -191,6 +191,7 @@ def test_no_process_of_a_live_service_loads_a_library_it_has_no_use_for(
     assert "libportaudio" in ears
     assert not re.search("onnxruntime|portaudio|libasound", sensors)
     assert not re.search(r"/_ssl\.", ears)
+    assert not re.search("libavcodec|libx265", ears)  # ALSA's plugins would bring them
     assert not re.search("/(torch|scipy|av|av.libs|_soundfile_data)/", sensors + models + ears)
 
 
