@@ -19,7 +19,7 @@ _ECHOES_S, _CLEAR, _CLEAR_BESIDE_IT = 120, 0.8, 0.95
 # Only voices that overlap give the counter a floor this high, and those blur their directions.
 _CROWD = 5
 _A_SEAT = 0.5
-# Places along one path, with hardly a second voice, are one person who walks about.
+# Places along one path may be one person who walks about. With hardly a second voice, they are.
 _LIKELY_ALONE = 0.5
 
 
@@ -95,7 +95,7 @@ class Meeting:
             return
         floor = self.estimate[0] if self.estimate[0] >= _CROWD else 1
         low, median, high = seats.estimate(self._geometry)
-        if self._group.alone > _LIKELY_ALONE and seats.along_one_path and not far_voices:
-            low = median = 1
+        if seats.along_one_path and not far_voices:
+            low, median = 1, 1 if self._group.alone > _LIKELY_ALONE else median
         self.estimate = max(low, floor), max(median, floor), max(high, floor)
         self.basis = Basis.SEATS

@@ -90,6 +90,12 @@ def test_one_person_pacing_is_not_a_group(counter, stops):
     assert estimates[-1] == 1
 
 
+def test_places_that_one_walk_could_join_never_lift_the_floor(counter):
+    states = Room(counter).hear(discussion([40, 80, 120]), 12)
+    assert {state.participants_low for state in states[MINUTE:]} == {1}
+    assert states[-1].participants == 3
+
+
 def test_seats_outlast_a_monologue_then_fade_and_vacancy_clears_them(counter):
     room = Room(counter)
     room.hear(discussion(SIX), 12)

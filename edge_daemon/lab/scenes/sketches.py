@@ -34,6 +34,7 @@ _A_WORD_S = 0.3
 _ROUND_SHARE = 0.12
 _KEEPS_A_PART = 1.2
 _ALIKE_SHARE, _ALIKE_ODDS = 0.2, 0.01
+_WIDE_SHARE, _WIDE_ODDS = 0.12, 5
 # The usual window's share that a sensor listens to. The counter misses voices in a short one.
 _LISTENED = (1, 1, 1, 1, 1, 1, 1, 0.7, 0.4, 0.4)
 _SHORT_ODDS_POWER = 3
@@ -199,8 +200,9 @@ class Lender:
 def _miscounted(
     rng: Generator, posteriors: Doubles, talkers: Integers, seconds: Doubles, listened: float
 ) -> Doubles:
-    """Another counter would lean to more talkers or to fewer, and some voices sound alike."""
+    """Counters lean to more talkers or to fewer. Two voices may pass for one, or one for two."""
     odds = np.full(len(posteriors), rng.lognormal(0, 0.5) * listened**_SHORT_ODDS_POWER)
+    odds[(rng.random(talkers.max() + 1) < _WIDE_SHARE)[talkers[:, 0]]] *= _WIDE_ODDS
     if rng.random() < _ALIKE_SHARE:
         first, second = talkers[:, :2].T % rng.integers(1, 4)
         odds[(first == second) & seconds[:, :2].all(axis=1)] *= _ALIKE_ODDS

@@ -30,7 +30,7 @@ _MOUNTS = (
 )  # fmt: skip
 _PRESENTERS_MOUNTS = ("table", "ceiling", "table", "wall", "table", "ceiling", "table")
 _STILL = VisitPlan(5, lean_m=0.015, postures=2)
-_SKETCHES_A_VISIT, _SKETCHES_A_PRESENTER, _STEPS_A_VISIT = 110, 45, 75
+_SKETCHES_A_VISIT, _SKETCHES_A_PRESENTER, _STEPS_A_VISIT = 140, 50, 110
 _DEAD_SHARE, _DRY_SHARE = 0.16, 0.25
 _KINDS, _UNITS = 16, 32
 _BATCH, _RATE, _DECAY = 48, 8e-3, 0.05
