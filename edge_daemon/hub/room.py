@@ -20,7 +20,7 @@ from edge_daemon.messages import status as reasons
 from edge_daemon.messages.diagnostics import Diagnostics
 from edge_daemon.messages.faults import advice
 from edge_daemon.messages.freshness import DEFAULT_INTERVAL_S, Freshness, lifetime_s
-from edge_daemon.messages.state import FIELDS, State, ventilate_for
+from edge_daemon.messages.state import FIELDS, Basis, State, ventilate_for
 from edge_daemon.messages.status import Heartbeat, Status
 from edge_daemon.messages.summary import Summary
 
@@ -77,6 +77,7 @@ class WatchedRoom:
     calendar: RoomCalendar | None = None
     booked: BookedNow | None = None
     no_sign: NoSignStretch = field(default_factory=NoSignStretch)
+    last_presence: float = 0  # when it was last in use with `basis: presence`
 
     @property
     def name(self) -> str | None:
@@ -134,13 +135,15 @@ class WatchedRoom:
         """
         has_motion_sensor = self.status and self.status.motion_working
         saw_nobody = has_motion_sensor and self.state and self.state.motion is False
-        return bool(saw_nobody and nobody_came_early(start, self.no_sign.since))
+        return bool(saw_nobody and nobody_came_early(start, self.last_presence))
 
     def take_state(self, state: State, now: float, retained: bool) -> bool:
         """False if it is stale or a repeat."""
         fresh = self.states.take(state.time, now, retained)
         if fresh:
             self.no_sign = self.no_sign.followed_by(state, self.state, self.interval_s)
+            if state.occupancy.in_use and state.occupancy.basis == Basis.PRESENCE:
+                self.last_presence = state.time
             self.state, self.last_heard = state, now
         return fresh
 

@@ -33,7 +33,7 @@ _FADES_S = 850
 # Windows closer together than this hear the same noise.
 _INDEPENDENT_S = 20
 # Work makes many sounds that are too faint to judge. Without even those, a room has fallen silent.
-_ANY_SOUND_DB, _SILENT_AFTER_S = 3, 120
+_ANY_SOUND_DB, _SILENT_AFTER_S = 3, 140
 
 
 class _Window(NamedTuple):

@@ -3,7 +3,7 @@
 from math import inf
 
 # A room stays in use for this long after talk or motion. Quiet work is heard more seldom.
-_LASTS_S, _WORK_LASTS_S = 60, 360
+_LASTS_S, _WORK_LASTS_S = 60, 600
 # Whoever is still there this long after the talk may be one person, or all of its group.
 _TALK_IS_OVER_S = 300
 _ROUNDING_S = 1e-6

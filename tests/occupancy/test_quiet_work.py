@@ -178,18 +178,18 @@ def test_a_meetings_hold_adds_at_most_three_minutes_of_use_though_people_leave_n
 
 
 @pytest.mark.parametrize("interval_s", [5, 20])
-def test_use_ends_two_minutes_after_work_falls_silent_and_the_hold_goes_on(counter, interval_s):
+def test_use_ends_140_seconds_after_work_falls_silent_and_the_hold_goes_on(counter, interval_s):
     room = Room(counter.confusion, interval_s)
     room.hear([TONE, TONE, WORK], 10)
-    assert all(state.in_use for state in room.hear([TONE], 5 / 3))
+    assert all(state.in_use for state in room.hear([TONE], 2))
     room.hear([TONE], 1 / 3)
     after = room.hear([FAINT, TONE], 12)
     assert {(state.in_use, state.occupied) for state in after} == {(False, True)}
 
 
-def test_faint_sounds_carry_use_through_six_minutes_after_a_clear_one_and_no_longer(room):
+def test_faint_sounds_carry_use_through_ten_minutes_after_a_clear_one_and_no_longer(room):
     room.hear([TONE, TONE, WORK], 10)
-    assert minutes_in_use(room.hear([*[TONE] * 4, FAINT], 15)) == pytest.approx(6, abs=0.4)
+    assert minutes_in_use(room.hear([*[TONE] * 4, FAINT], 15)) == pytest.approx(10, abs=0.4)
 
 
 def test_at_a_long_interval_a_few_silent_windows_do_not_end_use(counter):

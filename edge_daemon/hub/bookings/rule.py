@@ -34,9 +34,9 @@ def is_no_show(start: Times, grace_end: Times, no_sign_since: Times, no_sign_unt
     return (no_sign_since <= start) & (grace_end <= no_sign_until)
 
 
-def nobody_came_early(start: Times, no_sign_since: Times) -> Any:
+def nobody_came_early(start: Times, last_presence: Times) -> Any:
     """Releasing needs this too, since whoever came early may have kept still ever since.
 
-    The last meeting's leaving is no exception: no sensor can tell whether somebody slipped in.
+    `last_presence` is the last time that the room was in use without a meeting's talk.
     """
-    return no_sign_since <= start - EARLY_S
+    return last_presence <= start - EARLY_S

@@ -155,5 +155,5 @@ def test_a_report_is_the_same_however_many_quarters_it_takes_at_once(tmp_path, m
     monkeypatch.setattr(report, "_QUARTERS_AT_ONCE", batch)
     room = BookedRoom(tmp_path, booking(-20, 10), booking(20, 80), booking(90, 120))
     room.sends_states = False
-    room.until(0, TALK).until(80).until(90, TALK).until(121).deliver_summaries()
-    assert room.report() == report.BookedUse(3, 2, 2, 0.25, 0, 0.75, pytest.approx(1, abs=0.01))
+    room.until(5, TALK).until(80).until(90, TALK).until(121).deliver_summaries()
+    assert room.report() == report.BookedUse(3, 2, 2, 0.25, 0, 1, pytest.approx(1, abs=0.01))

@@ -70,7 +70,7 @@ export function bookingsCard(report) {
     pages.button,
     h(
       "p.note",
-      "A no-show is a booking at whose start the room was heard, with no sign of anybody for a whole grace period. Time that was not heard is never a no-show. Releasing frees the rest of the booking, but only in a room with a working motion sensor, and only if nobody was there in the 15 minutes before the start.",
+      "A no-show is a booking at whose start the room was heard, with no sign of anybody for a whole grace period. Time that was not heard is never a no-show. Releasing frees the rest of the booking, but only in a room with a working motion sensor, and only if nobody was seen to come early.",
     ),
   );
 }
