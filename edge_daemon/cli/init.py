@@ -102,13 +102,22 @@ def _list_microphones() -> list[SoundDevice]:
 def _ask(question: str, flag: str, default: str | None = None) -> str:
     try:
         while True:
-            answer = input(f"{question}{f' [{printable(default)}]' if default else ''}: ").strip()
+            # On a terminal, `input` would write its prompt to descriptor 2, which is silenced.
+            print(f"{question}{f' [{printable(default)}]' if default else ''}: ", end="")
+            answer = input().strip()
             if answer or default is not None:
                 return answer or default or ""
     except EOFError:
         if default is None:
             raise UsageError(f"No answer came. Pass {flag}.") from None
         return default
+
+
+def _ask_password() -> str:
+    try:
+        return getpass.getpass("MQTT password: ")
+    except EOFError:
+        raise UsageError("No password came. Pass --password-file.") from None
 
 
 def _confirms(question: str) -> bool:
@@ -118,14 +127,15 @@ def _confirms(question: str) -> bool:
 def _set_broker(setup: RoomSetup, arguments: Namespace, asking: bool) -> None:
     host, username = arguments.broker, arguments.username
     if asking:
-        host = host or _ask("MQTT broker", "--broker", setup.old_broker.host)
-        username = username or _ask("MQTT username", "--username", setup.old_broker.username or "")
+        old = setup.old_broker
+        host = host or _ask("MQTT broker", "--broker", old.host)
+        username = username or _ask("MQTT username, if any", "--username", old.username or "")
     setup.set_broker(host or setup.old_broker.host, arguments.port, username, arguments.no_tls)
     password = None
     if arguments.password_file:
         password = read_password(arguments.password_file, "--password-file")
     elif asking and username and sys.stdin.isatty():
-        password = getpass.getpass("MQTT password: ")
+        password = _ask_password()
     if password:
         setup.set_password(password)
 

@@ -1,8 +1,15 @@
+import os
+import pty
+import select
+import subprocess
+
 import pytest
 
 from edge_daemon.config.layout import instance_name
 from edge_daemon.config.room import load_config
 from tests.rig.sensor import hushcount, patched
+
+CTRL_D = "\x04"
 
 TUNED = """\
 # Agreed with the works council
@@ -43,6 +50,36 @@ def test_answers_become_a_config_and_units(init, tmp_path):
     assert "enable --now hushcount@012" in result.stdout
     # The service is an ordinary user.
     assert (path.stat().st_mode & 0o777, path.parent.stat().st_mode & 0o777) == (0o644, 0o755)
+
+
+def read_until(terminal, words):
+    shown = b""
+    while words.encode() not in shown:
+        assert select.select([terminal], [], [], 60)[0], f"{words!r} is not in {shown!r}"
+        shown += os.read(terminal, 1)
+
+
+@pytest.mark.parametrize(
+    ("typed", "outcome", "status"), [("hunter2\n", "Wrote", 0), (CTRL_D, "--password-file", 2)]
+)
+def test_a_terminal_shows_each_question(tmp_path, typed, outcome, status):
+    answers = {"Site": "hq\n", "Room id": "a\n", "broker": "\n", "username": "u\n"}
+    unplugged = patched("import edge_daemon.ear.portaudio as p; p.input_devices = list")
+    command = [*unplugged, "init", "--config-dir", tmp_path, "--unit-dir", tmp_path]
+    terminal, far_end = pty.openpty()
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), far_end)
+    with subprocess.Popen(command, start_new_session=True, **streams) as process:
+        try:
+            for question, answer in (*answers.items(), ("password", typed)):
+                read_until(terminal, question)
+                os.write(terminal, answer.encode())
+            read_until(terminal, outcome)
+            assert process.wait(60) == status
+        finally:
+            process.kill()
+            os.close(terminal)
+            os.close(far_end)
+    assert (tmp_path / "a.yaml").exists() == (status == 0)
 
 
 def test_a_rooms_name_stays_text_and_its_password_stays_private(init, tmp_path):
