@@ -17,7 +17,7 @@ from edge_daemon.ear.features import FeatureExtractor, Features, FrontEnd
 from edge_daemon.ear.memory import Vault
 from edge_daemon.errors import UsageError
 from edge_daemon.host.libc import libc
-from edge_daemon.limits import MAX_TALKERS
+from edge_daemon.limits import MAX_TALKERS, MAX_WINDOW_S
 from edge_daemon.protocol.count import ConfusionTables, Count, rounded_probability
 
 MODEL_FORMAT = 3
@@ -69,6 +69,12 @@ class Counter:
         self._outputs = ["logits", SOMEBODY] if SOMEBODY in outputs else ["logits"]
         self._inputs = [each.name for each in self._session.get_inputs()]
         self._zeros = _Zeros()
+        try:
+            self(self.extractor(Vault())(shredder.silent_shreds(MAX_WINDOW_S)))
+        except Exception as error:
+            raise UsageError(
+                f"The model {path} loads, but can't count a window: {error}. {_RETRAIN}"
+            ) from None
 
     def extractor(self, vault: Vault) -> FeatureExtractor:
         return FeatureExtractor(vault, self._front_end)

@@ -193,8 +193,13 @@ def test_the_shipped_model_is_small_and_its_large_layers_are_int8():
         (b'"bins"', b'"bits"', "another front end"),
         (b'"front_end"', b'"frontward"', "no hushcount metadata"),
         (MODEL.read_bytes()[:50], json.dumps("text").encode(), "not an ONNX model"),
+        (b"logits", b"scores", "loads, but can't count"),
+        (b"levels", b"volume", "loads, but can't count"),
     ],
-    ids=["front end", "format", "bins", "analysis", "unknown size", "metadata", "not onnx"],
+    ids=[
+        *("front end", "format", "bins", "analysis", "unknown size", "metadata", "not onnx"),
+        *("output", "input"),
+    ],
 )
 def test_a_model_that_does_not_match_is_refused_with_the_reason(tmp_path, old, new, message):
     (path := tmp_path / "other.onnx").write_bytes(MODEL.read_bytes().replace(old, new))
