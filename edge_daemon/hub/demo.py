@@ -120,8 +120,8 @@ _NO_CALENDAR, _BROKEN_CALENDAR = "chestnut", "rowan"
 _WITH_MOTION = {"holly", "maple", "oak", _MOTION_ONLY}
 # Both are booked from 14:00, and nobody comes. The second has a motion sensor, so it is released.
 _FORGOTTEN = "hazel", "holly"
-# The hub lives through 13:59 to 14:20 at once, so that it has watched those grace periods.
-_LEAD_IN_S = 21 * 60
+# The hub lives through 13:44 to 14:20 at once, so that it has heard all that releasing needs.
+_LEAD_IN_S = 36 * 60
 
 
 class _ThursdayClock(Clock):
@@ -129,7 +129,7 @@ class _ThursdayClock(Clock):
 
     def __init__(self) -> None:
         super().__init__()
-        today = datetime.now(_ZONE).replace(hour=13, minute=59, second=0)
+        today = datetime.now(_ZONE).replace(hour=13, minute=44, second=0)
         thursday = today - timedelta(days=(today.weekday() - _THURSDAY) % 7)
         self._offset = thursday.timestamp() - time.time()
         self._skipped_s = 0.0

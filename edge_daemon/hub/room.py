@@ -13,6 +13,7 @@ from edge_daemon.hub.bookings.live import (
     NoSignStretch,
     RoomCalendar,
     describe_booking,
+    follows,
 )
 from edge_daemon.hub.bookings.rule import nobody_came_early
 from edge_daemon.hub.calendars.booking import Booking
@@ -77,7 +78,8 @@ class WatchedRoom:
     calendar: RoomCalendar | None = None
     booked: BookedNow | None = None
     no_sign: NoSignStretch = field(default_factory=NoSignStretch)
-    last_presence: float = 0  # when it was last in use with `basis: presence`
+    # When it was last in use with `basis: presence`, or may have been while nothing was heard.
+    last_presence: float = 0
 
     @property
     def name(self) -> str | None:
@@ -142,7 +144,8 @@ class WatchedRoom:
         fresh = self.states.take(state.time, now, retained)
         if fresh:
             self.no_sign = self.no_sign.followed_by(state, self.state, self.interval_s)
-            if state.occupancy.in_use and state.occupancy.basis == Basis.PRESENCE:
+            is_presence = state.occupancy.in_use and state.occupancy.basis == Basis.PRESENCE
+            if is_presence or not follows(state, self.state, self.interval_s):
                 self.last_presence = state.time
             self.state, self.last_heard = state, now
         return fresh

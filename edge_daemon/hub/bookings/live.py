@@ -14,6 +14,11 @@ CALENDAR_UNREADABLE = "calendar_unreadable"
 RELEASE_FAILED = "release_failed"
 
 
+def follows(state: State, before: State | None, interval_s: float) -> bool:
+    """Whether no state was missed between the two."""
+    return before is not None and 0 <= state.time - before.time <= GAP_INTERVALS * interval_s
+
+
 class NoSignStretch(NamedTuple):
     """Through which the room has been heard, with no sign of anybody. By default there is none."""
 
@@ -24,7 +29,7 @@ class NoSignStretch(NamedTuple):
         """A state stands for the time since the one `before` it, unless one between was lost."""
         if not state.no_sign:
             return NoSignStretch()
-        if before and 0 <= state.time - before.time <= GAP_INTERVALS * interval_s:
+        if before and follows(state, before, interval_s):
             return NoSignStretch(min(self.since, before.time), state.time)
         return NoSignStretch(state.time, state.time)
 

@@ -67,14 +67,14 @@ class _Comparison:
         )
         self._starts = np.union1d(asked, self._quarters_to_judge_by())
         # (room, quarter)
-        figures = np.zeros((3, room_count, self._starts.size), np.int16)
-        self._in_use_s, self._no_sign_s, self._presence_s = figures
+        figures = np.zeros((4, room_count, self._starts.size), np.int16)
+        self._in_use_s, self._no_sign_s, self._heard_s, self._presence_s = figures
         for start, stored in store.history.of_site_by_start(self._starts.tolist()):
             if stored[0].max() >= room_count:  # not asked for, or it has only just joined
                 stored = stored[:, stored[0] < room_count]
             cells, each = (stored[0], self._starts.searchsorted(start)), Figures(*stored[1:])
             self._in_use_s[cells], self._no_sign_s[cells] = each.in_use_s, each.no_sign_s
-            self._presence_s[cells] = each.presence_s
+            self._heard_s[cells], self._presence_s[cells] = each.heard_s, each.presence_s
 
     def in_use_s(self, asked: Integers) -> NDArray[np.int16]:
         """(room, quarter)"""
@@ -91,7 +91,8 @@ class _Comparison:
         last = starts.searchsorted(self.grace_ends) - 1
         stretch = no_sign_since[bookings.rooms, last], ends[last]
         found = is_no_show(bookings.starts, self.grace_ends, *stretch) | (bookings.seen_live > 0)
-        presence = np.maximum.accumulate(np.where(self._presence_s, ends, 0), axis=1)
+        may_have_come = (self._presence_s > 0) | (self._heard_s < PERIOD_S)
+        presence = np.maximum.accumulate(np.where(may_have_come, ends, 0), axis=1)
         return found, found & nobody_came_early(bookings.starts, presence[bookings.rooms, last])
 
     def _quarters_to_judge_by(self) -> Integers:

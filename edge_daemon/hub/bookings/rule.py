@@ -37,6 +37,6 @@ def is_no_show(start: Times, grace_end: Times, no_sign_since: Times, no_sign_unt
 def nobody_came_early(start: Times, last_presence: Times) -> Any:
     """Releasing needs this too, since whoever came early may have kept still ever since.
 
-    `last_presence` is the last time that the room was in use without a meeting's talk.
+    `last_presence` is the last time that the room was unheard, or in use without a meeting's talk.
     """
     return last_presence <= start - EARLY_S
