@@ -14,7 +14,7 @@ from edge_daemon.messages.payload import MAX_TEXT
 from edge_daemon.messages.privacy import ClosedTimes, PrivacySettings
 from tests.rig.browser import PHONE, expect, fits, go, tab_to
 from tests.rig.hub import greeting, publish, state, write_hub_config
-from tests.rig.parts import NOON
+from tests.rig.parts import NOON, ROOT
 from tests.rig.sensor import Sensor, write_config
 
 NIGHT = ClosedTimes("19:00", "07:00", (6, 7), "Europe/Berlin")
@@ -82,6 +82,17 @@ def test_a_notice_says_only_what_is_true_of_its_room_and_is_reached_by_keyboard(
     report("lab", replace(DEFAULT, quiet_work=False, interval_s=45))
     expect(page.locator("article")).to_contain_text("Every 45 seconds")
     assert not any(words in page.inner_text("article") for words in optional)
+
+
+def test_the_manuals_form_says_the_same_as_the_hubs_notice(site, visit):
+    hub, report = site()
+    report("lab", replace(EVERYTHING, motion_only=False))
+    page = visit(f"{hub.url}#/notice?room=lab")
+    form = re.findall(r"(?m)^> (.+)", (ROOT / "docs/notice.md").read_text())
+    fixed_parts = [re.split(r"\[.*?\]", paragraph.replace("**", "")) for paragraph in form]
+    expect(page.locator("article > :not(.note)")).to_have_text(
+        [re.compile(f"^ ?{'.+'.join(map(re.escape, parts))}$") for parts in fixed_parts]
+    )
 
 
 def test_a_room_whose_settings_are_not_known_gets_no_notice(site, visit):

@@ -1,4 +1,4 @@
-// The text of the notice for a room's occupants. This is its only copy.
+// The text of the notice for a room's occupants. docs/notice.md has a form of it to fill in by hand.
 
 import { list, plural } from "./words.js";
 
