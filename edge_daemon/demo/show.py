@@ -81,7 +81,9 @@ def show() -> None:
         "Synthetic (Piper) voices take four seats round a microphone array, one by one, talk in\n"
         "turn and leave. The room has no echo, and runs faster than real time. A row is what a\n"
         f"subscriber to {config.topics.of(State)} receives from a broker on {publisher.broker}.\n"
-        f"The vacancy hold is {_HOLD_MINUTES} minute here; the default is 15.\n"
+        "Talkers are those who speak in one 5-second sample. Participants are all who have\n"
+        "spoken in the meeting, with their likely range. The room stays occupied for\n"
+        f"{_HOLD_MINUTES} minute after the last sign of anybody; the default is 15.\n"
     )
     print(
         _ROW.format(

@@ -41,7 +41,7 @@ class RoomHealth(StrEnum):
 
 # What stands between backticks can be pasted into a shell.
 _FIXES = {
-    RoomHealth.NEVER_SEEN: "Check that its sensor is installed and uses this site and room name. "
+    RoomHealth.NEVER_SEEN: "Check that the room's sensor is installed, with this site and room id. "
     "Then run this on its machine: `sudo hushcount doctor --config {config}`",
     RoomHealth.SILENT: "Check its power and network. "
     "Then run this on its machine: `sudo hushcount doctor --config {config}`",

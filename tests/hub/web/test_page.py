@@ -16,6 +16,7 @@ from edge_daemon.hub.web.login import set_password
 from edge_daemon.messages.status import Heartbeat, Status
 from tests.rig.broker import Relay, free_port
 from tests.rig.browser import DESKTOP, PHONE, WALL, expect, fits, go, row, tab_to, tile
+from tests.rig.history import summary
 from tests.rig.hub import greeting, publish, state, write_hub_config
 from tests.rig.parts import NOON, room
 from tests.rig.publishing import start_with_acl
@@ -70,6 +71,15 @@ def test_each_page_follows_a_real_sensor_on_a_phone_and_a_desktop(
         expect(page.locator(".troubles li").first).to_contain_text(re.compile("Silent.*Since"))
         go(page, "Now")
         expect(tile(page, "Laboratory")).to_contain_text("Unknown")
+
+
+def test_the_sites_share_in_use_is_right_from_its_first_minutes(broker, tmp_path, start_hub, visit):
+    hub = start_hub(write_hub_config(tmp_path, broker.port), SimulatedClock(NOON))
+    hub.wait_subscribed(client := broker.subscribe("unused").client)
+    publish(client, "lab", *greeting(), summary(-15, -10, in_use=2))
+    wait_for(lambda: any(room["hours_heard"] for room in hub.get("use")["rooms"]))
+    page = visit(f"{hub.url}#/use")
+    expect(page.locator(".figures").first).to_contain_text("Share in use40%")
 
 
 def test_names_stay_text_times_are_the_sites_and_a_lost_hub_leaves_no_room_free(

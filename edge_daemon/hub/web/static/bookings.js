@@ -70,7 +70,7 @@ export function bookingsCard(report) {
     pages.button,
     h(
       "p.note",
-      "A no-show is a booking at whose start the room was heard, with no sign of anybody for a whole grace period. Time that was not heard is never a no-show. Releasing frees the rest of the booking, but only in a room with a working motion sensor, and only if nobody was seen to come early.",
+      "A booking is a no-show if there was no sign of anybody in its first minutes, the grace period. The sensor must have been listening for all of that time. Releasing frees the rest of the booking, but only in a room with a working motion sensor, and only if nobody was seen to come early.",
     ),
   );
 }

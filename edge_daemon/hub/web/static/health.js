@@ -47,7 +47,7 @@ export function healthPage(root) {
       sensorPages.button,
       h(
         "p.note",
-        "Memory and power come from sensors that send diagnostics. Power is the whole machine's, so rooms that share one show the same figure.",
+        "Memory and power show for sensors that have outputs.diagnostics on. Power is the whole machine's, so rooms that share one show the same figure.",
       ),
     ),
   );

@@ -105,7 +105,7 @@ function tags(week, workingWeek) {
 
 function summary(week, workingWeek) {
   const working = workingWeek?.hours_in_use;
-  const typical = week.at_least ? "at least: one microphone" : null;
+  const typical = week.at_least ? "one microphone may miss some" : null;
   const largest = typical ?? `perhaps up to ${week.peak_group_high ?? "10+"}`;
   return [
     figure(

@@ -21,7 +21,8 @@ export function trendCards(period) {
   );
   get("trend", period)
     .then(({ weeks, before }) => {
-      fill(weekly, weeks.length ? chart(weeks) : h("p.note", "Nothing was heard in these weeks."));
+      const nothing = "Nothing was heard on the chosen weekdays, in the chosen hours.";
+      fill(weekly, weeks.length ? chart(weeks) : h("p.note", nothing));
       fill(compared, comparison(before));
     })
     .catch((error) => fill(weekly, problem(error)))

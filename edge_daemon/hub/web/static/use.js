@@ -201,7 +201,7 @@ function explanation() {
       h("b", "Rarely used "),
       "is under 10% of the time heard. ",
       h("b", "Too big "),
-      "means that no group filled over half of the seats, and nor did the high end of the range for nine tenths of the time in use. The highest that the range went is in brackets.",
+      "means that no group filled over half of the seats, even allowing for the sensor's usual doubt. A figure in brackets is the most that the largest group may have been.",
     ),
   );
 }
@@ -209,6 +209,8 @@ function explanation() {
 function totals({ rooms, hours }) {
   const sum = (field) => rooms.reduce((total, room) => total + room[field], 0);
   const [used, heard] = [sum("hours_in_use"), sum("hours_heard")];
+  // Hours are rounded, so in a site's first minutes their ratio would differ from the rooms' shares.
+  const share = rooms.reduce((total, room) => total + room.share_in_use * room.hours_heard, 0) / heard;
   return h(
     "dl.figures",
     figure(
@@ -217,7 +219,7 @@ function totals({ rooms, hours }) {
       `of ${words.plural(rooms.filter((room) => room.hours_in_use != null).length, "room")} heard`,
     ),
     figure("Hours in use", words.hours(heard ? used : null), "in all rooms together"),
-    figure("Share in use", words.percent(heard ? used / heard : null), "of the time heard"),
+    figure("Share in use", words.percent(heard ? share : null), "of the time heard"),
     figure(
       "Time heard",
       words.percent(rooms.length ? sum("share_heard") / rooms.length : null),
