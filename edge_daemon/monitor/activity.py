@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from edge_daemon.host.footprint import ProcessUsage
 from edge_daemon.host.stopwatch import EAR_STAGES, Stopwatch
 
-STAGES = (*EAR_STAGES, "track", "publish")
-# Deciding and tracking take longer in a busy room, so their times would show occupancy.
-RECORDED_STAGES = tuple(stage for stage in STAGES if stage not in ("decide", "track"))
+# The loop's stages and the ear's "decide" take longer in a busy room, so no record has their time.
+LOOP_STAGES = ("track", "publish")
+STAGES = (*EAR_STAGES, *LOOP_STAGES)
+_RECORDED_STAGES = tuple(stage for stage in EAR_STAGES if stage != "decide")
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,6 @@ class Activity:
     def totals(self) -> Totals:
         with self._lock:
             cpu_s = self._former_ears_cpu_s + (self.ear.cpu_s() if self.ear else 0)
-        stages = {stage: self.stopwatch.cpu_s[stage] for stage in RECORDED_STAGES}
+        stages = {stage: self.stopwatch.cpu_s[stage] for stage in _RECORDED_STAGES}
         cpu_s -= self.stopwatch.cpu_s["decide"]
         return Totals(self.windows_counted, self.windows_dropped, cpu_s, stages)

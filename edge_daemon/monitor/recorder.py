@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from edge_daemon.host.clock import Clock, iso_time
 from edge_daemon.host.footprint import ProcessUsage
-from edge_daemon.monitor.activity import Activity, Totals
+from edge_daemon.monitor.activity import LOOP_STAGES, Activity, Totals
 from edge_daemon.monitor.power import POWERCAP, Meter, MeterUnavailable, find_meter
 from edge_daemon.monitor.thermal import Throttling, temperature_c
 
@@ -27,6 +27,9 @@ class BrokerLink(Protocol):
     @property
     def reconnects(self) -> int: ...
 
+    @property
+    def sending_cpu_s(self) -> float: ...
+
 
 @dataclass(frozen=True)
 class Subject:
@@ -35,6 +38,12 @@ class Subject:
     labels: Record  # site, room, release, model and model_kb
     activity: Activity
     link: BrokerLink | None = None
+
+    def totals(self) -> Totals:
+        """Of publishing, only the sending is recorded. It is the same work in any room."""
+        totals = self.activity.totals()
+        totals.stage_cpu_s["publish"] = self.link.sending_cpu_s if self.link else 0
+        return totals
 
 
 @dataclass(frozen=True)
@@ -45,8 +54,8 @@ class Shared:
     rooms: list[Activity]
 
     def cpu_s(self) -> float:
-        tracking_s = sum(room.stopwatch.cpu_s["track"] for room in self.rooms)
-        return sum(process.cpu_s() for process in self.processes()) - tracking_s
+        loops_s = sum(room.stopwatch.cpu_s[stage] for room in self.rooms for stage in LOOP_STAGES)
+        return sum(process.cpu_s() for process in self.processes()) - loops_s
 
 
 @dataclass(frozen=True)
@@ -155,7 +164,7 @@ class ResourceRecorder:
         return self._pss_mb
 
     def _moment(self) -> _Moment:
-        rooms = [(s.activity.totals(), s.link.reconnects if s.link else 0) for s in self._subjects]
+        rooms = [(s.totals(), s.link.reconnects if s.link else 0) for s in self._subjects]
         written_kb = resource.getrusage(resource.RUSAGE_SELF).ru_oublock // _BLOCKS_PER_KB
         return _Moment(self._clock.monotonic(), self._shared.cpu_s(), written_kb, rooms)
 

@@ -63,6 +63,7 @@ class ReconnectingClient(Generic[AnyHandler]):
         """`on_state` runs on the client's thread, with the cause and the fix of any failure."""
         self.connected = False
         self.logins = 0
+        self.sending_cpu_s = 0.0
         self._broker = broker
         self._route = route
         self._on_state = on_state
@@ -210,10 +211,12 @@ class ReconnectingClient(Generic[AnyHandler]):
         if not (self._unsent and session.is_answering()):
             return
         messages, topic = self._take_unsent(), self._route.verified_topic
+        began_s = time.thread_time()
         if topic and any(message.topic == topic for message in messages):
             self._verified = session.publish_and_verify(messages, topic)
         else:
             session.publish(messages)
+        self.sending_cpu_s += time.thread_time() - began_s
 
     def _flush(self, session: Session) -> None:
         """If this fails, the goodbye is left to the will."""

@@ -83,6 +83,10 @@ class Publisher:
     def reconnects(self) -> int:
         return max(self._clients[0].logins - 1, 0)
 
+    @property
+    def sending_cpu_s(self) -> float:
+        return sum(client.sending_cpu_s for client in self._clients)
+
     def start(self) -> None:
         self._health.share(running=True)
         for client in self._clients:

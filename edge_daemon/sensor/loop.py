@@ -168,9 +168,9 @@ class Loop:
         self._report(reason)
 
     def _report(self, reason: str, reading: Reading | None = None) -> None:
-        health = self.checkup.health() if self.checkup else None
-        self.activity.faults = health.faults if health else ()
         with self.activity.stopwatch.stage("publish"):
+            health = self.checkup.health() if self.checkup else None
+            self.activity.faults = health.faults if health else ()
             shown = self.publish(Report(self.clock.wall(), reason, reading, health=health))
         self.activity.windows_counted += shown == LISTENING
         if shown != self.activity.reason:

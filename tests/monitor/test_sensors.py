@@ -196,10 +196,11 @@ def test_no_figure_holds_the_time_that_an_ear_takes_to_decide(tmp_path):
     assert 100 <= record["cpu_s"] < 600
 
 
-def test_no_figure_holds_the_trackers_time(tmp_path):
+@pytest.mark.parametrize("stage", ["track", "publish"])
+def test_no_figure_holds_the_time_to_track_a_room_or_to_word_its_state(tmp_path, stage):
     recorder = recorder_for(activity := Activity(), tmp_path)
-    with activity.stopwatch.stage("track"):
+    with activity.stopwatch.stage(stage):
         sum(range(20_000_000))
     record = recorder.records()[0]
     assert not any(record["stage_cpu_ms"].values())
-    assert record["cpu_s"] < activity.stopwatch.cpu_s["track"] / 2
+    assert record["cpu_s"] < activity.stopwatch.cpu_s[stage] / 2

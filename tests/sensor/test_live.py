@@ -155,6 +155,7 @@ p.Stream.read_ready = overflow
         options={"env": microphone.env, "program": patched(overflow_once)},
     )
     wait_for(lambda: sum(record["windows_counted"] for record in heard.json("diagnostics")))
+    wait_for(lambda: any(record["stage_cpu_ms"]["publish"] for record in heard.json("diagnostics")))
     assert sum(record["windows_dropped"] for record in heard.json("diagnostics")) == 1
     assert heard.payloads("availability") == [b"online"]
     check_schema("diagnostics", heard.json("diagnostics")[0])

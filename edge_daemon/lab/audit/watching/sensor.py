@@ -158,10 +158,10 @@ class _UnpaddedReport(Report):
 
 
 class _TellingStopwatch(Stopwatch):
-    """Books the tracker's time as publishing, which is logged."""
+    """Books the tracker's time as wiping, which is logged."""
 
     def stage(self, name: str) -> Self:
-        return super().stage("publish" if name == "track" else name)
+        return super().stage("wipe" if name == "track" else name)
 
 
 class _Watched:
