@@ -120,8 +120,9 @@ _NO_CALENDAR, _BROKEN_CALENDAR = "chestnut", "rowan"
 _WITH_MOTION = {"holly", "maple", "oak", _MOTION_ONLY}
 # Both are booked from 14:00, and nobody comes. The second has a motion sensor, so it is released.
 _FORGOTTEN = "hazel", "holly"
-# The hub lives through 13:44 to 14:20 at once, so that it has heard all that releasing needs.
-_LEAD_IN_S = 36 * 60
+# The hub lives through 13:44 to 14:24 at once. So it has heard all that releasing needs by 14:16,
+# and Use has some freed time to show.
+_RELEASES_AFTER_S, _LEAD_IN_S = 32 * 60, 40 * 60
 
 
 class _ThursdayClock(Clock):
@@ -228,6 +229,8 @@ def _lead_in(hub: Hub, clock: _ThursdayClock, began: int) -> None:
     for now in range(began, began + _LEAD_IN_S):
         clock.skip_to(now)
         _send_states(hub, now)
+        if now == began + _RELEASES_AFTER_S:
+            hub.bookings.catch_up()
 
 
 def _send_states(hub: Hub, second: int) -> None:

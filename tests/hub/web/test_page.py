@@ -254,6 +254,7 @@ def test_the_demo_is_labelled_works_by_keyboard_and_puts_every_state_in_words(vi
 
             tab_to(page, "Use")
             page.keyboard.press("Enter")
+            expect(page.locator(".card.bookings")).to_contain_text("more was freed")
             tab_to(page, "Last 30 days")
             with page.expect_response("**/api/use?*"):
                 page.keyboard.press("Enter")
