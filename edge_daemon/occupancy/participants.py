@@ -22,15 +22,15 @@ _MANNER_CHANGE_S, _ONE_COMES_S, _ONE_GOES_S, _NEW_GROUP_S = 240, 3600, 7200, 400
 # Talk seldom goes on without a pause once the last listener has left.
 _LEAVING = np.array([0.001] + [1] * (MAX_TALKERS - 2))[:, None]
 # The counter's mistakes repeat, so a stretch of this length is worth one independent window.
-_INDEPENDENT_S = 30
+_INDEPENDENT_S = 20
 # Most who join in during a window go unheard, so one talker says little against a group,
 # while even a hint of a second or a third says much for it.
 _MISSED, _HINTS = 0.58, (1, 1.3, 3.6)
 _STRAY_SHARE = 0.002
-_LOW, _HIGH = 0.02, 0.9
+_FLOOR, _LOW, _HIGH = 0.01, 0.1, 0.9
 # Ten people who take turns sound like four. So the estimate stops there unless they overlap,
 # and the range is open if there is this much chance of so many.
-_SOUND_ALIKE, _OPENS = 4, 0.01
+_SOUND_ALIKE, _OPENS = 4, 0.003
 
 
 class GroupFilter:
@@ -66,9 +66,10 @@ class GroupFilter:
     def estimate(self) -> tuple[int, int, int]:
         """The floor, the likeliest number, and the ceiling."""
         at_most = np.cumsum(self._belief.sum(axis=1))
-        low, median, high = SIZES[np.searchsorted(at_most, (_LOW, 0.5, _HIGH))].tolist()
+        places = np.searchsorted(at_most, (_FLOOR, _LOW, 0.5, _HIGH))
+        floor, low, median, high = SIZES[places].tolist()
         is_open = 1 - at_most[_SOUND_ALIKE - 2] > _OPENS
-        return low, min(median, max(low + 1, _SOUND_ALIKE)), MAX_TALKERS if is_open else high
+        return floor, min(median, max(low + 1, _SOUND_ALIKE)), MAX_TALKERS if is_open else high
 
 
 def _explanations(window_s: float) -> Doubles:
