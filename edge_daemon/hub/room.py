@@ -145,7 +145,9 @@ class WatchedRoom:
         if fresh:
             self.no_sign = self.no_sign.followed_by(state, self.state, self.interval_s)
             is_presence = state.occupancy.in_use and state.occupancy.basis == Basis.PRESENCE
-            if is_presence or not follows(state, self.state, self.interval_s):
+            # Had anybody come while states were missed, the sensor would still hold the room.
+            missed = not follows(state, self.state, self.interval_s)
+            if is_presence or (missed and state.occupancy.occupied is not False):
                 self.last_presence = state.time
             self.state, self.last_heard = state, now
         return fresh

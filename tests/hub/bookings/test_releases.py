@@ -38,7 +38,7 @@ def test_any_hint_or_doubt_keeps_the_booking_to_its_end(room, window):
 @pytest.mark.parametrize("window", ["WORK", "LOST"])
 @pytest.mark.parametrize("minute", [-14, -2])
 def test_whoever_may_have_come_early_and_kept_still_keeps_the_booking(room, window, minute):
-    room.until(minute).until(minute + WINDOW, getattr(rig, window)).until(59)
+    room.until(minute).until(minute + WINDOW, getattr(rig, window)).until(10, rig.HELD).until(59)
     assert room.is_no_show() and room.shown()["may_release"] is False
     assert not room.calendar.released
     assert (room.report().no_shows, room.report().hours_freeable) == (1, 0)
@@ -46,7 +46,12 @@ def test_whoever_may_have_come_early_and_kept_still_keeps_the_booking(room, wind
 
 def test_whoever_came_just_before_the_hub_restarted_keeps_the_booking(room):
     room.until(-10).until(-9, rig.WORK).until(-5, rig.HELD).start_hub()
-    assert room.until(59).is_no_show() and not room.calendar.released
+    assert room.until(6, rig.HELD).until(59).is_no_show() and not room.calendar.released
+
+
+def test_a_restart_does_not_keep_the_booking_of_a_room_that_is_vacant(room):
+    room.until(-5).start_hub()
+    assert room.until(15).calendar.released
 
 
 @pytest.mark.parametrize("release", [True, False])
@@ -99,7 +104,7 @@ def test_a_hub_that_has_forgotten_all_but_its_history_does_not_decline_again(tmp
     room = BookedRoom(tmp_path, booking(0, 60), database=database, release=True)
     room.calendar.on_release = lambda: None
     room.until(15)
-    room.clock.wall_offset -= 35 * 60  # so that it watches all that releasing needs again
+    room.clock.wall_offset -= 20 * 60  # so that it watches the whole grace period again
     room.start_hub()
     assert room.until(20).shown()["may_release"]
     assert len(room.calendar.released) == 1

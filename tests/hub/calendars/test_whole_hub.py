@@ -11,7 +11,6 @@ from itertools import product
 from edge_daemon.config.hub import load_hub_config
 from edge_daemon.config.spreadsheet import read_rooms
 from edge_daemon.host.clock import iso_time
-from edge_daemon.hub.bookings.rule import EARLY_S
 from edge_daemon.hub.calendars import budget
 from edge_daemon.hub.service import Hub
 from tests.rig.bookings import EMPTY, MOTION, at
@@ -59,7 +58,6 @@ def test_a_no_show_goes_from_the_broker_to_the_services_and_the_report(
 ):
     caplog.set_level(logging.DEBUG)
     clock, cells = stand_ins.clock, {**CELLS, "yew": "yew@example.org"}
-    clock.wall_offset -= EARLY_S
     services = {"oak": stand_ins.microsoft, "elm": stand_ins.google, "yew": stand_ins.microsoft}
     meetings = {
         room: [service.book(cells[room], at(m), at(m + 60), series="daily") for m in (0, 1440)]
@@ -70,10 +68,10 @@ def test_a_no_show_goes_from_the_broker_to_the_services_and_the_report(
     hub = start_hub(write_hub_config(tmp_path, broker.port, rooms, **settings), clock)
     sensors = broker.subscribe("nothing").client
     hub.wait_subscribed(sensors)
-    wait_for(lambda: all(hub.room(room)["calendar_read"] for room in services), 120)
+    wait_for(lambda: all(hub.room(room)["booking"] for room in services), 120)
     status, online = greeting()
-    for step in range(-EARLY_S // 20, 7):
-        clock.sleep(at(0) + 20 * step - clock.wall())
+    for step in range(7):
+        clock.sleep(20 * (step > 0))
         for room in services:
             state = replace(MOTION if (room, step) == ("yew", 3) else EMPTY, time=clock.wall())
             publish(sensors, room, replace(status, motion_working=True), online, state)
@@ -109,7 +107,6 @@ def test_releases_beyond_the_budget_wait_for_it_and_hold_up_nothing(
     monkeypatch.setattr(budget, "_BURST", 4)
     stand_ins.skip_the_sockets(monkeypatch)
     clock, cells = stand_ins.clock, {f"r{n}": f"r{n}@example.org" for n in range(4)}
-    clock.wall_offset -= EARLY_S
     meetings = [stand_ins.microsoft.book(cell, at(0), at(60)) for cell in cells.values()]
     rooms = "room,calendar\n" + "".join(f"{room},{cell}\n" for room, cell in cells.items())
     settings = {"calendars": stand_ins.settings, "bookings": {"grace_minutes": 1, "release": True}}
@@ -118,7 +115,7 @@ def test_releases_beyond_the_budget_wait_for_it_and_hold_up_nothing(
     hub.site.set_connection(True, "")
     status, online = greeting()
     released = []
-    while clock.wall() < at(3):
+    for _ in range(9):
         state = replace(EMPTY, time=clock.wall())
         for room, sent in product(cells, (replace(status, motion_working=True), online, state)):
             hub.site.take(topic(room, type(sent)), sent.encode())
@@ -127,4 +124,4 @@ def test_releases_beyond_the_budget_wait_for_it_and_hold_up_nothing(
         released.append(sum(meeting.declined for meeting in meetings))
         clock.sleep(20)
     hub.history.database.close()
-    assert released[-7] == 0 and released[-6] < 4 and released[-1] == 4
+    assert released[2] == 0 and released[3] < 4 and released[-1] == 4
