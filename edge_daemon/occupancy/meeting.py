@@ -46,8 +46,11 @@ class Meeting:
 
     @property
     def array_fault(self) -> ArrayFault:
-        """As most of the latest windows with talk have it."""
-        return max(ArrayFault, key=self._faults.count)
+        """The commonest fault, if most of the latest windows with talk had one."""
+        faults = [fault for fault in self._faults if fault]
+        if 2 * len(faults) <= len(self._faults):
+            return ArrayFault.NONE
+        return max(ArrayFault, key=faults.count)
 
     def ignores(self, count: Count, now_s: float) -> bool:
         """Whether a window's talk all came from directions that are left out."""
@@ -96,6 +99,8 @@ class Meeting:
         floor = self.estimate[0] if self.estimate[0] >= _CROWD else 1
         low, median, high = seats.estimate(self._geometry)
         if seats.along_one_path and not far_voices:
-            low, median = 1, 1 if self._group.alone > _LIKELY_ALONE else median
+            low = 1
+            if self._group.alone > _LIKELY_ALONE:
+                median = 1
         self.estimate = max(low, floor), max(median, floor), max(high, floor)
         self.basis = Basis.SEATS

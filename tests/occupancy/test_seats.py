@@ -131,6 +131,15 @@ def test_a_faulty_array_gives_one_microphones_estimate(counter):
     assert faulty.tracker.array_fault == ArrayFault.GEOMETRY
 
 
+def test_an_array_that_fails_in_two_ways_by_turns_is_faulty(counter):
+    room = Room(counter)
+    room.hear(discussion(SIX), 2)
+    room.hear(discussion(SIX), 1, array_fault=ArrayFault.GEOMETRY)
+    assert room.tracker.array_fault == ArrayFault.NONE
+    state = room.hear(discussion(SIX), 2, array_fault=ArrayFault.DEAD)[-1]
+    assert (room.tracker.array_fault, state.basis) == (ArrayFault.DEAD, "voices")
+
+
 def test_an_ignored_loudspeaker_leaves_an_empty_room_vacant(counter):
     call = discussion([355, 5])
     states = Room(counter, SCREEN).hear(call, 30)
