@@ -28,6 +28,7 @@ from edge_daemon.mqtt import client as mqtt_client
 from edge_daemon.protocol.failures import MicrophoneFailed, Overflow
 from edge_daemon.sensor.fork_server import ForkServer
 from edge_daemon.sensor.playback import PlaybackEar
+from edge_daemon.sensor.supervision import SupervisedEar
 from edge_daemon.sensor.wiring import Wiring
 from tests.rig.broker import Mosquitto
 from tests.rig.ears import ears, family
@@ -65,6 +66,12 @@ class FaultyMicrophone(InMemorySource):
         if int.from_bytes(os.urandom(2)) < 4:  # about one window in 2,000
             raise MicrophoneFailed
         return super().read(into)
+
+
+class SimulatedEar(PlaybackEar):
+    """Two failures in a row end a recording. A microphone only goes offline, and is tried again."""
+
+    count = SupervisedEar.count
 
 
 class Mischief:
@@ -117,7 +124,7 @@ def soak(windows, fork_server, broker):
     config = Config("hq", "lab", mqtt=MqttSettings("127.0.0.1", broker.port), outputs=outputs)
     wiring = Wiring(config, fork_server.model(None), SimulatedClock(1.8e9))
     sensor, publisher = psutil.Process(), wiring.publisher
-    ear = PlaybackEar(fork_server, wiring, FaultyMicrophone)
+    ear = SimulatedEar(fork_server, wiring, FaultyMicrophone)
     mischief = Mischief(ear, windows, broker, wiring.clock)
     publisher.start()
     Monitor(wiring.recorder(fork_server), [[publisher.diagnostics]], 1).start()
