@@ -35,18 +35,23 @@ def record_day(
     # Each kind has as many windows as its share, so that no window is likelier to be cached.
     kinds = np.array([*range(REGULARS), *[A_GROUP] * REGULARS, *[NOBODY] * 2 * REGULARS])
     takes = min(periods // (2 * len(kinds)), _MOST_TAKES)
+    # Some parts of a file are quicker to read than others, so no kind has a part of its own.
+    places = rng.permutation(2 * len(kinds) * takes)
+    free = iter(places.tolist())
+    channels = len(positions_mm)
+    window_bytes = 4 * WINDOW * channels
     with path.open("wb") as file:
         for half in (0, 1):
             halves = [np.array_split(voice, 2)[half] for voice in voices]
             for kind in np.repeat(kinds, takes):
                 group = rng.choice(len(voices), rng.integers(2, 5), replace=False).tolist()
                 talking = {NOBODY: [], A_GROUP: group}.get(kind, [kind])
+                file.seek(next(free) * window_bytes)
                 _window(rng, [halves[i] for i in talking], positions_mm).tofile(file)
     drawn = np.concatenate([rng.permutation(periods // 2) % len(kinds) for _ in (0, 1)])
     firsts = takes * (drawn + len(kinds) * (np.arange(len(drawn)) >= periods // 2))
     order = firsts[:, None] + rng.integers(takes, size=(len(drawn), WINDOWS_A_PERIOD))
-    channels = len(positions_mm)
-    tape = Tape(path, Format(RATE, channels), 4 * WINDOW * channels, order.ravel().tolist())
+    tape = Tape(path, Format(RATE, channels), window_bytes, places[order].ravel().tolist())
     return Day(tape, kinds[drawn])
 
 
