@@ -85,3 +85,10 @@ def test_a_migration_that_fails_leaves_the_history_as_it_was(tmp_path, old):
     execute(old, "DROP TABLE disputed_quarters")
     hub.recorder.write()
     assert_same_report(hub)
+
+
+def test_a_history_of_version_1_opens_whole(tmp_path):
+    execute(str(tmp_path / "history.sqlite"), (HERE / "history_1.sql").read_text())
+    recording = Recording(tmp_path)
+    assert recording.stored() == (900, 900, 2700, 3, 4)
+    assert (recording.use()[0].hours_in_use, recording.use()[0].typical_group) == (0.5, 3)
